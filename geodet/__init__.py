@@ -1,0 +1,1 @@
+"""geodet finds damaged buildings in post-disaster imagery."""

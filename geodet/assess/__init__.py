@@ -1,0 +1,1 @@
+"""Footprints, zones and damage grades."""

@@ -1,0 +1,1 @@
+"""The geodet command. Modules here import heavy libraries only inside a command."""

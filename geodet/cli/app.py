@@ -1,0 +1,32 @@
+"""The `geodet` entry point: registers the commands, and turns geodet's errors into one message and exit status 2."""
+
+import importlib
+import importlib.util
+import sys
+
+import typer
+
+from geodet.errors import GeodetError
+
+# Each is a function of the same name in the module of the same name.
+COMMANDS = ("run", "demo", "inspect", "survey", "serve", "search", "models", "pretrain", "train", "evaluate", "export")
+
+app = typer.Typer(
+    help="Find damaged buildings in post-disaster imagery.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for name in COMMANDS:
+    if importlib.util.find_spec(f"geodet.cli.{name}"):
+        app.command(name)(getattr(importlib.import_module(f"geodet.cli.{name}"), name))
+
+
+def main() -> None:
+    try:
+        app()
+    except GeodetError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

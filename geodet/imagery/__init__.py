@@ -1,0 +1,1 @@
+"""Finds inputs, checks scenes, and reads tiles, photos and video frames."""

@@ -1,0 +1,1 @@
+"""Model cards, and the CPU and CUDA runtimes behind one Detector interface."""

@@ -1,0 +1,50 @@
+"""The model card: all that geodet knows about a model besides its weights."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from geodet.config import Settings
+
+View = Literal["overhead", "ground"]
+
+
+class Accuracy(Settings):
+    """AP at IoU 0.5 on one labelled set."""
+
+    mAP: float
+    object_AP: float
+    """AP when classes are ignored: is the building (or the defect) found at all?"""
+    per_class: dict[str, float]
+    per_event: dict[str, float] = Field(default_factory=dict)
+
+
+class Card(Settings):
+    format_version: Literal[1] = 1
+    name: str
+    description: str = ""
+    view: View
+    classes: list[str] = Field(min_length=1)
+    network: dict[str, Any]
+    """The architecture, as `geodet.nets.spec` describes it."""
+    resolution_m: float | None = Field(gt=0)
+    """Ground metres per input pixel; none for ground-level models."""
+    input_size: int = Field(gt=0)
+    """The longest side, in pixels, of an image that the model takes."""
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    """The normalisation that the network applies to 0-255 RGB."""
+    calibration: dict[str, tuple[float, float]]
+    """Per class, (a, b) in score = sigmoid(a * logit(raw score) + b)."""
+    thresholds: dict[str, float]
+    """Per class, the lowest score reported by default."""
+    int8_ranges: dict[str, float] = Field(default_factory=dict)
+    """The largest input of each convolution that the CPU runtime computes in 8 bits."""
+    weights_sha256: str
+    recipe: str
+    training_data: str
+    licence: str
+    """An SPDX identifier, or `other`."""
+    accuracy: dict[str, Accuracy] = Field(default_factory=dict)
+    """By labelled set: `val`, `test`, and `unseen` for an event absent from training."""
+    known_failures: list[str] = Field(default_factory=list)

@@ -1,0 +1,54 @@
+"""Finds a model by name or path."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from geodet.errors import ModelError
+from geodet.inference.card import Card, View
+
+CARD, WEIGHTS = "card.json", "weights.safetensors"
+DEFAULT: dict[View, str] = {"overhead": "la-yolov5", "ground": "la-yolov5-ground"}
+_COMMAND: dict[View, str] = {"overhead": "geodet run", "ground": "geodet survey"}
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel holds the models inside the package, and a checkout beside it.
+SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    card: Card
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the model could give other detections."""
+        prose = {"description", "recipe", "training_data", "licence", "accuracy", "known_failures"}
+        return hashlib.sha256(self.card.model_dump_json(exclude=prose).encode()).hexdigest()[:16]
+
+
+def shipped_names() -> list[str]:
+    return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD}"))
+
+
+def find_model(name: str | Path, view: View | None = None) -> Model:
+    """Open a shipped model or a model folder, refusing one that is not made for `view`."""
+    folder = SHIPPED / name if name in shipped_names() else Path(name).expanduser().resolve()
+    if not ((folder / CARD).is_file() and (folder / WEIGHTS).is_file()):
+        fix = f"Name one of {', '.join(shipped_names())}, or a folder that holds {CARD} and {WEIGHTS}"
+        raise ModelError(name, "no such model", fix)
+    try:
+        card = Card.parse(json.loads((folder / CARD).read_bytes()), folder / CARD)
+    except ValueError as error:
+        raise ModelError(folder / CARD, f"is not valid JSON ({error})", "Copy the model folder again") from None
+    model = Model(folder, card)
+    if hashlib.sha256(model.weights.read_bytes()).hexdigest() != card.weights_sha256:
+        raise ModelError(model.weights, "does not match the hash in its card", "Copy the model folder again")
+    if view and card.view != view:
+        raise ModelError(name, f"is a model for {card.view} imagery", f"Use it with `{_COMMAND[card.view]}`")
+    return model

@@ -1,0 +1,1 @@
+"""Turns overlapping boxes from tiles and scenes into one box per building."""

@@ -1,0 +1,1 @@
+"""Plans a run and spreads it over Dask workers."""

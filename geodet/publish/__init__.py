@@ -1,0 +1,1 @@
+"""Writes run folders: vector files, styles, STAC and the report."""

@@ -1,0 +1,1 @@
+"""Finds damage in ground-level photos and video."""

@@ -1,0 +1,1 @@
+"""Reads users' labels, and evaluates and fine-tunes models on them."""
