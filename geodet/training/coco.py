@@ -29,6 +29,11 @@ class LabelledSet:
     classes: list[str]
     images: list[LabelledImage]
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many labels each class has."""
+        return {name: sum(int((i.label == n).sum()) for i in self.images) for n, name in enumerate(self.classes)}
+
 
 def _corners(annotations: list[dict[str, Any]]) -> Floats:
     xywh = np.array([annotation["bbox"] for annotation in annotations], np.float32).reshape(len(annotations), 4)
