@@ -1,0 +1,36 @@
+"""What a run tells its caller: progress while it works, and a summary at the end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from geodet.errors import GeodetError
+
+Progress = Callable[[str, int, int], None]
+"""Called with the stage's name, the steps done, and the steps in that stage (0 if unknown)."""
+
+
+class CancelledError(GeodetError):
+    """The caller stopped the run. Finished tiles are kept for the next attempt."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    folder: Path
+    """`<out>/<collection>/<run id>`."""
+    status: Literal["complete", "partial"]
+    counts: dict[str, int]
+    """Detections per class."""
+    assessed_km2: float
+    device: str
+    tiles: dict[str, int]
+    """How many were `assessed`, `empty` and `failed`, and how many came `resumed` from an earlier attempt."""
+    failures: list[str]
+    """One message for each file that was not read in full."""
+    skipped: list[str]
+    """One message for each file that is not imagery to assess."""
+    seconds: dict[str, float]
+    """Time per stage."""
+    reused: bool = False
+    """The run had been finished before, and nothing was done."""

@@ -1,0 +1,86 @@
+"""What a run is asked to do: the one object behind `geodet run`, `geodet.run()` and the service's jobs."""
+
+import datetime as dt
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, PositiveInt, field_validator
+
+from geodet.config import Settings
+from geodet.inference.models import DEFAULT
+
+Device = Literal["cpu", "cuda"]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class Tls(Settings):
+    """PEM files for mutual TLS with a Dask scheduler."""
+
+    ca: UserPath
+    cert: UserPath
+    key: UserPath
+
+
+class RunSettings(Settings):
+    inputs: list[str] = Field(min_length=1)
+    """Files, folders, globs, URLs, and STAC Items, catalogs and searches."""
+    out: UserPath = Path("geodet-out")
+    collection: str = "default"
+    model: str = DEFAULT["overhead"]
+    min_score: float | None = Field(None, gt=0, le=1)
+    """None applies the model's own threshold for each class."""
+    overlap_m: float = Field(32, ge=0, allow_inf_nan=False)
+    """Ground that neighbouring tiles share. It holds a typical house whole; larger buildings are joined."""
+    aoi: UserPath | None = None
+    footprints: UserPath | None = None
+    zones: UserPath | None = None
+
+    crs: str | None = None
+    bands: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
+    datetime: dt.datetime | None = None
+    allow_coarse: bool = False
+
+    workers: PositiveInt | None = None
+    """CPU cores, or GPUs, to use on this machine. None uses all."""
+    device: Literal["auto"] | Device = "auto"
+    scheduler: str | None = None
+    tls: Tls | None = None
+    """None takes the certificates from Dask's own configuration."""
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        values = value if isinstance(value, list | tuple) else [value]
+        return [cls._path_as_text(each) for each in values]
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    @field_validator("collection")
+    @classmethod
+    def _fit_for_a_folder_and_a_url(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.lower().endswith(".json"):
+            raise ValueError("a name is up to 100 letters, digits, `_`, `-` and `.`, such as helene-2024")
+        return name
+
+    @field_validator("bands", mode="before")
+    @classmethod
+    def _split_bands(cls, value: Any) -> Any:
+        bands = value.split(",") if isinstance(value, str) else value
+        if isinstance(bands, list | tuple) and len(bands) != 3:
+            raise ValueError("three band numbers are needed, for red, green and blue, such as 3,2,1")
+        return bands
+
+    @field_validator("crs", mode="before")
+    @classmethod
+    def _epsg_code(cls, value: Any) -> Any:
+        return f"EPSG:{value}" if str(value).isdigit() else value
+
+    @field_validator("datetime")
+    @classmethod
+    def _in_utc(cls, time: dt.datetime | None) -> dt.datetime | None:
+        return time and time.replace(tzinfo=time.tzinfo or dt.UTC).astimezone(dt.UTC)
