@@ -1,0 +1,64 @@
+"""Opens the database: a SQLite file beside the results, or PostgreSQL by URL."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from geodet.errors import InputError
+
+STATE_FOLDER = ".geodet"
+LOCK_WAIT_SECONDS = 3600  # a writer waits its turn while another process indexes a whole event
+
+
+def connect(folder: Path, url: str | None, name: str) -> Engine:
+    """An engine for `url`, or else for the file `name`.sqlite under `folder`."""
+    return _postgres(url) if url else _sqlite(state_folder(folder) / f"{name}.sqlite")
+
+
+def state_folder(folder: Path) -> Path:
+    """Where the service keeps its own files. Results on a read-only disk get a temporary folder."""
+    try:
+        (folder / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder / STATE_FOLDER).close()
+    except OSError:
+        return Path(_scratch(folder).name)
+    return folder / STATE_FOLDER
+
+
+@cache
+def _scratch(folder: Path) -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="geodet-")
+
+
+def _sqlite(path: Path) -> Engine:
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS}, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")  # readers never wait for a writer
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA case_sensitive_like = ON")  # as in PostgreSQL and CQL2
+
+    return engine
+
+
+def _postgres(address: str) -> Engine:
+    try:
+        url = make_url(address)
+        if url.get_backend_name() not in ("postgres", "postgresql"):
+            raise ArgumentError
+        engine = create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=40)
+        engine.connect().close()
+    except (ArgumentError, ValueError):
+        raise InputError("--database", "is not a PostgreSQL URL", "Write postgresql://USER@HOST/NAME") from None
+    except ImportError:
+        raise InputError("--database", "needs the PostgreSQL driver", "Install geodet[postgres]") from None
+    except OperationalError as error:
+        cause = f"cannot be reached ({str(error.orig).splitlines()[0]})"
+        raise InputError(url, cause, "Check the URL, and that the server is running") from None
+    return engine

@@ -1,0 +1,57 @@
+"""Puts the service together, and runs it."""
+
+import socket
+import sys
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from geodet.catalog.database import connect
+from geodet.errors import InputError
+from geodet.service import health
+from geodet.service.errors import handle_errors
+from geodet.service.security import Guard
+from geodet.service.settings import ServiceSettings
+from geodet.service.state import State
+
+ROUTERS = [
+    health.router,
+]
+SHUTDOWN_SECONDS = 5  # how long open downloads may hold up a stop
+
+
+def create_app(settings: ServiceSettings) -> FastAPI:
+    app = FastAPIOffline(
+        title="geodet",
+        version=version("geodet"),
+        description="Damaged buildings as STAC, OGC API Features and OGC API Processes.",
+        redoc_url=None,
+    )
+    app.state.geodet = State(settings, connect(settings.folder, settings.database, "jobs"))
+    for router in ROUTERS:
+        app.include_router(router)
+    handle_errors(app)
+    app.add_middleware(Guard, settings=settings)
+    return app
+
+
+def serve(settings: ServiceSettings) -> None:
+    if settings.folder.is_file():
+        raise InputError(settings.folder, "is a file", "Give the folder that `geodet run --out` wrote")
+    ipv6 = ":" in settings.host
+    try:
+        family = socket.AF_INET6 if ipv6 else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        where = f"{settings.host}:{settings.port}"
+        raise InputError(where, f"cannot be listened on ({error.strerror})", "Change --host or --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small answers wait 40 ms for an ACK
+    # No access log: an address may hold the token.
+    config = uvicorn.Config(
+        create_app(settings), log_level="warning", access_log=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+    )
+    address = f"http://{f'[{settings.host}]' if ipv6 else settings.host}:{listener.getsockname()[1]}"
+    print(f"Serving {settings.folder} at {address}", file=sys.stderr, flush=True)
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,50 @@
+"""The one table from exception to HTTP status. Every error has the body {"code", "description"}."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from geodet.catalog.jobs import QueueFullError
+from geodet.errors import DeviceError, GeodetError, NotFoundError, OutputError
+
+STATUSES: dict[type[Exception], HTTPStatus] = {
+    NotFoundError: HTTPStatus.NOT_FOUND,
+    QueueFullError: HTTPStatus.TOO_MANY_REQUESTS,
+    DeviceError: HTTPStatus.SERVICE_UNAVAILABLE,
+    OutputError: HTTPStatus.INSUFFICIENT_STORAGE,
+    GeodetError: HTTPStatus.BAD_REQUEST,
+    RequestValidationError: HTTPStatus.BAD_REQUEST,
+    ValidationError: HTTPStatus.BAD_REQUEST,
+    UnicodeError: HTTPStatus.BAD_REQUEST,  # JSON can spell half a character, which no database takes
+    OperationalError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+
+
+def error_response(status: int, description: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    body = {
+        "code": HTTPStatus(status).phrase.replace(" ", ""),
+        "description": description.encode(errors="replace").decode(),
+    }
+    return JSONResponse(body, status, headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (HTTPException, *STATUSES):
+        app.add_exception_handler(kind, _respond)
+
+
+def _respond(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return error_response(error.status_code, str(error.detail), error.headers)
+    description = str(error)
+    if isinstance(error, RequestValidationError | ValidationError):
+        description = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    elif isinstance(error, OperationalError):
+        description = "The database is not answering. Try again shortly."
+    return error_response(next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind)), description)

@@ -1,0 +1,22 @@
+"""What the routes of one server share."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from sqlalchemy import Engine
+
+from geodet.service.settings import ServiceSettings
+
+
+@dataclass(frozen=True)
+class State:
+    settings: ServiceSettings
+    engine: Engine  # for jobs, which outlive a rebuilt index
+
+
+async def state_of(request: Request) -> State:
+    return request.app.state.geodet
+
+
+Service = Annotated[State, Depends(state_of)]

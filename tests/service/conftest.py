@@ -1,0 +1,1 @@
+from tests.service.servers import new_database, postgres  # noqa: F401
