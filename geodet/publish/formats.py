@@ -1,0 +1,130 @@
+"""Copies a layer to GeoJSON, GeoPackage, CSV or KML, piece by piece."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyogrio
+import shapely
+from geopandas import GeoDataFrame
+
+from geodet.publish.layer import LONLAT, Layer, attributes, write_layer
+from geodet.publish.style import colours, render
+
+MEDIA_TYPES = {
+    ".geojson": "application/geo+json",
+    ".gpkg": "application/geopackage+sqlite3",
+    ".parquet": "application/vnd.apache.parquet",
+    ".csv": "text/csv",
+    ".kml": "application/vnd.google-earth.kml+xml",
+    ".html": "text/html",
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".mp4": "video/mp4",
+}
+GPKG_COLUMNS = {"FID": "gpkg_fid", "GEOMETRY_NAME": "geometry"}
+"""Not GDAL's `fid` and `geom`, which users' own attributes are often called."""
+_FORMULA = r"^([=+\-@\t\r])"
+"""How a cell starts that a spreadsheet would run."""
+
+
+def write_features(path: Path, pieces: Iterable[GeoDataFrame], classes: Sequence[str] = ()) -> None:
+    """Write features, as `write_layer` takes them, in the format of the path's suffix."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        export(write_layer(Path(scratch, f"{path.stem}.parquet"), pieces), path, classes)
+
+
+def export(layer: Layer, path: Path, classes: Sequence[str] = ()) -> None:
+    """Copy a layer to the format of the path's suffix, coloured by `classes`. A GeoPackage keeps its other layers."""
+    writer = {".geojson": _geojson, ".gpkg": _geopackage, ".csv": _csv, ".kml": _kml}[path.suffix]
+    writer(layer, path, colours(classes))
+
+
+def _geojson(layer: Layer, path: Path, _: dict[str, str]) -> None:
+    # Joining pandas' and GEOS's JSON is several times as fast as GDAL's driver.
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type":"FeatureCollection","features":[')
+        for number, batch in enumerate(layer.batches()):
+            rows = attributes(batch).to_json(orient="records", lines=True, date_format="iso", date_unit="s")
+            shapes = shapely.to_geojson(shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False)))
+            features = (
+                f'\n{{"type":"Feature","properties":{row},"geometry":{shape or "null"}}}'
+                for row, shape in zip(rows.splitlines(), shapes, strict=True)
+            )
+            file.write("," * bool(number) + ",".join(features))
+        file.write("\n]}\n")
+
+
+def _geopackage(layer: Layer, path: Path, palette: dict[str, str]) -> None:
+    types, batches = layer.geometry_types, layer.batches()
+    kind = types[0] if len(types) == 1 else "Unknown"
+    if types == ["MultiPolygon", "Polygon"]:  # ArcGIS opens no layer of mixed types.
+        kind, batches = "MultiPolygon", map(_as_multipolygons, batches)
+    pyogrio.write_arrow(
+        pa.RecordBatchReader.from_batches(layer.schema, batches),
+        path,
+        layer=layer.name,
+        geometry_name="geometry",
+        geometry_type=kind,
+        crs=LONLAT,
+        dataset_options={"VERSION": "1.3"},  # Older QGIS releases warn about 1.4.
+        layer_options=GPKG_COLUMNS,
+    )
+    style = {
+        "f_table_catalog": "",
+        "f_table_schema": "",
+        "f_table_name": layer.name,
+        "f_geometry_column": "geometry",
+        "styleName": layer.name,
+        "styleQML": render("style.qml", colours=palette, points=kind == "Point"),
+        "styleSLD": "",
+        "useAsDefault": True,
+        "description": "",
+    }
+    styled = "layer_styles" in pyogrio.list_layers(path)[:, 0]
+    pyogrio.write_arrow(pa.Table.from_pylist([style]), path, layer="layer_styles", append=styled)
+
+
+def _as_multipolygons(batch: pa.RecordBatch) -> pa.RecordBatch:
+    shapes = shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
+    single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
+    shapes[single] = shapely.multipolygons(shapes[single, None])
+    return batch.set_column(batch.num_columns - 1, "geometry", pa.array(shapely.to_wkb(shapes), pa.binary()))
+
+
+def _csv(layer: Layer, path: Path, _: dict[str, str]) -> None:
+    # The byte-order mark makes Excel read accents correctly.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        names = pd.Series([*layer.schema.names[:-1], "longitude", "latitude"])
+        file.write(_inert(names).to_frame().T.to_csv(header=False, index=False, lineterminator="\r\n"))
+        for piece in layer.pieces():
+            inside = shapely.bounds(shapely.point_on_surface(piece.pop("geometry").to_numpy()))[:, :2]
+            table = pd.concat([piece.apply(_inert), pd.DataFrame(np.round(inside, 7))], axis=1)
+            table.to_csv(file, header=False, index=False, lineterminator="\r\n")
+
+
+def _inert(column: pd.Series) -> pd.Series:
+    return column.str.replace(_FORMULA, r"'\1", regex=True) if isinstance(column.dtype, pd.StringDtype) else column
+
+
+def _kml(layer: Layer, path: Path, palette: dict[str, str]) -> None:
+    def styled(batch: pa.RecordBatch) -> pa.RecordBatch:
+        names = batch["class"].to_pylist() if palette else [None] * len(batch)
+        pens = [f"PEN(c:{palette.get(name, '#ffffff')},w:2px)" for name in names]
+        return batch.append_column("OGR_STYLE", pa.array(pens, pa.string()))
+
+    schema = layer.schema.append(pa.field("OGR_STYLE", pa.string()))
+    pyogrio.write_arrow(
+        pa.RecordBatchReader.from_batches(schema, map(styled, layer.batches())),
+        path,
+        layer=layer.name,
+        driver="KML",
+        geometry_name="geometry",
+        geometry_type="Unknown",
+        crs=LONLAT,
+        # Google Earth shows a description as HTML, so no attribute may become one.
+        dataset_options={"NameField": "-", "DescriptionField": "-"},
+    )

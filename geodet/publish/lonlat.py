@@ -1,0 +1,90 @@
+"""Geometry in longitude and latitude: the rules of RFC 7946, and a plane in metres for measuring and drawing."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from geodet.boxes import Floats
+from geodet.publish.record import Bounds
+
+Shapes = NDArray[Any]
+"""An array of shapely geometries; an entry may be None."""
+
+DECIMALS = 8
+"""About a millimetre."""
+
+
+def conform(shapes: Shapes) -> Shapes:
+    """Flat, rounded shapes with counter-clockwise outer rings, cut at 180 degrees."""
+    shapes = shapely.transform(shapes, lambda xy: xy.round(DECIMALS))
+    west, _, east, _ = shapely.bounds(shapes).T
+    for index in np.flatnonzero((east - west > 180) | (east > 180) | (west < -180)):
+        shapes[index] = _cut(shapes[index])
+    return shapely.orient_polygons(shapes)
+
+
+def _cut(shape: shapely.Geometry) -> shapely.Geometry:
+    whole = shapely.transform(shape, lambda xy: np.column_stack([xy[:, 0] % 360, xy[:, 1]]))
+    whole = shapely.make_valid(whole, method="structure")
+    sides = shapely.intersection(whole, shapely.box([0, 180], -90, [180, 360], 90))
+    sides[1] = shapely.transform(sides[1], lambda xy: (xy - (360, 0)).round(DECIMALS))
+    parts = shapely.get_parts(sides)
+    return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
+
+
+def span(boxes: Floats) -> Bounds | None:
+    """The narrowest bounds around (n, 4) bounds, which leave out the widest gap in longitude."""
+    boxes = boxes[~np.isnan(boxes[:, 0])]
+    if not len(boxes):
+        return None
+    west, south, east, north = boxes[boxes[:, 0].argsort()].T
+    east = np.where(east < west, east + 360, east)
+    reach = np.maximum.accumulate(np.maximum(east, east.max() - 360))
+    gaps = np.append(west[1:], west[0] + 360) - reach
+    last = gaps.argmax()
+    if gaps[last] <= 0:
+        return -180, float(south.min()), 180, float(north.max())
+    end = round(float(reach[last] - 360 * (reach[last] > 180)), DECIMALS)
+    return float(west[(last + 1) % len(west)]), float(south.min()), end, float(north.max())
+
+
+def extent(shapes: Shapes) -> Bounds | None:
+    """The bounds of shapes that conform; none if there is no geometry."""
+    return span(shapely.bounds(shapely.get_parts(shapes)))
+
+
+def metres_per_degree(latitude: Floats | float) -> Floats:
+    """(..., 2): the lengths of a degree of longitude and of latitude on the WGS 84 ellipsoid."""
+    phi = np.radians(latitude)
+    return np.stack([111412.84 * np.cos(phi) - 93.5 * np.cos(3 * phi), 111132.92 - 559.82 * np.cos(2 * phi)], axis=-1)
+
+
+def area_km2(shapes: Shapes) -> float:
+    parts = shapely.get_parts(shapes)
+    latitude = shapely.bounds(parts)[:, 1::2].mean(axis=1)
+    return float(np.nansum(shapely.area(parts) * metres_per_degree(latitude).prod(axis=1)) / 1e6)
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Metres east and north of a point, with no break at 180 degrees. True to 1% within 100 km of it."""
+
+    lon: float
+    lat: float
+
+    @classmethod
+    def around(cls, bounds: Bounds) -> Self:
+        west, south, east, north = bounds
+        return cls(west + (east - west) % 360 / 2, (south + north) / 2)
+
+    def metres(self, lonlat: Floats) -> Floats:
+        return ((lonlat - (self.lon, self.lat) + 180) % 360 - 180) * metres_per_degree(self.lat)
+
+    def degrees(self, xy: Floats) -> Floats:
+        return (xy / metres_per_degree(self.lat) + (self.lon, self.lat) + 180) % 360 - 180
+
+    def project(self, shapes: Shapes) -> Shapes:
+        return shapely.transform(shapes, self.metres)

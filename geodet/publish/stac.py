@@ -1,0 +1,178 @@
+"""The STAC 1.1 documents of a run, its collection and the catalog, as plain JSON values."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from geodet.publish.folder import FORMAT_VERSION
+from geodet.publish.formats import MEDIA_TYPES
+from geodet.publish.layer import Layer
+from geodet.publish.lonlat import conform, extent, span
+from geodet.publish.record import Run
+
+Json = dict[str, Any]
+CATALOG, COLLECTION = "catalog.json", "collection.json"
+_STAC_VERSION = "1.1.0"
+_EXTENSIONS = ("projection/v2.0.0", "processing/v1.2.0", "file/v2.1.0", "label/v1.0.1", "table/v1.2.0")
+_ROLES = {"preview.png": "thumbnail", "report.html": "overview", "coverage.geojson": "metadata"}
+_SPDX = re.compile(r"[\w.+-]+")
+_WORLD = [-180, -90, 180, 90]
+_OUTLINE_POINTS = 500
+"""An outline with more points than this becomes a hull: Items are searched and sent by the hundred."""
+
+
+def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
+    """The Item of a run whose other files are all in `folder`, with `properties` added to the usual ones."""
+    counts = Layer(folder / "detections.parquet").counts(run.card.classes)
+    licences = {source.licence or "other" for source in run.sources}
+    codes = {source.crs for source in run.sources}
+    return {
+        "type": "Feature",
+        "stac_version": _STAC_VERSION,
+        "stac_extensions": [f"https://stac-extensions.github.io/{name}/schema.json" for name in _EXTENSIONS],
+        "id": run.id,
+        "collection": run.collection,
+        **_place(run),
+        "properties": {
+            **{f"geodet:{name}": count for name, count in counts.items()},
+            "title": _title(run),
+            **_dates(run),
+            "license": _one_licence(licences),
+            "proj:code": "EPSG:4326",
+            "processing:software": {"geodet": version("geodet")},
+            "processing:lineage": f"Detected by {run.card.name}; preliminary, and checked by no person.",
+            **_labels(counts),
+            "geodet:format_version": FORMAT_VERSION,
+            "geodet:status": run.status,
+            "geodet:view": run.card.view,
+            "geodet:model": run.card.name,
+            "geodet:model_sha256": run.card.weights_sha256,
+            "geodet:model_license": run.card.licence,
+            "geodet:imagery_licenses": sorted({source.licence for source in run.sources if source.licence}),
+            "geodet:imagery_crs": sorted(filter(None, codes)),
+            "geodet:corrections": dict(run.corrections),
+            "geodet:settings": dict(run.settings),
+            "geodet:skipped": [asdict(omission) for omission in run.skipped],
+            "geodet:failed": [asdict(omission) for omission in run.failed],
+            **properties,
+        },
+        "links": [
+            _link("root", f"../../{CATALOG}"),
+            _link("parent", f"../{COLLECTION}"),
+            _link("collection", f"../{COLLECTION}"),
+            *({"rel": "source", "href": source.href, "title": source.name} for source in run.sources),
+        ],
+        "assets": {
+            path.relative_to(folder).as_posix(): _asset(folder, path)
+            for path in sorted(folder.rglob("*"))
+            if path.is_file()
+        },
+    }
+
+
+def _title(run: Run) -> str:
+    names = [source.name for source in run.sources] or [run.id]
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+
+
+def _place(run: Run) -> Json:
+    shapes = conform(run.coverage.geometry.to_numpy())
+    bounds = extent(shapes)
+    if bounds is None:
+        return {"geometry": None}
+    outline = shapely.union_all(shapely.make_valid(shapes)).simplify(1e-6)
+    if shapely.get_num_coordinates(outline) > _OUTLINE_POINTS or outline.geom_type == "GeometryCollection":
+        unbroken = shapely.transform(outline, lambda xy: xy + (xy[:, :1] < bounds[0] - 1e-6) * (360, 0))
+        outline = unbroken.convex_hull
+    return {"geometry": shapely.geometry.mapping(conform(np.array([outline]))[0]), "bbox": list(bounds)}
+
+
+def _dates(run: Run) -> Json:
+    """STAC needs a time, so imagery without one is dated by its run, and marked."""
+    times = sorted(_text(source.captured) for source in run.sources if source.captured)
+    created = run.created.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    dates = {"datetime": times[-1] if times else _text(run.created), "created": created, "geodet:dated": bool(times)}
+    return dates | ({"start_datetime": times[0], "end_datetime": times[-1]} if len(set(times)) > 1 else {})
+
+
+def _text(time: datetime) -> str:
+    return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _one_licence(licences: set[str]) -> str:
+    return min(licences) if len(licences) == 1 and _SPDX.fullmatch(min(licences)) else "other"
+
+
+def _labels(counts: dict[str, int]) -> Json:
+    rows = [{"name": name, "count": count} for name, count in counts.items()]
+    return {
+        "label:type": "vector",
+        "label:description": "Damage found by a model",
+        "label:properties": ["class"],
+        "label:classes": [{"name": "class", "classes": list(counts)}],
+        "label:tasks": ["detection"],
+        "label:methods": ["automated"],
+        "label:overviews": [{"property_key": "class", "counts": rows}],
+    }
+
+
+def _asset(folder: Path, path: Path) -> Json:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    asset: Json = {
+        "href": f"./{path.relative_to(folder).as_posix()}",
+        "type": MEDIA_TYPES.get(path.suffix, "application/octet-stream"),
+        "roles": [_ROLES.get(path.name, "data")],
+        "file:size": path.stat().st_size,
+        "file:checksum": f"1220{digest}",  # A multihash: 0x12 is SHA-256, and 0x20 its length.
+    }
+    if path.suffix == ".parquet":
+        layer = Layer(path)
+        columns = [{"name": field.name, "type": str(field.type)} for field in layer.schema]
+        asset |= {"table:columns": columns, "table:primary_geometry": "geometry", "table:row_count": layer.rows}
+    return asset
+
+
+def _link(rel: str, href: str) -> Json:
+    return {"rel": rel, "href": href, "type": "application/geo+json" if rel == "item" else "application/json"}
+
+
+def new_catalog() -> Json:
+    head = {"type": "Catalog", "stac_version": _STAC_VERSION, "id": "geodet", "description": "Damage found by geodet"}
+    return head | {"geodet:format_version": FORMAT_VERSION, "links": [_link("root", f"./{CATALOG}")]}
+
+
+def add_child(catalog: Json, name: str) -> None:
+    link = _link("child", f"./{name}/{COLLECTION}")
+    if link["href"] not in {other["href"] for other in catalog["links"]}:
+        catalog["links"].append(link)
+
+
+def new_collection(name: str) -> Json:
+    """A Collection that is valid once it has an Item."""
+    links = [_link("root", f"../{CATALOG}"), _link("parent", f"../{CATALOG}")]
+    return new_catalog() | {"type": "Collection", "id": name, "description": f"Damage found in {name}", "links": links}
+
+
+def add_item(collection: Json, item: Json, href: str) -> None:
+    """Link an Item, and widen the Collection's extent and licence to take it in."""
+    properties = item["properties"]
+    times = [properties.get(key) or properties["datetime"] for key in ("start_datetime", "end_datetime")]
+    boxes, licences = [item.get("bbox")], {properties.get("license", "other")}
+    if any(link["rel"] == "item" for link in collection["links"]):
+        times += collection["extent"]["temporal"]["interval"][0]
+        boxes.append(collection["extent"]["spatial"]["bbox"][0])
+        licences.add(collection["license"])
+    # The whole world stands for "nowhere yet": photos need not have positions.
+    bounds = span(np.array([box for box in boxes if box and box != _WORLD], float).reshape(-1, 4)) or _WORLD
+    collection["extent"] = {"spatial": {"bbox": [list(bounds)]}, "temporal": {"interval": [[min(times), max(times)]]}}
+    collection["license"] = _one_licence(licences)
+    collection["links"].append(_link("item", href))

@@ -1,0 +1,104 @@
+"""Adds a run to the static catalog, whole or not at all, while other processes add theirs."""
+
+import errno
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from geodet.errors import InputError, OutputError
+from geodet.publish.folder import ITEM, RunFolder, read_json
+from geodet.publish.stac import CATALOG, COLLECTION, add_child, add_item, new_catalog, new_collection
+
+_STAGING = ".staging"
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+"""A name that is safe as a folder, in a URL and as a layer."""
+
+
+def check_destination(out: Path, collection: str) -> None:
+    """Refuse, before any work is done, a catalog that could not take the run."""
+    if not _NAME.fullmatch(collection) or collection.lower() == CATALOG:
+        raise InputError(collection, "cannot name a collection", "Use up to 100 letters, digits, `-`, `_` and `.`")
+    for path in (out / CATALOG, out / collection / COLLECTION):
+        if path.exists() and not isinstance(read_json(path).get("links"), list):
+            raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")
+    with _explained(out):
+        (out / _STAGING / collection).mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def staging(out: Path, collection: str, run_id: str) -> Iterator[Path]:
+    """A hidden folder to write a run in, which joins the catalog if the block ends well.
+
+    It replaces an earlier run of the same id, unless only the earlier one is complete.
+    """
+    check_destination(out, collection)
+    work = out / _STAGING / collection / run_id
+    # One place per run, so that the next attempt clears what a killed one left.
+    with _explained(out), FileLock(f"{work}.lock"):
+        shutil.rmtree(work, ignore_errors=True)
+        try:
+            (work / "new").mkdir(parents=True)
+            yield work / "new"
+            _flush(*(work / "new").rglob("*"))
+            with FileLock(out / _STAGING / ".lock"):
+                _commit(work, out / collection / run_id)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+
+
+def _commit(work: Path, target: Path) -> None:
+    if RunFolder(target).complete and not RunFolder(work / "new").complete:
+        return
+    home, out = target.parent, target.parent.parent
+    catalog = read_json(out / CATALOG) if (out / CATALOG).exists() else new_catalog()
+    add_child(catalog, home.name)
+    # All that needs space is written first, so a full disk stops the run before anything visible changes.
+    (work / CATALOG).write_text(json.dumps(catalog, indent=1))
+    (work / COLLECTION).write_text(json.dumps(_collection(home, RunFolder(work / "new").item)))
+    _flush(work / CATALOG, work / COLLECTION)
+    home.mkdir(exist_ok=True)
+    if target.exists():
+        target.rename(work / "old")
+    (work / "new").rename(target)
+    (work / COLLECTION).replace(home / COLLECTION)
+    (work / CATALOG).replace(out / CATALOG)
+
+
+def _collection(home: Path, item: dict[str, Any]) -> dict[str, Any]:
+    """The Collection with `item` in it. It also gains runs that were copied in, and loses those that were deleted."""
+    collection = read_json(home / COLLECTION) if (home / COLLECTION).exists() else new_collection(home.name)
+    present = {f"./{name}/{ITEM}" for name in os.listdir(home)} if home.exists() else set()  # noqa: PTH208
+    present.discard(f"./{item['id']}/{ITEM}")
+    collection["links"] = [link for link in collection["links"] if link["rel"] != "item" or link["href"] in present]
+    for href in sorted(present - {link["href"] for link in collection["links"]}):
+        if (home / href).is_file():
+            add_item(collection, read_json(home / href), href)
+    add_item(collection, item, f"./{item['id']}/{ITEM}")
+    return collection
+
+
+def _flush(*paths: Path) -> None:
+    """Put files on the disk, so that a power cut after a rename cannot leave them empty."""
+    for path in filter(Path.is_file, paths):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def _explained(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, DataLayerError, DataSourceError) as error:
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "disk is full" in str(error)
+        if full:
+            raise OutputError(out, "the disk is full", "Free some space and repeat the command") from error
+        cause = f"results cannot be written ({getattr(error, 'strerror', None) or error})"
+        raise OutputError(out, cause, "Check that the folder is writable and its disk has space") from error
