@@ -1,0 +1,59 @@
+"""Merging boxes: plain NMS and the seam rule, against lsnms.
+
+lsnms pins an older numpy, so it runs in an environment of its own: name its interpreter in GEODET_LSNMS_PYTHON.
+"""
+
+import os
+import subprocess
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import seconds
+from geodet.merge.nms import suppress
+from geodet.merge.seams import SIGHTING, merge_seams
+from geodet.merge.tiles import EDGE_PX
+
+# The first call compiles, and is not timed.
+LSNMS = """
+import sys, time, lsnms, numpy as np
+seen = np.load(sys.argv[1])
+xyxy, score = seen["xyxy"].copy(), seen["score"].astype(float)
+lsnms.nms(xyxy[:1000], score[:1000], iou_threshold=0.5)
+start = time.perf_counter()
+lsnms.nms(xyxy, score, iou_threshold=0.5)
+print(time.perf_counter() - start)
+"""
+
+
+def scatter(count, side):
+    """Boxes of 10 to 70 px over a square, each from a view of its own, and one in ten cut."""
+    random = np.random.default_rng(0)
+    corner = random.uniform(0, side, (count, 2))
+    seen = np.empty(count, SIGHTING)
+    seen["xyxy"] = np.hstack([corner, corner + random.uniform(10, 70, (count, 2))])
+    seen["score"], seen["label"], seen["view"] = random.uniform(0.01, 1, count), 0, np.arange(count)
+    seen["cut"] = random.random((count, 4)) < 0.025
+    return seen
+
+
+def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
+    count = 50_000 if quick else 1_000_000
+    scattered, piled = scatter(count, 60 * count**0.5), scatter(30_000, 10)
+    figures = {}
+    for name, merge in {
+        "NMS": lambda seen: suppress(seen["xyxy"], seen["score"], 0.5),
+        "seam merge": lambda seen: merge_seams(seen, EDGE_PX),
+    }.items():
+        figures[f"{name}, {count:,} scattered boxes (s)"] = seconds(lambda merge=merge: merge(scattered))
+        figures[f"{name}, 30,000 piled boxes (s)"] = seconds(lambda merge=merge: merge(piled))
+        tracemalloc.start()
+        merge(piled)
+        figures[f"{name}, 30,000 piled boxes (MB)"] = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+    if python := os.environ.get("GEODET_LSNMS_PYTHON"):
+        np.save(work / "boxes.npy", scattered)
+        timed = subprocess.check_output([python, "-c", LSNMS, work / "boxes.npy"])
+        figures[f"lsnms, {count:,} scattered boxes (s)"] = float(timed)
+    return figures
