@@ -62,7 +62,7 @@ def _is_cut(seen: Sightings) -> NDArray[np.bool_]:
 def _best_first(seen: Sightings, recency: Floats | None) -> Integers:
     rank = seen["score"] * np.where(_is_cut(seen), np.float32(CUT_PENALTY), np.float32(1))
     # The bits of a positive float sort as the float does. Equal scores are told apart by content, never by position.
-    tie_break = checksum(*seen["xyxy"].T * 256, seen["label"], seen["view"]) >> np.uint64(32)
+    tie_break = checksum(*seen["xyxy"].view(np.int64).T, seen["label"], seen["view"]) >> np.uint64(32)
     order = np.argsort(~(rank.view(np.uint32).astype(np.uint64) << np.uint64(32) | tie_break))
     return order if recency is None else order[np.argsort(-recency[order], kind="stable")]
 
