@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +29,8 @@ class LabelledImage:
     event: str
     size: Size | None = None
     """The size of the image that the labels were drawn on, if they say."""
+    outlines: Sequence[Floats] = ()
+    """Per box, the (k, 2) points of its outline; empty if there are only boxes."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,27 @@ def stack(boxes: Sequence[Sequence[float]]) -> Floats:
     return np.array(boxes, np.float32).reshape(-1, 4)
 
 
+def corners(xyxy: Floats) -> Floats:
+    """(..., 4, 2): the outlines of boxes."""
+    return xyxy[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
+def _outline(segmentation: Any, box: Sequence[float]) -> Floats:
+    """The points of all of an annotation's polygons. One with a mask or with no outline gets its box's corners."""
+    points = np.hstack([[], *segmentation] if isinstance(segmentation, list) else [[]]).astype(np.float32)
+    return points.reshape(-1, 2) if len(points) >= 6 else corners(np.array(box, np.float32))
+
+
 def stated_size(width: Any, height: Any) -> Size | None:
     """Labelling tools write nothing, or 0, for a size that they do not know."""
     size = int(float(width or 0)), int(float(height or 0))
     return size if all(size) else None
+
+
+def _outline(segmentation: Any, box: Sequence[float]) -> Floats:
+    """The points of an annotation's polygons, or the corners of its box if it has none."""
+    points = [x for polygon in segmentation for x in polygon] if isinstance(segmentation, list) else []
+    return np.array(points or [box[n] for n in (0, 1, 2, 1, 2, 3, 0, 3)], np.float32).reshape(-1, 2)
 
 
 def read_coco(path: Path) -> LabelledSet:
@@ -82,7 +100,7 @@ def read_coco(path: Path) -> LabelledSet:
         sizes = {image["id"]: stated_size(image.get("width"), image.get("height")) for image in coco["images"]}
         if len(sizes) < len(coco["images"]) or len(label) < len(coco["categories"]):
             raise ValueError("two images, or two categories, share an id")
-        objects, labels, crowds = defaultdict(list), defaultdict(list), defaultdict(list)
+        objects, labels, outlines, crowds = (defaultdict[Any, list[Any]](list) for _ in range(4))
         for n, annotation in enumerate(coco["annotations"], 1):
             with blaming(path, f"annotation {annotation.get('id', n)}"):
                 image, category = annotation["image_id"], annotation["category_id"]
@@ -93,16 +111,18 @@ def read_coco(path: Path) -> LabelledSet:
                 if int(annotation.get("iscrowd") or 0):
                     crowds[image].append(box)
                 else:
-                    objects[image].append(box)
-                    labels[image].append(label[category])
+                    objects[image].append((box, label[category], _outline(annotation.get("segmentation"), box)))
+                    outlines[image].append(_outline(annotation.get("segmentation"), box))
         images = [
             LabelledImage(
                 path.parent / image["file_name"].replace("\\", "/"),
-                stack(objects[image["id"]]),
-                np.array(labels[image["id"]], np.int64),
+                stack([box for box, _, _ in objects[image["id"]]]),
+                np.array([number for _, number, _ in objects[image["id"]]], np.int64),
                 np.unique(stack(crowds[image["id"]]), axis=0),
                 str(image.get("event") or ""),
                 sizes[image["id"]],
+                [outline for _, _, outline in objects[image["id"]]],
+                outlines[image["id"]],
             )
             for image in coco["images"]
         ]
@@ -111,15 +131,18 @@ def read_coco(path: Path) -> LabelledSet:
 
 def write_coco(folder: Path, labelled: LabelledSet) -> None:
     """Write the `annotations.json` of images that lie in `folder`."""
+
+    def place(image: int, box: Floats) -> dict[str, Any]:
+        return {"image_id": image, "bbox": np.r_[box[:2], box[2:] - box[:2]].tolist()}
+
     images, annotations = [], []
     for n, image in enumerate(labelled.images):
         images.append({"id": n, "file_name": image.path.name, "event": image.event})
-        for boxes, labels, crowd in ((image.xyxy, image.label.tolist(), 0), (image.ignored, repeat(0), 1)):
-            for bbox, label in zip(
-                np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist(), labels, strict=False
-            ):
-                annotations.append({"image_id": n, "category_id": label, "bbox": bbox, "iscrowd": crowd})
+        annotations += [place(n, box) | {"category_id": 0, "iscrowd": 1} for box in image.ignored]
+        annotations += [
+            place(n, box) | {"category_id": int(label), "segmentation": [outline.ravel().tolist()]}
+            for box, label, outline in zip(image.xyxy, image.label, image.outlines or corners(image.xyxy), strict=True)
+        ]
     categories = [{"id": n, "name": name} for n, name in enumerate(labelled.classes)]
-    (folder / ANNOTATIONS).write_text(
-        json.dumps({"images": images, "annotations": annotations, "categories": categories})
-    )
+    coco = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / ANNOTATIONS).write_text(json.dumps(coco))
