@@ -1,32 +1,72 @@
 """Reads and checks the user's footprints and zones."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+import shapely
 from geopandas import GeoDataFrame
 
 from geodet.errors import InputError
-from geodet.vectors import read_vector
+from geodet.vectors import LONLAT, read_vector
 
 WEAK_SCORE = 0.05
 """The lowest score at which a box still says something about a known footprint."""
+_GRADE_COLUMNS = ("building_id", "class", "score", "evidence", "detection_id", "scene", "datetime")
+_STORAGE_COLUMNS = ("geometry", "bbox", "gpkg_fid")
+_PLAIN_VALUES = {"string", "integer", "floating", "mixed-integer-float", "boolean", "date", "datetime", "empty"}
 
 
 @dataclass(frozen=True)
 class Overlays:
     footprints: GeoDataFrame | None = None
+    """Lon/lat outlines with `building_id` and the user's own columns."""
     zones: GeoDataFrame | None = None
     weak: Iterable[GeoDataFrame] = ()
     """Unmerged boxes between WEAK_SCORE and the thresholds, in lon/lat with `class` and `score`."""
 
 
 def read_overlays(footprints: Path | None, zones: Path | None) -> Overlays:
-    return Overlays(_polygons(footprints) if footprints else None, _polygons(zones) if zones else None)
+    return Overlays(identified(_outlines(footprints)) if footprints else None, _outlines(zones) if zones else None)
 
 
-def _polygons(path: Path) -> GeoDataFrame:
-    table = read_vector(path).to_crs("EPSG:4326")
-    if not table.geom_type.isin(["Polygon", "MultiPolygon"]).any():
-        raise InputError(path, "holds no polygons", "Give a layer of outlines")
-    return table
+def identified(footprints: GeoDataFrame) -> GeoDataFrame:
+    """Give each footprint an id that follows from its place, so that it is the same in every run and file."""
+    place = pd.util.hash_pandas_object(footprints.bounds.round(7), index=False)
+    repeat = place.groupby(place).cumcount().to_numpy(np.uint64)
+    footprints = apart_from(footprints, _GRADE_COLUMNS)
+    footprints.insert(0, "building_id", [f"{number:016x}" for number in (place.to_numpy() + repeat).tolist()])
+    return footprints
+
+
+def apart_from(table: GeoDataFrame, ours: Sequence[str]) -> GeoDataFrame:
+    """Put `source_` before each column name that is taken. A GeoPackage does not tell names apart by case."""
+    taken, names = {name.lower() for name in (*ours, *_STORAGE_COLUMNS)}, {}
+    for original in table.columns.drop("geometry"):
+        name = str(original)
+        while name.lower() in taken:
+            name = f"source_{name}"
+        taken.add(name.lower())
+        names[original] = name
+    return table.rename(columns=names)
+
+
+def _outlines(path: Path) -> GeoDataFrame:
+    table = read_vector(path).to_crs(LONLAT)
+    shapes = table.pop(table.geometry.name).to_numpy()
+    if not (shapely.get_dimensions(shapes) == 2).any():
+        raise InputError(path, "holds no polygons", "Give a layer of outlines, not of points or lines")
+    if np.isinf(shapely.bounds(shapes)).any():
+        raise InputError(path, "has coordinates that do not fit its CRS", "Assign its true CRS in a GIS and save it")
+    return GeoDataFrame({name: _flat(table[name]) for name in table}, geometry=shapes, crs=LONLAT)
+
+
+def _flat(column: pd.Series) -> pd.Series:
+    """Lists and records, such as Overture's `sources`, become JSON text, which every format can hold."""
+    if column.dtype != object or pd.api.types.infer_dtype(column) in _PLAIN_VALUES:
+        return column
+    encode = json.JSONEncoder(ensure_ascii=False, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    return column.map(lambda value: value if isinstance(value, str) else encode.encode(value), na_action="ignore")

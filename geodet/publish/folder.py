@@ -1,6 +1,7 @@
 """Reads the run folders of a static catalog."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,14 @@ if TYPE_CHECKING:
     from geodet.publish.layer import Layer
 
 FORMAT_VERSION = 1
-ITEM = "item.json"
+ITEM, GEOPACKAGE = "item.json", "detections.gpkg"
+
+
+def collection_name(name: str) -> str:
+    """Pass a name that is safe as a folder, in a URL and as a layer."""
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.lower().endswith(".json"):
+        raise ValueError("a name is up to 100 letters, digits, `_`, `-` and `.`, such as helene-2024")
+    return name
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -11,8 +11,9 @@ import pyogrio
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.publish.layer import LONLAT, Layer, attributes, write_layer
+from geodet.publish.layer import Layer, attributes, geometries, write_layer
 from geodet.publish.style import colours, render
+from geodet.vectors import LONLAT
 
 MEDIA_TYPES = {
     ".geojson": "application/geo+json",
@@ -49,7 +50,7 @@ def _geojson(layer: Layer, path: Path, _: dict[str, str]) -> None:
         file.write('{"type":"FeatureCollection","features":[')
         for number, batch in enumerate(layer.batches()):
             rows = attributes(batch).to_json(orient="records", lines=True, date_format="iso", date_unit="s")
-            shapes = shapely.to_geojson(shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False)))
+            shapes = shapely.to_geojson(geometries(batch))
             features = (
                 f'\n{{"type":"Feature","properties":{row},"geometry":{shape or "null"}}}'
                 for row, shape in zip(rows.splitlines(), shapes, strict=True)
@@ -89,7 +90,7 @@ def _geopackage(layer: Layer, path: Path, palette: dict[str, str]) -> None:
 
 
 def _as_multipolygons(batch: pa.RecordBatch) -> pa.RecordBatch:
-    shapes = shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
+    shapes = geometries(batch)
     single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
     shapes[single] = shapely.multipolygons(shapes[single, None])
     return batch.set_column(batch.num_columns - 1, "geometry", pa.array(shapely.to_wkb(shapes), pa.binary()))

@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 from pyproj import CRS
 
-from geodet.publish.lonlat import conform
+from geodet.lonlat import Shapes, conform
+from geodet.vectors import LONLAT
 
-LONLAT = "EPSG:4326"
 PIECE_ROWS = 50_000
 """Enough rows to hide the cost of each call, in some tens of megabytes."""
+_NULLABLE = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 _CORNERS = ["xmin", "ymin", "xmax", "ymax"]
 
 
@@ -55,6 +57,18 @@ class Layer:
     def read(self) -> GeoDataFrame:
         return _frame(pa.Table.from_batches(self.batches(), self.schema))
 
+    def shapes_of(self, name: str) -> Iterator[Shapes]:
+        """The geometries of one class."""
+        for batch in self.batches(["class", "geometry"]):
+            yield geometries(batch.filter(pc.equal(batch["class"], name)))
+
+    def centres(self) -> Iterator[pd.DataFrame]:
+        """Each feature's `class`, with the `lon` and `lat` of the middle of its bounds. No geometry is decoded."""
+        for batch in self.batches(["class", "bbox"]):
+            west, south, east, north = (edge.to_numpy(zero_copy_only=False) for edge in batch["bbox"].flatten())
+            lon = np.where(east - west > 180, east, (west + east) / 2)
+            yield pd.DataFrame({"class": batch["class"].to_pandas(), "lon": lon, "lat": (south + north) / 2})
+
     def counts(self, classes: Sequence[str]) -> dict[str, int]:
         """How many features each of `classes` has."""
         total = dict.fromkeys(classes, 0)
@@ -74,7 +88,7 @@ def write_layer(path: Path, pieces: Iterable[GeoDataFrame], kind: str = "Polygon
     first = next(pieces)
     schema = _schema(first)
     with pq.ParquetWriter(path, schema, store_schema=False) as writer:
-        for piece in _gather(chain([first], pieces)):
+        for piece in gather(chain([first], pieces)):
             shapes = conform(piece.geometry.to_numpy())
             types |= set(GeometryArray(shapes).geom_type) - {None, np.nan}
             bbox = pa.StructArray.from_arrays(list(shapely.bounds(shapes).T), _CORNERS, mask=pa.array(pd.isna(shapes)))
@@ -95,7 +109,7 @@ def _schema(piece: GeoDataFrame) -> pa.Schema:
     return pa.schema([*fields, ("geometry", pa.binary()), ("bbox", bbox)])
 
 
-def _gather(pieces: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
+def gather(pieces: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
     """The same rows in pieces of about PIECE_ROWS."""
     held, rows = [], 0
     for piece in pieces:
@@ -111,9 +125,13 @@ def _gather(pieces: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
 
 def attributes(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:
     """All but the geometry. Whole numbers stay whole beside empty values."""
-    return batch.drop_columns("geometry").to_pandas(integer_object_nulls=True, use_threads=False)
+    gappy = {column.type: _NULLABLE.get(column.type) for column in batch.columns if column.null_count}
+    return batch.drop_columns("geometry").to_pandas(types_mapper=gappy.get, use_threads=False)
+
+
+def geometries(batch: pa.RecordBatch | pa.Table) -> Shapes:
+    return shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
 
 
 def _frame(batch: pa.RecordBatch | pa.Table) -> GeoDataFrame:
-    shapes = shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
-    return GeoDataFrame(attributes(batch), geometry=GeometryArray(shapes, LONLAT))
+    return GeoDataFrame(attributes(batch), geometry=GeometryArray(geometries(batch), LONLAT))

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from geodet.boxes import Floats, Pixels
 from geodet.inference.card import Card
+from geodet.lonlat import Bounds
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
-
-Bounds = tuple[float, float, float, float]
-"""West, south, east, north in degrees. Across 180 degrees, west > east."""
 
 PREVIEW_PX = 1400
 """The long side of preview.png. Thumbnails finer than the run's extent over this are wasted."""
@@ -28,6 +26,10 @@ class Source:
     licence: str | None = None
     crs: str | None = None
     """An authority code such as EPSG:32615, where the scene's CRS has one."""
+
+    @property
+    def captured_utc(self) -> datetime | None:
+        return self.captured and self.captured.replace(tzinfo=self.captured.tzinfo or UTC).astimezone(UTC)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,16 @@ class Run:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Other settings that shaped the result, as JSON values."""
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def title(self) -> str:
+        names = [source.name for source in self.sources] or [self.id]
+        return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more"
+
+    @property
+    def captured(self) -> list[datetime]:
+        """The known capture times, in order."""
+        return sorted({source.captured_utc for source in self.sources if source.captured_utc})
 
     @property
     def status(self) -> str:

@@ -2,55 +2,92 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
 from geodet.assess.overlays import Overlays
-from geodet.publish.folder import ITEM
+from geodet.assess.zones import grid
+from geodet.lonlat import area_km2, conform, extent
+from geodet.publish.assessment import count_by_zone, write_buildings, write_zones
+from geodet.publish.folder import GEOPACKAGE, ITEM
 from geodet.publish.formats import export
-from geodet.publish.layer import LONLAT, Layer, write_layer
-from geodet.publish.lonlat import area_km2
+from geodet.publish.layer import Layer, gather, write_layer
+from geodet.publish.pictures import close_ups, draw_detections, draw_map, encode, with_legend
 from geodet.publish.record import Imagery, Run
+from geodet.publish.report import write_report, zone_rows
 from geodet.publish.stac import new_item
+from geodet.vectors import LONLAT
 
-GEOPACKAGE = "detections.gpkg"
 FIELDS = {
-    "id": "str",
-    "class": "str",
+    "id": "string",
+    "class": "string",
     "score": "float64",
     "area_m2": "float64",
-    "scene": "str",
+    "scene": "string",
     "datetime": "datetime64[ms, UTC]",
-    "model": "str",
+    "model": "string",
 }
+_DECIMALS = {"score": 4, "area_m2": 1}
 
 
 def write_detections(folder: Path, pieces: Iterable[GeoDataFrame]) -> Layer:
     """Write an overhead run's detections as they arrive: lon/lat polygons with the columns of FIELDS."""
     none = GeoDataFrame({name: pd.Series(dtype=kind) for name, kind in FIELDS.items()}, geometry=[], crs=LONLAT)
-    rounded = (piece.astype({"score": float, "area_m2": float}).round({"score": 4, "area_m2": 1}) for piece in pieces)
+    rounded = (piece.astype({"score": float, "area_m2": float}).round(_DECIMALS) for piece in gather(pieces))
     return write_layer(folder / "detections.parquet", chain([none], rounded))
 
 
 def write_results(folder: Path, run: Run, imagery: Imagery, overlays: Overlays) -> None:
     """Write all that follows from an overhead run's detections."""
-    write_vectors(folder, run)
-    coverage = Layer(folder / "coverage.parquet").read()
-    assessed = shapely.union_all(coverage.geometry[coverage["status"] == "assessed"].make_valid())
-    write_item(folder, run, {"geodet:assessed_km2": round(area_km2(assessed), 6)})
+    detections, classes = Layer(folder / "detections.parquet"), run.card.classes
+    ground = _ground(run.coverage)
+    km2 = {status: area_km2(np.array([shape])) for status, shape in ground.items()}
+    bounds = extent(np.array(list(ground.values()))) or (0, 0, 1e-3, 1e-3)
+    # GDAL, GEOS and OpenCV release the GIL, and the workers have left their cores free.
+    with ThreadPoolExecutor(1) as beside:
+        vectors = beside.submit(write_vectors, folder, run)
+        canvas = draw_map(bounds, ground, imagery.thumbnails)
+        draw_detections(canvas, detections, classes)
+        preview = with_legend(canvas, detections.counts(classes))
+        (folder / "preview.png").write_bytes(encode(preview, ".png"))
+        shown = {"map": preview, "km2": km2, "close_ups": close_ups(detections, classes, imagery)}
+        vectors.result()
+
+    footprints = write_buildings(folder, classes, overlays)
+    gridded = overlays.zones is None
+    zones, totals = count_by_zone(folder, classes, grid(bounds) if gridded else overlays.zones, ground["assessed"])
+    if not gridded:
+        write_zones(folder, zones)
+    shown |= {"footprints": footprints, "gridded": gridded, "zone_totals": totals}
+    write_report(folder, run, "overhead.html", zones=zone_rows(zones, run, canvas), **shown)
+    areas = {f"geodet:{status}_km2": round(area, 6) for status, area in km2.items()}
+    write_item(folder, run, {f"geodet:{name}": total for name, total in totals.items()} | areas)
+
+
+def _ground(coverage: GeoDataFrame) -> dict[str, shapely.Geometry]:
+    """The ground of each status. What one scene assessed is assessed, whatever became of another there."""
+    shapes = shapely.make_valid(conform(coverage.geometry.to_numpy()), method="structure")
+    assessed, failed, empty = (
+        shapely.union_all(shapes[coverage["status"] == status]) for status in ("assessed", "failed", "empty")
+    )
+    return {"assessed": assessed, "failed": failed - assessed, "empty": empty - assessed - failed}
 
 
 def write_vectors(folder: Path, run: Run, kind: str = "Polygon") -> None:
     """Write the coverage, and the other formats of detections.parquet."""
     detections = Layer(folder / "detections.parquet")
-    export(detections, folder / "detections.geojson")
     export(detections, folder / GEOPACKAGE, run.card.classes)
-    export(write_layer(folder / "coverage.parquet", [run.coverage], kind), folder / "coverage.geojson")
+    export(detections, folder / "detections.geojson")
+    captured = run.coverage["scene"].map({source.name: source.captured_utc for source in run.sources})
+    coverage = run.coverage.assign(datetime=pd.to_datetime(captured, utc=True).astype(FIELDS["datetime"]))
+    export(write_layer(folder / "coverage.parquet", [coverage], kind), folder / "coverage.geojson")
 
 
 def write_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> None:

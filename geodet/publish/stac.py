@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
-from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,10 @@ from typing import Any
 import numpy as np
 import shapely
 
+from geodet.lonlat import conform, extent, span
 from geodet.publish.folder import FORMAT_VERSION
 from geodet.publish.formats import MEDIA_TYPES
 from geodet.publish.layer import Layer
-from geodet.publish.lonlat import conform, extent, span
 from geodet.publish.record import Run
 
 Json = dict[str, Any]
@@ -43,7 +42,7 @@ def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
         **_place(run),
         "properties": {
             **{f"geodet:{name}": count for name, count in counts.items()},
-            "title": _title(run),
+            "title": run.title,
             **_dates(run),
             "license": _one_licence(licences),
             "proj:code": "EPSG:4326",
@@ -78,11 +77,6 @@ def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
     }
 
 
-def _title(run: Run) -> str:
-    names = [source.name for source in run.sources] or [run.id]
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
-
-
 def _place(run: Run) -> Json:
     shapes = conform(run.coverage.geometry.to_numpy())
     bounds = extent(shapes)
@@ -97,14 +91,13 @@ def _place(run: Run) -> Json:
 
 def _dates(run: Run) -> Json:
     """STAC needs a time, so imagery without one is dated by its run, and marked."""
-    times = sorted(_text(source.captured) for source in run.sources if source.captured)
-    created = run.created.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-    dates = {"datetime": times[-1] if times else _text(run.created), "created": created, "geodet:dated": bool(times)}
-    return dates | ({"start_datetime": times[0], "end_datetime": times[-1]} if len(set(times)) > 1 else {})
-
-
-def _text(time: datetime) -> str:
-    return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    times = [f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in run.captured or [run.created]]
+    dates = {
+        "datetime": times[-1],
+        "created": f"{run.created:%Y-%m-%dT%H:%M:%S.%fZ}",
+        "geodet:dated": bool(run.captured),
+    }
+    return dates | ({"start_datetime": times[0], "end_datetime": times[-1]} if len(times) > 1 else {})
 
 
 def _one_licence(licences: set[str]) -> str:

@@ -11,6 +11,11 @@ _KNOWN = {
     "undamaged": "#56b4e9",
     "damaged": "#f0c808",
     "destroyed": "#d7301f",
+    "slight": "#56b4e9",
+    "moderate": "#f0c808",
+    "heavy": "#e66101",
+    "severe": "#d7301f",
+    "ungraded": "#cc79a7",
     "not_detected": "#d9d9d9",
     "not_assessed": "#636363",
     "crack": "#56b4e9",
@@ -34,6 +39,12 @@ def colours(classes: Sequence[str]) -> dict[str, str]:
     taken = {_KNOWN.get(name) for name in classes}
     free = cycle([colour for colour in _PALETTE if colour not in taken])
     return {name: _KNOWN.get(name) or next(free) for name in classes}
+
+
+def by_severity(classes: Sequence[str]) -> list[str]:
+    """The least harmed first. A user's own classes come last, in the model's order."""
+    order = list(_KNOWN)
+    return sorted(classes, key=lambda name: order.index(name) if name in order else len(order))
 
 
 def render(template: str, **values: Any) -> str:

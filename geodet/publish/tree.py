@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,18 +13,18 @@ from filelock import FileLock
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geodet.errors import InputError, OutputError
-from geodet.publish.folder import ITEM, RunFolder, read_json
+from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_child, add_item, new_catalog, new_collection
 
 _STAGING = ".staging"
-_NAME = re.compile(r"\w[\w.-]{0,99}")
-"""A name that is safe as a folder, in a URL and as a layer."""
 
 
 def check_destination(out: Path, collection: str) -> None:
     """Refuse, before any work is done, a catalog that could not take the run."""
-    if not _NAME.fullmatch(collection) or collection.lower() == CATALOG:
-        raise InputError(collection, "cannot name a collection", "Use up to 100 letters, digits, `-`, `_` and `.`")
+    try:
+        collection_name(collection)
+    except ValueError as error:
+        raise InputError(f"collection `{collection}`", str(error), "Choose another") from None
     for path in (out / CATALOG, out / collection / COLLECTION):
         if path.exists() and not isinstance(read_json(path).get("links"), list):
             raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")

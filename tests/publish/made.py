@@ -8,8 +8,8 @@ from geopandas import GeoDataFrame
 
 from geodet.assess.overlays import Overlays
 from geodet.inference.card import Card
+from geodet.lonlat import Plane
 from geodet.publish.folder import RunFolder
-from geodet.publish.lonlat import Plane
 from geodet.publish.record import Imagery, Run, Source
 from geodet.publish.run import write_detections, write_results
 from geodet.publish.tree import staging

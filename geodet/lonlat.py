@@ -8,8 +8,9 @@ import shapely
 from numpy.typing import NDArray
 
 from geodet.boxes import Floats
-from geodet.publish.record import Bounds
 
+Bounds = tuple[float, float, float, float]
+"""West, south, east, north in degrees. Across 180 degrees, west > east."""
 Shapes = NDArray[Any]
 """An array of shapely geometries; an entry may be None."""
 
