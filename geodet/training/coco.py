@@ -85,12 +85,6 @@ def stated_size(width: Any, height: Any) -> Size | None:
     return size if all(size) else None
 
 
-def _outline(segmentation: Any, box: Sequence[float]) -> Floats:
-    """The points of an annotation's polygons, or the corners of its box if it has none."""
-    points = [x for polygon in segmentation for x in polygon] if isinstance(segmentation, list) else []
-    return np.array(points or [box[n] for n in (0, 1, 2, 1, 2, 3, 0, 3)], np.float32).reshape(-1, 2)
-
-
 def read_coco(path: Path) -> LabelledSet:
     """Read a COCO file, or a folder's `annotations.json`."""
     path = path / ANNOTATIONS if path.is_dir() else path
@@ -100,7 +94,7 @@ def read_coco(path: Path) -> LabelledSet:
         sizes = {image["id"]: stated_size(image.get("width"), image.get("height")) for image in coco["images"]}
         if len(sizes) < len(coco["images"]) or len(label) < len(coco["categories"]):
             raise ValueError("two images, or two categories, share an id")
-        objects, labels, outlines, crowds = (defaultdict[Any, list[Any]](list) for _ in range(4))
+        objects, crowds = defaultdict(list), defaultdict(list)
         for n, annotation in enumerate(coco["annotations"], 1):
             with blaming(path, f"annotation {annotation.get('id', n)}"):
                 image, category = annotation["image_id"], annotation["category_id"]
@@ -112,7 +106,6 @@ def read_coco(path: Path) -> LabelledSet:
                     crowds[image].append(box)
                 else:
                     objects[image].append((box, label[category], _outline(annotation.get("segmentation"), box)))
-                    outlines[image].append(_outline(annotation.get("segmentation"), box))
         images = [
             LabelledImage(
                 path.parent / image["file_name"].replace("\\", "/"),
@@ -122,7 +115,6 @@ def read_coco(path: Path) -> LabelledSet:
                 str(image.get("event") or ""),
                 sizes[image["id"]],
                 [outline for _, _, outline in objects[image["id"]]],
-                outlines[image["id"]],
             )
             for image in coco["images"]
         ]
