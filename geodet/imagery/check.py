@@ -1,0 +1,129 @@
+"""Opens one source and checks it, giving a scene or the reason why it cannot be used."""
+
+import datetime as dt
+import hashlib
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from rasterio.io import DatasetReader
+
+from geodet.errors import InputError
+from geodet.imagery import remote
+from geodet.imagery.colour import find_colour, named_bands
+from geodet.imagery.gdal import DAMAGED_FIX, open_raster
+from geodet.imagery.hrefs import file_name, is_remote, redact
+from geodet.imagery.placement import place
+from geodet.imagery.scene import Colour, Scene, SceneOptions, Source, Storage
+
+COARSEST_M = 1.0
+"""Beyond this a house is a dozen pixels, and damage cannot be seen."""
+ROUNDING = 1.01
+"""A pixel of 1 m on a map is a little more or less on the ground."""
+DATE_TAGS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "EXIF_DateTimeOriginal", "TIFFTAG_DATETIME")
+"""Most trusted first: the last may be the day on which the file was written."""
+
+
+def open_scene(source: Source, options: SceneOptions) -> Scene:
+    scene = describe(source, options)
+    if is_coarse(scene) and not options.allow_coarse:
+        raise too_coarse(scene)
+    return scene
+
+
+def is_coarse(scene: Scene) -> bool:
+    return max(scene.metres) > COARSEST_M * ROUNDING
+
+
+def too_coarse(scene: Scene) -> InputError:
+    cause = f"is too coarse: {max(scene.metres):.2f} m per pixel, where {COARSEST_M:g} m or finer is needed"
+    return InputError(scene.location, cause, "Use finer imagery, or insist with --allow-coarse")
+
+
+def describe(source: Source, options: SceneOptions) -> Scene:
+    """A scene of any resolution."""
+    href = source.href if is_remote(source.href) else str(Path(source.href).absolute())
+    where = redact(href)
+    size, version = remote.version(href) if is_remote(href) else _local_version(href)
+    with open_raster(href, options.untrusted) as dataset:
+        if size is not None and _is_truncated(dataset, size):
+            raise InputError(where, f"is truncated: it ends after {size:,} bytes", DAMAGED_FIX)
+        placement = place(dataset, href, options)
+        colour = find_colour(dataset, where, options.bands or source.bands)
+        storage = _storage(dataset, options.untrusted)
+        dates = {"option": options.datetime, "stac": source.datetime, "tag": _tagged_date(dataset)}
+        origin, date = next(((origin, as_utc(date)) for origin, date in dates.items() if date), (None, None))
+        others = [_local_version(file) for file in storage.files if Path(file).is_file()]
+        state = (where, size, version, others, placement.crs, placement.transform[:6], colour, date, source.licence)
+        return Scene(
+            **vars(placement),
+            href=href,
+            name=file_name(href),
+            width=dataset.width,
+            height=dataset.height,
+            colour=colour,
+            storage=storage,
+            datetime=date,
+            datetime_source=origin,  # type: ignore[arg-type]
+            licence=source.licence,
+            fingerprint=hashlib.sha256(repr(state).encode()).hexdigest()[:32],
+            notes=() if options.bands or source.bands else _notes(dataset, colour),
+        )
+
+
+def as_utc(date: dt.datetime) -> dt.datetime:
+    """A time without a zone is taken to be UTC."""
+    return date.astimezone(dt.UTC) if date.tzinfo else date.replace(tzinfo=dt.UTC)
+
+
+def _local_version(path: str) -> tuple[int | None, str]:
+    try:
+        status = Path(path).stat()
+    except OSError as error:
+        cause = "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be read ({error.strerror})"
+        raise InputError(path, cause, "Check the path") from None
+    if not status.st_size:
+        raise InputError(path, "is empty", DAMAGED_FIX)
+    return status.st_size, f"{status.st_mtime_ns}"
+
+
+def _is_truncated(dataset: DatasetReader, size: int) -> bool:
+    """A truncated TIFF still opens, but its last block then ends beyond the end of the file."""
+    if dataset.driver != "GTiff":
+        return False
+    rows, columns = dataset.block_shapes[0]
+    levels = [(None, 1), *enumerate(dataset.overviews(1) if len(dataset.files) == 1 else [])]
+    for overview, factor in levels:
+        last = f"{(dataset.width - 1) // factor // columns}_{(dataset.height - 1) // factor // rows}"
+        keys = f"BLOCK_OFFSET_{last}", f"BLOCK_SIZE_{last}"
+        if sum(int(dataset.get_tag_item(key, "TIFF", dataset.count, overview) or 0) for key in keys) > size:
+            return True
+    return False
+
+
+def _storage(dataset: DatasetReader, untrusted: bool) -> Storage:
+    return Storage(
+        block=dataset.block_shapes[0],
+        overviews=tuple(dataset.overviews(1)),
+        sequential=dataset.driver in {"JPEG", "PNG"},
+        files=tuple(redact(file) for file in dataset.files[1:]),
+        untrusted=untrusted,
+    )
+
+
+def _tagged_date(dataset: DatasetReader) -> dt.datetime | None:
+    tags = dataset.tags() | dataset.tags(ns="IMAGERY")
+    for key in DATE_TAGS:
+        with suppress(KeyError, ValueError):
+            return dt.datetime.fromisoformat(re.sub(r"^(\d{4})[:/](\d\d)[:/]", r"\1-\2-", tags[key].strip()))
+    return None
+
+
+def _notes(dataset: DatasetReader, colour: Colour) -> tuple[str, ...]:
+    names = [interpretation.name for interpretation in dataset.colorinterp]
+    notes = []
+    if not (named_bands(names) or named_bands(dataset.descriptions)):
+        notes.append("the bands are unnamed and taken as red, green, blue; correct that with --bands")
+    if names[-1] == "alpha" and not colour.alpha:
+        notes.append(f"band {dataset.count} is tagged as transparency but holds a picture, so it is ignored")
+    return tuple(notes)

@@ -1,0 +1,131 @@
+"""Opens all the inputs of a run, and sorts them into scenes, files that can be skipped, and failures.
+
+A file is skipped only if no ground is lost with it. Any other that cannot be used is a failure.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+
+import shapely
+
+from geodet.errors import InputError
+from geodet.imagery import remote
+from geodet.imagery.check import describe, is_coarse, too_coarse
+from geodet.imagery.colour import NotImageryError
+from geodet.imagery.grid import near
+from geodet.imagery.hrefs import file_name, is_remote, redact, suffix
+from geodet.imagery.inputs import find_sources
+from geodet.imagery.placement import UnreferencedError
+from geodet.imagery.scene import Scene, SceneOptions, Source
+
+MOSAIC_RATIO = 2
+"""An overview mosaic is at least this much coarser than the files that it shows."""
+_THUMBNAIL = re.compile(r"thumb|preview|browse|quicklook|logo", re.IGNORECASE)
+
+
+@dataclass
+class Delivery:
+    scenes: list[Scene] = field(default_factory=list)
+    skipped: list[InputError] = field(default_factory=list)
+    failed: list[InputError] = field(default_factory=list)
+
+    def require_scenes(self) -> None:
+        """Raise the one error that best says why there is nothing to run."""
+        if self.scenes:
+            return
+        first, *others = self.failed + self.skipped or [InputError("inputs", "none were given", "Name some imagery")]
+        more = f". {len(others)} more cannot be used either: `geodet inspect` lists them" if others else ""
+        raise InputError(first.where, first.cause, first.fix + more)
+
+
+def open_delivery(inputs: Sequence[str], options: SceneOptions, aoi: shapely.Geometry | None = None) -> Delivery:
+    """`aoi` is in longitude and latitude. Scenes come in the order of their locations, each with its own name."""
+    delivery = Delivery()
+    found = find_sources(inputs, options.untrusted)
+    sources = [entry for entry in found if isinstance(entry, Source)]
+    for error in found:
+        if isinstance(error, InputError):
+            (delivery.skipped if isinstance(error, NotImageryError) else delivery.failed).append(error)
+    opened = _describe_all(sources, options)
+    scenes = [result for result in opened if isinstance(result, Scene)]
+    doubles = _doubles(scenes)
+    finer = [scene for scene in scenes if not is_coarse(scene)]
+    centres = shapely.STRtree(shapely.centroid([scene.footprint for scene in finer]))
+    for source, result in zip(sources, opened, strict=True):
+        where = result.location if isinstance(result, Scene) else result.where
+        if reason := doubles.get(_key(where)):
+            delivery.skipped.append(InputError(where, reason, "Nothing is lost"))
+        elif isinstance(result, InputError):
+            (delivery.skipped if _shows_no_ground(source, result, len(sources)) else delivery.failed).append(result)
+        elif aoi is not None and not near(aoi, result.footprint).area:
+            delivery.skipped.append(InputError(where, "lies outside the area of interest", "Check --aoi"))
+        elif source.listed and _is_overview(result, [finer[i] for i in centres.query(result.footprint, "contains")]):
+            cause = f"is a coarse overview ({max(result.metres):.2f} m) of ground that finer files show"
+            delivery.skipped.append(InputError(where, cause, "To use it, name it and add --allow-coarse"))
+        elif is_coarse(result) and not options.allow_coarse:
+            delivery.failed.append(too_coarse(result))
+        else:
+            delivery.scenes.append(result)
+    delivery.scenes = _name_apart(sorted(delivery.scenes, key=lambda scene: scene.location))
+    return delivery
+
+
+def _describe_all(sources: list[Source], options: SceneOptions) -> list[Scene | InputError]:
+    def attempt(source: Source) -> Scene | InputError:
+        try:
+            return describe(source, options)
+        except InputError as error:
+            return error.with_traceback(None)
+
+    threads = remote.THREADS if any(is_remote(source.href) for source in sources) else os.cpu_count()
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(attempt, sources))
+
+
+def _shows_no_ground(source: Source, error: InputError, sources: int) -> bool:
+    if isinstance(error, UnreferencedError):
+        return source.listed and bool(_THUMBNAIL.search(file_name(source.href)))
+    return isinstance(error, NotImageryError) and sources > 1
+
+
+def _is_overview(scene: Scene, inside: list[Scene]) -> bool:
+    return is_coarse(scene) and any(max(other.metres) * MOSAIC_RATIO <= max(scene.metres) for other in inside)
+
+
+def _doubles(scenes: list[Scene]) -> dict[str, str]:
+    """Why each VRT, or else its sources, would show ground twice. Sources are preferred, since they carry dates."""
+    usable = {_key(scene.location) for scene in scenes}
+    reasons = {}
+    for mosaic in scenes:
+        if suffix(mosaic.href) == ".vrt":
+            parts = {_key(file) for file in mosaic.storage.files if suffix(file) not in {".ovr", ".xml", ".msk"}}
+            if parts and parts <= usable:
+                reasons[_key(mosaic.location)] = "is a VRT of files that are read themselves"
+            else:
+                reasons |= dict.fromkeys(parts, f"is read through {mosaic.name}")
+    return reasons
+
+
+def _key(location: str) -> str:
+    """One spelling for a file, whether geodet or GDAL wrote it."""
+    location = location.removeprefix("/vsicurl/").replace("/vsis3/", "s3://")
+    return redact(location) if is_remote(location) else os.path.normpath(location)
+
+
+def _name_apart(scenes: list[Scene]) -> list[Scene]:
+    """Files of one name, as Maxar's are, get enough of their folders to tell them apart."""
+    names = [scene.name for scene in scenes]
+    paths = [PurePath(scene.location).parts for scene in scenes]
+    for depth in range(2, max(map(len, paths), default=0) + 1):
+        counts = Counter(names)
+        names = ["/".join(path[-depth:]) if counts[name] > 1 else name for name, path in zip(names, paths, strict=True)]
+    counts = Counter(names)  # URLs that differ only in their query.
+    names = [f"{name}#{number}" if counts[name] > 1 else name for number, name in enumerate(names, 1)]
+    return [
+        scene if scene.name == name else replace(scene, name=name) for scene, name in zip(scenes, names, strict=True)
+    ]

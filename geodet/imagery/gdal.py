@@ -1,0 +1,81 @@
+"""The one place where rasters are opened, so that GDAL's settings and errors are the same everywhere."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.env import set_gdal_config
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+from rasterio.session import DummySession
+
+from geodet.errors import InputError
+from geodet.imagery import remote
+from geodet.imagery.hrefs import is_remote, redact
+
+SELF_CONTAINED_DRIVERS = ["GTiff", "JP2OpenJPEG", "JPEG", "PNG"]
+"""Formats whose pixels are in the file itself. Others, such as VRT, can name any file or URL."""
+CACHE_BYTES = 64 << 20
+"""A read needs one row of blocks at a time. GDAL's default is 5% of the machine's memory in every process."""
+DAMAGED_FIX = "Copy or download it again"
+
+if "GDAL_CACHEMAX" not in os.environ:
+    set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)
+# Such a file gets geodet's own message.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+@contextmanager
+def open_raster(
+    href: str, untrusted: bool = False, *, sidecars: bool = True, overview: int | None = None
+) -> Iterator[DatasetReader]:
+    """Open a raster, or one of its overviews, for this thread alone. Failures to open or read raise `InputError`.
+
+    An `untrusted` file cannot lead GDAL to another: it must be self-contained, and its sidecars are ignored.
+    """
+    options = remote.gdal_options() | {"GDAL_ERROR_ON_LIBJPEG_WARNING": href.lower().endswith((".jpg", ".jpeg"))}
+    if untrusted or not sidecars:
+        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
+    elif is_remote(href):
+        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE"  # Ask for each sidecar rather than list a whole bucket.
+    with rasterio.Env(session=DummySession(), **options):
+        try:
+            if untrusted:
+                _check_self_contained(href)
+            level = {} if overview is None else {"overview_level": overview}
+            with DatasetReader(_gdal_path(href), SELF_CONTAINED_DRIVERS if untrusted else None, **level) as dataset:
+                yield dataset
+        except (RasterioError, CPLE_BaseError) as error:
+            raise _explain(href, error, untrusted) from None
+
+
+def _gdal_path(href: str) -> str:
+    if href.startswith("s3://"):
+        return href.replace("s3://", "/vsis3/", 1)
+    return f"/vsicurl/{href}" if is_remote(href) else str(Path(href).absolute())
+
+
+def _check_self_contained(href: str) -> None:
+    if not is_remote(href) and not Path(href).is_file():  # GDAL's own /vsi paths are not files.
+        raise InputError(href, "does not exist", "Check the path")
+    with DatasetReader(_gdal_path(href), SELF_CONTAINED_DRIVERS) as dataset:
+        if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
+            raise InputError(redact(href), "names another file for its overviews", "Save it as a plain GeoTIFF")
+
+
+def _explain(href: str, error: BaseException, untrusted: bool) -> InputError:
+    while error.__cause__:
+        error = error.__cause__
+    detail = str(error)
+    if "not recognized as" not in detail:
+        query = href.partition("?")[2] if is_remote(href) else ""
+        detail = redact(detail.replace(f"?{query}", "") if query else detail).rstrip(". ")
+        return InputError(redact(href), f"cannot be read ({detail})", remote.FIX if is_remote(href) else DAMAGED_FIX)
+    if untrusted:
+        cause = "is not a self-contained image (a VRT is not accepted here)"
+        return InputError(redact(href), cause, "Give a GeoTIFF or JPEG 2000 file")
+    return InputError(redact(href), "is not a raster image", "Give a GeoTIFF, JPEG 2000 or VRT file")

@@ -1,0 +1,215 @@
+"""Lays overlapping tiles over a scene at the model's resolution, and groups them into tasks that suit the file.
+
+Pixels reach the model's resolution in three steps: an overview is chosen; it is shrunk by a whole number, giving
+"cells"; and each tile's own cells are resampled. No step depends on which tiles are read together.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import shapely
+from affine import Affine
+
+from geodet.imagery.placement import to_lonlat
+from geodet.imagery.scene import Bounds, Scene, to_map
+
+SCALE_TOLERANCE = 1.05
+"""Pixels this near to the model's size are used as they are: resampling would only blur them."""
+STRIDE = 32
+"""The networks pad each side to a multiple of this."""
+MOST_TILES = 64
+"""In one task, which bounds its memory at about 200 MB."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    resolution_m: float
+    size: int
+    """The longest side of a tile, in the model's pixels."""
+    overlap_m: float
+
+
+@dataclass(frozen=True)
+class Tile:
+    number: int
+    width: int
+    height: int
+    offset: tuple[float, float]
+    """Of its top left corner, in the pixels of `Grid.transform`."""
+    transform: Affine
+    """From the tile's pixels, as the model sees them, to the scene's CRS."""
+    seams: tuple[bool, bool, bool, bool]
+    """Whether another tile continues beyond the left, top, right and bottom edge."""
+    core: Bounds
+    """Left, top, right and bottom of the part that is nearer to this tile than to its neighbours."""
+
+    @property
+    def outline(self) -> shapely.Polygon:
+        """The core in the scene's CRS. The outlines of a scene's tiles cover it exactly once."""
+        return to_map(shapely.box(*self.core), self.transform)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The tiles along a raster's rows or down its columns."""
+
+    shrink: int
+    """Overview pixels to a cell."""
+    cells: int
+    count: int
+    span: int
+    """A tile's length in cells."""
+    side: int
+    """A tile's length in the model's pixels."""
+    flipped: bool
+
+    @property
+    def zoom(self) -> float:
+        return self.side / self.span
+
+    def offset(self, index: int) -> int:
+        """The cells before a tile, counted from the west or north, so that a mirrored file gets the same tiles."""
+        return index * (self.cells - self.span) // max(self.count - 1, 1)
+
+    def start(self, index: int) -> int:
+        """A tile's first cell in the file's own order."""
+        return self.cells - self.span - self.offset(index) if self.flipped else self.offset(index)
+
+    def core(self, index: int) -> tuple[float, float]:
+        before = self.offset(index - 1) + self.span - self.offset(index) if index else 0
+        after = self.offset(index) + self.span - self.offset(index + 1) if index < self.count - 1 else 0
+        return before / 2 * self.zoom, self.side - after / 2 * self.zoom
+
+
+@dataclass(frozen=True)
+class Grid:
+    scene: Scene
+    overview: int | None
+    x: Axis
+    y: Axis
+
+    def __len__(self) -> int:
+        return self.x.count * self.y.count
+
+    def corner(self, number: int) -> tuple[int, int]:
+        """The first cell of a tile, as column and row."""
+        row, column = divmod(number, self.x.count)
+        return self.x.start(column), self.y.start(row)
+
+    @cached_property
+    def transform(self) -> Affine:
+        """From the whole scene as the model sees it, north-up and resampled, to the scene's CRS."""
+        width, height = self.x.cells * self.x.zoom, self.y.cells * self.y.zoom
+        return north_up_transform(self.scene, (0, 0, self.scene.width, self.scene.height), width, height)
+
+    def tile(self, number: int) -> Tile:
+        row, column = divmod(number, self.x.count)
+        axes = [(self.x, column), (self.y, row)]
+        (across, i), (down, j) = reversed(axes) if self.scene.transposed else axes
+        (left, right), (top, bottom) = across.core(i), down.core(j)
+        seams = (i > 0, j > 0, i < across.count - 1, j < down.count - 1)
+        offset = across.offset(i) * across.zoom, down.offset(j) * down.zoom
+        transform = self.transform @ Affine.translation(*offset)
+        return Tile(number, across.side, down.side, offset, transform, seams, (left, top, right, bottom))
+
+
+@dataclass(frozen=True)
+class Task:
+    """Tiles that are cheapest to read together."""
+
+    grid: Grid
+    numbers: tuple[int, ...]
+
+    @property
+    def scene(self) -> Scene:
+        return self.grid.scene
+
+    @property
+    def tiles(self) -> list[Tile]:
+        return [self.grid.tile(number) for number in self.numbers]
+
+    def only(self, numbers: Iterable[int]) -> Self:
+        return replace(self, numbers=tuple(numbers))
+
+
+def north_up_transform(scene: Scene, window: Bounds, width: float, height: float) -> Affine:
+    """To the scene's CRS from a window of its pixels that was resized to `width` x `height` and turned north-up."""
+    left, top, right, bottom = window
+    left, right = (right, left) if scene.flips[0] else (left, right)
+    top, bottom = (bottom, top) if scene.flips[1] else (top, bottom)
+    transform = scene.transform @ Affine((right - left) / width, 0, left, 0, (bottom - top) / height, top)
+    return transform @ Affine.permutation() if scene.transposed else transform
+
+
+def choose_overview(scene: Scene, scale: float) -> tuple[int | None, int]:
+    """The smallest overview that has enough pixels to be shrunk `scale` times, and its own factor."""
+    usable = [(level, f) for level, f in enumerate(scene.storage.overviews) if f <= scale * SCALE_TOLERANCE]
+    return max(usable, key=lambda pair: pair[1], default=(None, 1))
+
+
+def plan_grid(scene: Scene, tiling: Tiling) -> Grid:
+    scales = [tiling.resolution_m / metres for metres in scene.metres]
+    overview, factor = choose_overview(scene, min(scales))
+    x, y = (
+        _plan_axis(math.ceil(length / factor), scale / factor, tiling, flipped)
+        for length, scale, flipped in zip((scene.width, scene.height), scales, scene.flips, strict=True)
+    )
+    return Grid(scene, overview, x, y)
+
+
+def plan_tasks(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None = None, side: int = 4) -> list[Task]:
+    """The tiles that meet `aoi` (longitude and latitude), in tasks of up to `side` by `side` tiles.
+
+    Reading any part of a strip decodes its whole width, so on a striped file a task is a row of tiles.
+    """
+    grid = plan_grid(scene, tiling)
+    across = down = max(1, side // grid.x.shrink)
+    if scene.storage.block[1] >= scene.width:
+        across = min(grid.x.count, MOST_TILES)
+        down = MOST_TILES // across if scene.storage.sequential else 1
+    columns, rows = math.ceil(grid.x.count / across), math.ceil(grid.y.count / down)
+    groups = defaultdict(list)
+    for number in range(len(grid)) if aoi is None else _within(grid, aoi):
+        row, column = divmod(number, grid.x.count)
+        groups[row * rows // grid.y.count, column * columns // grid.x.count].append(number)
+    return [Task(grid, tuple(numbers)) for numbers in groups.values()]
+
+
+def near(aoi: shapely.Geometry, footprint: shapely.Geometry) -> shapely.Geometry:
+    """The part of an area that lies on a footprint, whichever side of the antimeridian each was written on."""
+    shifts = [Affine.translation(degrees, 0) for degrees in (-360, 0, 360)]
+    return shapely.union_all([to_map(aoi.intersection(to_map(footprint, s)), ~s) for s in shifts])
+
+
+def _within(grid: Grid, aoi: shapely.Geometry) -> list[int]:
+    scene = grid.scene
+    centre = scene.footprint.centroid.x
+
+    def lonlat(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        lon, lat = to_lonlat(scene.crs).transform(x, y)
+        return (lon - centre + 180) % 360 + centre - 180, lat
+
+    outlines = shapely.transform([grid.tile(n).outline for n in range(len(grid))], lonlat, interleaved=False)
+    area = near(aoi, scene.footprint)
+    shapely.prepare(area)
+    return np.flatnonzero(shapely.intersects(area, outlines)).tolist()
+
+
+def _plan_axis(length: int, scale: float, tiling: Tiling, flipped: bool) -> Axis:
+    """The fewest equal tiles that keep the overlap. `scale` is overview pixels to one of the model's."""
+    shrink = max(1, min(int(scale * SCALE_TOLERANCE), length))
+    cells, scale = math.ceil(length / shrink), scale / shrink
+    if 1 / SCALE_TOLERANCE <= scale <= SCALE_TOLERANCE:
+        scale = 1
+    pixels = max(1, round(cells / scale))
+    if pixels <= tiling.size:
+        return Axis(shrink, cells, 1, cells, pixels, flipped)
+    overlap = min(tiling.overlap_m / tiling.resolution_m, tiling.size / 2)
+    count = math.ceil((pixels - overlap) / (tiling.size - overlap))
+    side = min(tiling.size, math.ceil((pixels + (count - 1) * overlap) / count / STRIDE) * STRIDE)
+    return Axis(shrink, cells, count, min(cells, math.ceil(side * scale)), side, flipped)

@@ -1,0 +1,39 @@
+"""Paths and URLs of imagery, and how to show them without their credentials."""
+
+import os
+import re
+from pathlib import Path, PurePath
+from urllib.parse import unquote, urljoin
+
+SCHEMES = ("http://", "https://", "s3://")
+RASTER_SUFFIXES = {".tif", ".tiff", ".jp2", ".vrt", ".jpg", ".jpeg", ".png", ".img", ".ntf", ".ecw", ".sid"}
+"""What counts as imagery in a folder. The last two cannot be read, and must fail rather than go unnoticed."""
+_USER = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
+
+
+def is_remote(href: str) -> bool:
+    return href.startswith(SCHEMES)
+
+
+def redact(text: str) -> str:
+    """`text` without the user, password and query of any URL in it: a signed URL's query is a credential."""
+    return _QUERY.sub(r"\1", _USER.sub("", text))
+
+
+def file_name(href: str) -> str:
+    return PurePath(unquote(redact(href)) if is_remote(href) else href).name
+
+
+def suffix(href: str) -> str:
+    return PurePath(file_name(href)).suffix.lower()
+
+
+def resolve(base: str, href: str) -> str:
+    """Where a link leads from the document at `base`."""
+    if is_remote(href):
+        return href
+    if not is_remote(base):
+        return os.path.normpath(Path(base).parent / (unquote(href[7:]) if href.startswith("file://") else href))
+    scheme, _, rest = base.partition("://")  # urljoin does not know s3://.
+    return urljoin(f"http://{rest}", href).replace("http", scheme, 1)

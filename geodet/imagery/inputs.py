@@ -1,0 +1,90 @@
+"""Turns what the user typed (files, folders, patterns, URLs and STAC) into a list of sources."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+from geodet.errors import InputError
+from geodet.imagery import remote, stac
+from geodet.imagery.hrefs import RASTER_SUFFIXES, file_name, is_remote, redact, suffix
+from geodet.imagery.scene import Source
+
+SIDECAR_SUFFIXES = {".ovr", ".msk", ".xml", ".aux", ".prj", ".wld", ".tfw", ".jgw", ".pgw", ".j2w"}
+"""A shell expands `folder/*` to these too. They are read with their image."""
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Source | InputError]:
+    """Each raster once, and an error for each input that leads to none. Untrusted STAC is not followed."""
+    found: dict[object, Source | InputError] = {}
+    for text in [text for text in inputs if suffix(text) not in SIDECAR_SUFFIXES] or inputs:
+        try:
+            entries = _expand(text, untrusted)
+        except InputError as error:
+            entries = [error]
+        for entry in entries:
+            key = _identity(entry.href) if isinstance(entry, Source) else entry
+            if key not in found or (isinstance(entry, Source) and not entry.listed):
+                found[key] = entry
+    return list(found.values())
+
+
+def _identity(href: str) -> str:
+    return href if is_remote(href) else os.path.realpath(href)
+
+
+def _expand(text: str, untrusted: bool) -> list[Source | InputError]:
+    href = text if is_remote(text) else str(Path(text).expanduser())
+    paths = _list(href)
+    if paths is None:
+        return stac.find_in_stac(href) if not untrusted and _is_stac(href) else [Source(href)]
+    rasters = [
+        path for path in sorted(paths) if suffix(path) in RASTER_SUFFIXES and not file_name(path).startswith(".")
+    ]
+    if rasters:
+        return [Source(path, listed=True) for path in rasters]
+    if suffix(href) in stac.SUFFIXES and paths and not untrusted:
+        return [entry for path in sorted(paths) for entry in stac.find_in_stac(path)]
+    raise InputError(redact(href), "holds no imagery", "Give GeoTIFF, JPEG 2000 or VRT files, and unpack any archives")
+
+
+def _list(href: str) -> list[str] | None:
+    """The files in a folder or pattern; none for anything else."""
+    if href.startswith("s3://"):
+        if wildcard := _WILDCARD.search(href):
+            folder = href[: wildcard.start()].rpartition("/")[0]
+            return [path for path in remote.list_s3(folder) if fnmatch(path, href)]
+        return None if suffix(href) in RASTER_SUFFIXES | stac.SUFFIXES else remote.list_s3(href)
+    if is_remote(href) or Path(href).is_file():
+        return None
+    if Path(href).is_dir():
+        return list(_walk(href))
+    if not _WILDCARD.search(href):
+        return None
+    matches = glob.glob(href, recursive=True)  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    return [path for match in matches for path in (_walk(match) if Path(match).is_dir() else [match])]
+
+
+def _walk(top: str) -> Iterator[str]:
+    """Every file below a folder, except in hidden folders and geodet's own results."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(error.filename, f"cannot be listed ({error.strerror})", "Check its permissions")
+
+    seen = set()
+    for folder, folders, files in os.walk(top, onerror=refuse, followlinks=True):
+        if "detections.geojson" in files or _identity(folder) in seen:
+            folders.clear()
+            continue
+        seen.add(_identity(folder))
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (f"{folder}{os.sep}{name}" for name in files)
+
+
+def _is_stac(href: str) -> bool:
+    if suffix(href) in stac.SUFFIXES:
+        return True
+    return is_remote(href) and suffix(href) not in RASTER_SUFFIXES and remote.serves_json(href)
