@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -122,19 +123,14 @@ def read_coco(path: Path) -> LabelledSet:
 
 
 def write_coco(folder: Path, labelled: LabelledSet) -> None:
-    """Write the `annotations.json` of images that lie in `folder`."""
-
-    def place(image: int, box: Floats) -> dict[str, Any]:
-        return {"image_id": image, "bbox": np.r_[box[:2], box[2:] - box[:2]].tolist()}
-
+    """Write the boxes of images that lie in `folder` as its `annotations.json`."""
     images, annotations = [], []
     for n, image in enumerate(labelled.images):
         images.append({"id": n, "file_name": image.path.name, "event": image.event})
-        annotations += [place(n, box) | {"category_id": 0, "iscrowd": 1} for box in image.ignored]
-        annotations += [
-            place(n, box) | {"category_id": int(label), "segmentation": [outline.ravel().tolist()]}
-            for box, label, outline in zip(image.xyxy, image.label, image.outlines or corners(image.xyxy), strict=True)
-        ]
+        boxes = np.vstack([image.xyxy, image.ignored])
+        for bbox, label in zip_longest(np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), image.label.tolist()):
+            crowd = int(label is None)
+            annotations.append({"image_id": n, "category_id": label or 0, "bbox": bbox.tolist(), "iscrowd": crowd})
     categories = [{"id": n, "name": name} for n, name in enumerate(labelled.classes)]
     coco = {"images": images, "annotations": annotations, "categories": categories}
     (folder / ANNOTATIONS).write_text(json.dumps(coco))
