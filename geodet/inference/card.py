@@ -1,10 +1,11 @@
 """The model card: all that geodet knows about a model besides its weights."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from geodet.config import Settings
+from geodet.nets.spec import NetworkSpec
 
 View = Literal["overhead", "ground"]
 
@@ -25,8 +26,7 @@ class Card(Settings):
     description: str = ""
     view: View
     classes: list[str] = Field(min_length=1)
-    network: dict[str, Any]
-    """The architecture, as `geodet.nets.spec` describes it."""
+    network: NetworkSpec
     resolution_m: float | None = Field(gt=0)
     """Ground metres per input pixel; none for ground-level models."""
     input_size: int = Field(gt=0)
@@ -39,7 +39,7 @@ class Card(Settings):
     thresholds: dict[str, float]
     """Per class, the lowest score reported by default."""
     int8_ranges: dict[str, float] = Field(default_factory=dict)
-    """The largest input of each convolution that the CPU runtime computes in 8 bits."""
+    """The largest value of each activation, if the CPU runtime is to compute in 8 bits."""
     weights_sha256: str
     recipe: str
     training_data: str

@@ -52,3 +52,10 @@ def find_model(name: str | Path, view: View | None = None) -> Model:
     if view and card.view != view:
         raise ModelError(name, f"is a model for {card.view} imagery", f"Use it with `{_COMMAND[card.view]}`")
     return model
+
+
+def write_card(folder: Path, card: Card) -> Model:
+    draft = folder / f"{CARD}.part"
+    draft.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    draft.replace(folder / CARD)
+    return Model(folder.resolve(), card)

@@ -1,0 +1,76 @@
+"""The one interface to a model: images in, calibrated and de-duplicated boxes out."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from geodet.boxes import Boxes, Pixels, area
+from geodet.inference.calibration import calibrated, uncalibrated
+from geodet.inference.graph_cache import prepare
+from geodet.inference.models import Model
+from geodet.merge.nms import suppress
+
+__all__ = ["Detector", "prepare"]
+
+MAX_IOU = 0.45
+"""Boxes that overlap more than this show the same thing."""
+MIN_RAW_SCORE = 0.002
+"""Below this, nearly every cell of the network would give a box."""
+
+
+class Runtime(Protocol):
+    batch_size: int
+
+    def __call__(self, images: list[Pixels], floor: float) -> list[Boxes]:
+        """For images of one shape, the boxes whose raw score reaches `floor`."""
+
+
+class Detector:
+    """Threads may share one. `threads` is how many cores a single call uses on the CPU."""
+
+    def __init__(self, model: Model, device: str = "cpu", threads: int = 1) -> None:
+        self.card = card = model.card
+        self._lines = np.array([card.calibration[name] for name in card.classes])
+        self._thresholds = np.array([card.thresholds[name] for name in card.classes])
+        self._runtime: Runtime
+        if device == "cuda":
+            from geodet.inference.cuda import CudaRuntime
+
+            self._runtime = CudaRuntime(model)
+        else:
+            from geodet.inference.cpu import CpuRuntime
+
+            self._runtime = CpuRuntime(model, threads)
+
+    @property
+    def batch_size(self) -> int:
+        return self._runtime.batch_size
+
+    def detect(self, images: Sequence[Pixels], min_score: float | None = None) -> list[Boxes]:
+        """Boxes in each image's pixels that reach `min_score`, or else the card's threshold for their class."""
+        least = self._thresholds if min_score is None else np.full_like(self._thresholds, min_score)
+        floor = max(float(uncalibrated(least, self._lines).min()), MIN_RAW_SCORE)
+        by_shape: dict[tuple[int, ...], dict[int, Pixels]] = defaultdict(dict)
+        for number, padded in enumerate(map(self._pad, images)):
+            by_shape[padded.shape][number] = padded
+        found = {}
+        for group in by_shape.values():
+            for number, raw in zip(group, self._runtime(list(group.values()), floor), strict=True):
+                boxes = self._finish(raw, images[number])
+                found[number] = boxes[boxes.score >= least[boxes.label]]
+        return [found[number] for number in range(len(images))]
+
+    def _pad(self, image: Pixels) -> Pixels:
+        padding = [(0, self.card.network.padded(side) - side) for side in image.shape[:2]]
+        return np.pad(image, [*padding, (0, 0)]) if np.any(padding) else np.ascontiguousarray(image)
+
+    def _finish(self, raw: Boxes, image: Pixels) -> Boxes:
+        """One object gets one box and one class. Ground-level damage nests, so there each class stands alone."""
+        height, width = image.shape[:2]
+        raw = Boxes(raw.xyxy.clip(0, np.float32([width, height] * 2)), raw.score, raw.label)
+        raw = raw[area(raw.xyxy) > 1]
+        apart = (self.card.view == "ground") * raw.label[:, None] * (width + height)
+        kept = raw[suppress(raw.xyxy + apart.astype(np.float32), raw.score, MAX_IOU)]
+        return Boxes(kept.xyxy, calibrated(kept.score, self._lines[kept.label]).astype(np.float32), kept.label)

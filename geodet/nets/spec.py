@@ -1,0 +1,46 @@
+"""The settings that describe a network. A card stores them, so a model is rebuilt without unpickling anything."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from geodet.config import Settings
+
+SSD_INPUT_SIZE = 300
+
+
+class YoloSpec(Settings):
+    """The defaults are LA-YOLOv5; with `ghost`, `cbam`, `bifpn` and `separable` off it is YOLOv5s."""
+
+    kind: Literal["yolo"] = "yolo"
+    backbone: Literal["yolov5s", "residual", "convnext-atto", "convnext-tiny"] = "yolov5s"
+    ghost: bool = True
+    """Ghost bottlenecks in the `yolov5s` backbone."""
+    cbam: bool = True
+    bifpn: bool = True
+    separable: bool = True
+    neck_width: int = Field(96, gt=0, le=1024)
+    """Channels of the BiFPN."""
+    head: Literal["anchors", "points"] = "anchors"
+    anchor_scale: float = Field(1.0, gt=0)
+    """Multiplies YOLOv5's anchors, which were fitted to everyday photos."""
+
+    def padded(self, side: int) -> int:
+        """The side to which an image's side is padded: a multiple of the coarsest stride."""
+        return -(-side // 32) * 32
+
+
+class SsdSpec(Settings):
+    """The defaults are the paper's SSD300."""
+
+    kind: Literal["ssd"] = "ssd"
+    width: float = Field(1.0, gt=0, le=2)
+    batch_norm: bool = False
+    min_scale: float = Field(0.2, gt=0)
+    max_scale: float = Field(0.95, gt=0)
+
+    def padded(self, side: int) -> int:
+        return SSD_INPUT_SIZE
+
+
+NetworkSpec = Annotated[YoloSpec | SsdSpec, Field(discriminator="kind")]

@@ -1,0 +1,119 @@
+"""Draws training batches: chooses places, and turns, zooms, combines and crops them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from geodet.boxes import Floats, Integers, area, intersection
+from geodet.nets.network import IGNORED
+from geodet.training.examples import Example, view
+from geodet.training.recipe import Recipe
+
+ANYWHERE_SHARE = 0.2
+"""The share of crops taken anywhere, so that fields, water and intact walls are seen too."""
+PASTE_MARGIN, MAX_PASTED = 5, 12
+OUTLINE_STRIDE = 8
+
+
+class Source(NamedTuple):
+    """One folder of a recipe."""
+
+    examples: Sequence[Example]
+    events: Sequence[str]
+    share: float
+
+
+class Batch(NamedTuple):
+    pixels: Tensor
+    boxes: Tensor
+    labels: Tensor
+    image: Tensor
+    outlines: Tensor
+    """(batch, h / 8, w / 8): 0 for background, else 1 + the class (or `IGNORED`)."""
+
+
+def _places(source: Source, balance: float) -> tuple[list[tuple[Example, Floats | None]], Floats]:
+    """Each object's centre and each image as a whole (no centre), with their chances of being drawn."""
+    places: list[tuple[Example, Floats | None]] = []
+    kinds = []
+    for example, event in zip(source.examples, source.events, strict=True):
+        real = example.labels != IGNORED
+        places += [(example, centre) for centre in example.hulls[real].mean(1)]
+        kinds += [(event, label) for label in example.labels[real]]
+    counts = Counter(kinds)
+    objects = np.array([counts[kind] ** -balance for kind in kinds])
+    anywhere = np.full(len(source.examples), ANYWHERE_SHARE / len(source.examples))
+    chances = np.concatenate([objects / objects.sum() * (1 - ANYWHERE_SHARE), anywhere])
+    return places + [(example, None) for example in source.examples], chances / chances.sum() * source.share
+
+
+def _paste(base: Example, donor: Example) -> Example:
+    """Lay the donor's objects, with a soft margin of their ground, where `base` has none."""
+    free = ~(intersection(donor.xyxy[:, None], base.xyxy) > 0.1 * area(base.xyxy)).any(1)
+    chosen = np.flatnonzero(free & (donor.labels != IGNORED))
+    chosen = chosen[np.argsort(-donor.labels[chosen], kind="stable")][:MAX_PASTED]  # The worst damage first.
+    mask = np.zeros(base.pixels.shape[:2], np.uint8)
+    for hull in donor.hulls[chosen].round().astype(np.int32):
+        cv2.fillPoly(mask, [hull], 255)
+        cv2.polylines(mask, [hull], True, 255, 2 * PASTE_MARGIN)
+    weight = cv2.blur(mask, (PASTE_MARGIN, PASTE_MARGIN)).astype(np.float32) / 255
+    pixels = cv2.blendLinear(donor.pixels, base.pixels, weight, 1 - weight)
+    hulls, labels = np.concatenate([base.hulls, donor.hulls[chosen]]), np.r_[base.labels, donor.labels[chosen]]
+    return Example(pixels, hulls, labels)  # type: ignore[arg-type]
+
+
+def _outline_map(crop: Example) -> Integers:
+    cells = np.zeros([-(-side // OUTLINE_STRIDE) for side in crop.pixels.shape[:2]], np.int8)
+    for hull, label in zip((crop.hulls / OUTLINE_STRIDE - 0.5).round().astype(np.int32), crop.labels, strict=True):
+        cv2.fillPoly(cells, [hull], IGNORED if label == IGNORED else int(label) + 1)
+    return cells
+
+
+class Crops(torch.utils.data.Dataset[Batch]):
+    """Item n is the batch of step n. It depends only on the seed and n, so a resumed run sees the same crops."""
+
+    def __init__(self, sources: Sequence[Source], recipe: Recipe) -> None:
+        self.recipe = recipe
+        drawn = [_places(source, recipe.balance) for source in sources]
+        self._places = [place for places, _ in drawn for place in places]
+        self._cumulative = np.concatenate([chances for _, chances in drawn]).cumsum()
+
+    def _view(self, random: np.random.Generator, size: tuple[int, int]) -> Example:
+        augment = self.recipe.augment
+        example, centre = self._places[self._cumulative.searchsorted(random.uniform(0, self._cumulative[-1]))]
+        free = augment.rotate == "freely" and random.random() < 0.6
+        angle = np.pi / 2 * (augment.rotate != "no") * (random.uniform(0, 4) if free else random.integers(4))
+        zoom = np.exp(random.uniform(*np.log(augment.zoom)) + random.uniform(-1, 1, 2) * augment.stretch)
+        mirror = [random.choice([-1, 1]) if augment.mirror else 1, 1]
+        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom * mirror
+
+        extent, reach = np.array(example.pixels.shape[1::-1]), np.array(size) / zoom / 2
+        centre = random.uniform(0, extent) if centre is None else centre + random.uniform(-0.8, 0.8, 2) * reach
+        margin = np.minimum(0.9 * reach, extent / 2)  # A little black beyond the edge, as a scene's collar has.
+        return view(example, linear, centre.clip(margin, extent - margin), size)
+
+    def _crop(self, random: np.random.Generator) -> Example:
+        side, augment = self.recipe.crop, self.recipe.augment
+        if random.random() < augment.mosaic:
+            x, y = random.integers(side // 3, 2 * side // 3, 2).tolist()
+            parts = [self._view(random, (width, height)) for height in (y, side - y) for width in (x, side - x)]
+            pixels = np.vstack([np.hstack([part.pixels for part in row]) for row in (parts[:2], parts[2:])])
+            hulls = [part.hulls + at for part, at in zip(parts, ((0, 0), (x, 0), (0, y), (x, y)), strict=True)]
+            return Example(pixels, np.concatenate(hulls), np.concatenate([part.labels for part in parts]))
+        crop = self._view(random, (side, side))
+        return _paste(crop, self._view(random, (side, side))) if random.random() < augment.paste else crop
+
+    def __getitem__(self, step: int) -> Batch:
+        random = np.random.default_rng([self.recipe.seed, step])
+        crops = [self._crop(random) for _ in range(self.recipe.batch)]
+        # An empty ignored box comes first, so that no loss meets a batch without boxes.
+        boxes = np.concatenate([np.zeros((1, 4)), *(crop.xyxy for crop in crops)], dtype=np.float32)
+        labels = np.concatenate([[IGNORED], *(crop.labels for crop in crops)])
+        image = np.r_[0, np.repeat(np.arange(len(crops)), [len(crop.labels) for crop in crops])]
+        pixels, outlines = np.stack([crop.pixels for crop in crops]), np.stack([_outline_map(crop) for crop in crops])
+        return Batch(*map(torch.from_numpy, (pixels, boxes, labels, image, outlines)))

@@ -1,0 +1,103 @@
+"""A recipe: everything that decides how a model is trained. `workflows/` holds the shipped ones."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from geodet.config import Settings, read_mapping
+from geodet.errors import InputError
+from geodet.inference.card import View
+from geodet.nets.spec import NetworkSpec
+
+
+class Augmentation(Settings):
+    mirror: bool = True
+    rotate: Literal["no", "quarters", "freely"] = "freely"
+    zoom: tuple[float, float] = (0.75, 1.33)
+    stretch: float = Field(0.1, ge=0)
+    """How unequal the zoom of the two axes may be."""
+    colour: float = Field(1.0, ge=0)
+    """The strength of changes in brightness, contrast, gamma, hue, saturation and colour cast."""
+    sensor: float = Field(1.0, ge=0)
+    """The strength of blur, sharpening and noise."""
+    mosaic: float = Field(0.0, ge=0, le=1)
+    """The share of crops that are made of four."""
+    paste: float = Field(0.0, ge=0, le=1)
+    """The share of crops onto which the objects of another are pasted."""
+
+
+class Recipe(Settings):
+    """Paths are relative to the working directory."""
+
+    name: str
+    description: str = ""
+    training_data: str = "The user's own labels."
+    licence: str = "other"
+    known_failures: list[str] = Field(default_factory=list)
+
+    view: View = "overhead"
+    network: NetworkSpec | None = None
+    """Taken from `start_from` if there is one."""
+    start_from: str | None = None
+    """A model to fine-tune."""
+    pretrained: str | None = None
+    """Backbone weights: a safetensors file, such as `geodet pretrain` writes, or a Hugging Face repository."""
+    teacher: str | None = None
+    """A model whose boxes, classes and backbone features are imitated. Both must have the `points` head."""
+    resolution_m: float | None = Field(0.5, gt=0)
+    input_size: int = Field(1024, ge=32)
+    int8: bool = False
+
+    data: dict[Path, float] = Field(min_length=1)
+    """COCO folders, each with its share of the crops."""
+    data_resolution_m: float | None = Field(None, gt=0)
+    """Metres per pixel in those folders, if it is not `resolution_m`."""
+    val: Path | None = None
+    """A COCO folder on which scores are calibrated and thresholds chosen."""
+    balance: float = Field(0.5, ge=0, le=1)
+    """0 centres crops on every object equally often; 1 on every class of every event equally often."""
+    augment: Augmentation = Augmentation()
+
+    seed: int = Field(0, ge=0)
+    steps: int = Field(10_000, gt=0)
+    minutes: float | None = Field(None, gt=0)
+    """The schedule follows whichever of `steps` and `minutes` runs out first."""
+    batch: int = Field(32, gt=0)
+    crop: int = Field(384, ge=32)
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    """AdamW follows a cosine. SGD has the SSD paper's momentum and its steps down at 2/3 and 5/6."""
+    learning_rate: float = Field(2e-3, gt=0)
+    backbone_rate: float = Field(1.0, ge=0)
+    """The backbone's share of the learning rate."""
+    weight_decay: float = Field(0.05, ge=0)
+    freeze_batch_norm: bool = False
+    outline_weight: float = Field(0.0, ge=0)
+    """The weight of an auxiliary loss on where each class's outlines lie."""
+    compile: bool = False
+    """Use torch.compile, which pays on a GPU after a few minutes."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.network is None) == (self.start_from is None):
+            raise ValueError("give either `network` or `start_from`")
+        if self.network and self.crop != self.network.padded(self.crop):
+            raise ValueError(f"this network needs another `crop`, such as {self.network.padded(self.crop)}")
+        if self.network and self.network.padded(self.input_size) < self.input_size:
+            raise ValueError(f"this network needs an `input_size` of {self.network.padded(self.input_size)}")
+        if self.int8 and self.network and getattr(self.network, "backbone", "") != "residual":
+            raise ValueError("`int8` needs the `residual` backbone")
+        if min(self.data.values()) <= 0 or min(self.augment.zoom) <= 0:
+            raise ValueError("the shares in `data` and the ends of `zoom` must be above 0")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read a recipe file. Its `extends` key names another, beside it, whose values it overrides."""
+        values, seen = read_mapping(path), [path.resolve()]
+        while "extends" in values:
+            seen.append((seen[-1].parent / str(values.pop("extends"))).resolve())
+            if seen[-1] in seen[:-1]:
+                raise InputError(path, "extends itself", "Remove an `extends`")
+            values = read_mapping(seen[-1]) | values
+        return cls.parse(values, path)

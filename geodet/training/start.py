@@ -1,0 +1,53 @@
+"""The network that training starts from: new, on a pretrained backbone, or an existing model with other classes."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from geodet.errors import ModelError
+from geodet.inference.models import Model
+from geodet.inference.weights import load_network
+from geodet.nets import convnext
+from geodet.nets.build import build
+from geodet.nets.network import Network
+from geodet.nets.spec import NetworkSpec, SsdSpec
+
+
+def new_network(spec: NetworkSpec, classes: int, pretrained: str | None) -> Network:
+    network = build(spec, classes)
+    if pretrained is None:
+        return network
+    try:
+        if not pretrained.endswith(".safetensors"):
+            from huggingface_hub import hf_hub_download
+
+            pretrained = hf_hub_download(pretrained, "model.safetensors")
+        weights = load_file(Path(pretrained))
+        if isinstance(spec, SsdSpec) or spec.backbone not in convnext.SIZES:
+            network.backbone.load_state_dict(weights)
+        else:
+            convnext.load_imagenet(network.backbone, weights)
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = f"cannot be read ({str(error).splitlines()[0]})"
+        raise ModelError(pretrained, cause, "Check `pretrained`; `geodet pretrain` makes an SSD's") from None
+    except (KeyError, RuntimeError):
+        raise ModelError(pretrained, "holds the weights of another backbone", "Match it to `network`") from None
+    return network
+
+
+def with_classes(model: Model, classes: list[str]) -> Network:
+    """The model's network, giving `classes`. A class that the model knows keeps its output weights."""
+    old, known = load_network(model), model.card.classes
+    network = build(model.card.network, len(classes))
+    network.normalise = old.normalise
+    state = old.state_dict()
+    first = old.head.first_class_row
+    for key in [key for key in state if key.startswith("head.outputs.")]:
+        rows = state[key].unflatten(0, (-1, first + len(known)))
+        # An unknown class starts from the mean of the known ones.
+        wanted = [rows[:, first + known.index(c)] if c in known else rows[:, first:].mean(1) for c in classes]
+        state[key] = torch.stack([*rows[:, :first].unbind(1), *wanted], 1).flatten(0, 1)
+    network.load_state_dict(state)
+    return network

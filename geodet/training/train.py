@@ -1,0 +1,126 @@
+"""Trains a model from a recipe and writes its folder."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from geodet.errors import InputError, ModelError, OutputError
+from geodet.inference.card import Card
+from geodet.inference.int8 import measure_ranges
+from geodet.inference.models import WEIGHTS, Model, find_model, write_card
+from geodet.inference.weights import load_network, weights_bytes
+from geodet.nets.network import MEAN, STD, Network
+from geodet.nets.spec import SsdSpec
+from geodet.nets.vgg import Autoencoder
+from geodet.training.coco import LabelledImage, LabelledSet, read_coco
+from geodet.training.crops import Crops, Source
+from geodet.training.examples import load
+from geodet.training.loop import CHECKPOINT, Progress, fit
+from geodet.training.objective import Objective
+from geodet.training.photometry import vary
+from geodet.training.recipe import Recipe
+from geodet.training.start import new_network, with_classes
+from geodet.training.thresholds import DEFAULT_THRESHOLD, IDENTITY, calibrate
+
+ENCODER = "encoder.safetensors"
+INT8_BATCHES = 8
+
+
+def _source(images: Sequence[LabelledImage], share: float, recipe: Recipe) -> Source:
+    with ThreadPoolExecutor() as pool:
+        return Source(list(pool.map(lambda image: load(image, recipe), images)), [i.event for i in images], share)
+
+
+def _read(folder: Path, classes: list[str]) -> LabelledSet:
+    """The folder's labels, numbered as `classes` are."""
+    labelled = read_coco(folder)
+    if not labelled.images:
+        raise InputError(folder, "holds no images", "Remove it from the recipe")
+    if unknown := sorted(set(labelled.classes) - set(classes)):
+        raise InputError(folder, f"has classes that the first folder lacks ({unknown})", "Use the same names in all")
+    number = np.array([classes.index(name) for name in labelled.classes], np.int64)
+    return LabelledSet(classes, [replace(image, label=number[image.label]) for image in labelled.images])
+
+
+def _teacher(recipe: Recipe, student: Card, device: str) -> Network | None:
+    if recipe.teacher is None:
+        return None
+    teacher = find_model(recipe.teacher, recipe.view)
+    heads = {getattr(card.network, "head", None) for card in (teacher.card, student)}
+    if teacher.card.classes != student.classes or heads != {"points"}:
+        raise ModelError(recipe.teacher, "cannot teach this model", "Give both the same classes and the `points` head")
+    return load_network(teacher).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _make_folder(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(out, f"cannot be made ({error.strerror})", "Choose another --out") from None
+
+
+def _draft_card(recipe: Recipe, classes: list[str], start: Card | None) -> Card:
+    shared = {"name", "description", "view", "resolution_m", "input_size", "training_data", "licence", "known_failures"}
+    return Card(
+        **recipe.model_dump(include=shared),
+        classes=classes,
+        network=start.network if start else recipe.network,  # type: ignore[arg-type]
+        mean=start.mean if start else MEAN,
+        std=start.std if start else STD,
+        calibration={name: (start.calibration if start else {}).get(name, IDENTITY) for name in classes},
+        thresholds={name: (start.thresholds if start else {}).get(name, DEFAULT_THRESHOLD) for name in classes},
+        weights_sha256="",
+        recipe=recipe.name,
+    )
+
+
+def train(recipe: Recipe, out: Path, device: str = "cpu", progress: Progress | None = None) -> Model:
+    """Train, calibrate and write the model to `out`, going on from a checkpoint that an interrupted run left there."""
+    start = find_model(recipe.start_from, recipe.view) if recipe.start_from else None
+    if start:
+        kept = {"resolution_m": start.card.resolution_m, "input_size": start.card.input_size}
+        kept |= {"int8": bool(start.card.int8_ranges), "crop": start.card.network.padded(recipe.crop)}
+        recipe = recipe.model_copy(update=kept)
+    classes = read_coco(next(iter(recipe.data))).classes
+    card = _draft_card(recipe, classes, start.card if start else None)
+    val = _read(recipe.val, classes) if recipe.val else None
+    crops = Crops([_source(_read(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe)
+    _make_folder(out)
+
+    torch.manual_seed(recipe.seed)
+    network = with_classes(start, classes) if start else new_network(card.network, len(classes), recipe.pretrained)
+    objective = Objective(network, _teacher(recipe, card, device), len(classes), recipe)
+    _, steps = fit(objective, crops, out, device, progress)
+
+    weights = weights_bytes(network)
+    facts: dict[str, object] = {"weights_sha256": hashlib.sha256(weights).hexdigest()}
+    facts["recipe"] = f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"
+    if recipe.int8:
+        batches = (vary(crops[n].pixels.to(device), recipe.augment) for n in range(INT8_BATCHES))
+        facts["int8_ranges"] = measure_ranges(network, batches)
+    (out / WEIGHTS).write_bytes(weights)
+    model = write_card(out, card.model_copy(update=facts))
+    if val:
+        model = write_card(out, calibrate(model, val, recipe, device))
+    (out / CHECKPOINT).unlink(missing_ok=True)
+    return model
+
+
+def pretrain(recipe: Recipe, images: Sequence[Path], out: Path, device: str, progress: Progress | None = None) -> Path:
+    """Train the recipe's VGG16 as an autoencoder on unlabelled images, and write its encoder."""
+    if not isinstance(recipe.network, SsdSpec):
+        raise InputError(recipe.name, "is not a recipe for an SSD", "Set `network: {kind: ssd}`")
+    nothing = np.empty((0, 4), np.float32)
+    unlabelled = [LabelledImage(path, nothing, np.empty(0, np.int64), nothing, "") for path in images]
+    crops = Crops([_source(unlabelled, 1, recipe)], recipe)
+    _make_folder(out)
+    torch.manual_seed(recipe.seed)
+    autoencoder, _ = fit(Autoencoder(recipe.network), crops, out, device, progress)
+    (out / ENCODER).write_bytes(weights_bytes(autoencoder.backbone))
+    (out / CHECKPOINT).unlink(missing_ok=True)
+    return out / ENCODER

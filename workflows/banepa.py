@@ -1,0 +1,39 @@
+"""Makes data/banepa-north, a COCO folder, from the northern half of the Banepa drone mosaic and its footprints."""
+
+import json
+from pathlib import Path
+
+import geopandas
+import rasterio
+import shapely
+from PIL import Image
+from rasterio.enums import Resampling
+from rasterio.windows import Window
+
+ROWS = 2048  # The southern half is kept for testing.
+SCALE = 0.132 / 0.46  # From the mosaic's metres per pixel to xBD's.
+
+out = Path("data/banepa-north")
+out.mkdir(exist_ok=True)
+with rasterio.open("data/scenes/banepa.tif") as scene:
+    width, height = round(scene.width * SCALE), round(ROWS * SCALE)
+    window = Window(0, 0, scene.width, ROWS)
+    pixels = scene.read([1, 2, 3], window=window, out_shape=(3, height, width), resampling=Resampling.average)
+    to_pixels = rasterio.Affine.scale(width / scene.width, height / ROWS) @ ~scene.transform
+    footprints = geopandas.read_file("data/scenes/banepa_footprints.geojson").to_crs(scene.crs)
+outlines = footprints.affine_transform(to_pixels.to_shapely()).clip_by_rect(0, 0, width, height)
+outlines = outlines[outlines.area > 4]
+Image.fromarray(pixels.transpose(1, 2, 0)).save(out / "north.png")
+annotations = [
+    {
+        "id": number,
+        "image_id": 1,
+        "category_id": 1,
+        "bbox": [left, top, right - left, bottom - top],
+        "segmentation": [shapely.get_coordinates(outline).ravel().tolist()],
+    }
+    for number, (outline, (left, top, right, bottom)) in enumerate(zip(outlines, outlines.bounds.values, strict=True))
+]
+images = [{"id": 1, "file_name": "north.png", "width": width, "height": height, "event": "banepa"}]
+coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "undamaged"}]}
+(out / "annotations.json").write_text(json.dumps(coco))
