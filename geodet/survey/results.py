@@ -51,6 +51,7 @@ class Building(BaseModel):
     """The indicative damage level of one building, with its evidence."""
 
     name: str
+    """Its folder, or its footprint's `building_id`."""
     level: Level
     rule: str
     """The row of the rule table that gave the level, in words."""
@@ -61,7 +62,17 @@ class Building(BaseModel):
     """Its files that could not be examined, so the level may be too low."""
     overhead_class: str | None = None
     position: tuple[float, float] | None = None
+    """A point in its footprint, or else the middle of its cameras."""
+    note: str | None = None
+    """A reason to doubt the grouping."""
     indicative: Literal[True] = True
+
+    @property
+    def evidence(self) -> str:
+        """Such as `crack 2, spalling 1 in 3 files; 1 unread`."""
+        found = ", ".join(f"{name} {count}" for name, count in self.counts.items()) or "nothing detected"
+        files = f"{len(self.sources)} file{'s' * (len(self.sources) != 1)}"
+        return f"{found} in {files}" + (f"; {len(self.unread)} unread" if self.unread else "")
 
 
 class Survey(BaseModel):

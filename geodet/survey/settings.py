@@ -15,7 +15,7 @@ class SurveySettings(Settings):
     out: Path = Path("geodet-out")
     collection: str = "surveys"
     model: str = DEFAULT["ground"]
-    min_score: float | None = Field(None, ge=0, le=1)
+    min_score: float | None = Field(None, gt=0, le=1)
     """Replaces the model's own thresholds."""
     footprints: Path | None = None
     """Groups files by the nearest footprint, and not by folder."""

@@ -1,0 +1,81 @@
+"""Groups a survey's files by building, and gives each building its level."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+from geodet.assess.levels import grade
+from geodet.imagery.photos import Position
+from geodet.lonlat import Plane, metres_per_degree
+from geodet.survey.results import Building, Failure, Observation
+
+REACH_M = 30  # From the far side of a street, with a phone's error of some metres.
+SCATTER_M = 200  # Cameras further than this from their middle are not all looking at one building.
+# Other values of a footprint's `class`, such as Overture's `residential`, say nothing about damage.
+OVERHEAD_CLASSES = ("undamaged", "damaged", "destroyed", "not_detected", "not_assessed")
+Result = Observation | Failure
+
+
+def assess(results: Sequence[Result], footprints: GeoDataFrame | None, name: str | None) -> list[Building]:
+    """A file belongs to the building `name`, or else to the nearest footprint in reach, or else to its folder."""
+    groups: dict[str | int, list[Result]] = defaultdict(list)
+    for result in results:
+        position = result.position if isinstance(result, Observation) else None
+        row = _nearest(footprints, position) if footprints is not None and position and not name else None
+        groups[name or (str(PurePosixPath(result.source).parent) if row is None else row)].append(result)
+    return [
+        _on_footprint(footprints.iloc[[key]], files)
+        if footprints is not None and isinstance(key, int)
+        else _building(str(key), files)
+        for key, files in groups.items()
+    ]
+
+
+def _nearest(footprints: GeoDataFrame, position: Position) -> int | None:
+    reach = REACH_M / metres_per_degree(position[1])
+    rows = footprints.sindex.query(shapely.box(*(position - reach), *(position + reach)), sort=True)
+    near = Plane(*position).project(footprints.geometry.iloc[rows].to_numpy())
+    metres = shapely.distance(near, shapely.Point(0, 0))
+    return int(rows[metres.argmin()]) if (metres <= REACH_M).any() else None
+
+
+def _building(name: str, files: Sequence[Result]) -> Building:
+    seen = [file for file in files if isinstance(file, Observation)]
+    classes = [[finding.name for finding in file.findings] for file in seen]
+    rule, note = grade(classes), None
+    positions, middle = np.array([file.position for file in seen if file.position]), None
+    if len(positions):
+        plane = Plane(*positions[0])
+        metres = plane.metres(positions)
+        if np.linalg.norm(metres - np.median(metres, axis=0), axis=1).max() <= SCATTER_M:
+            middle = plane.degrees(np.median(metres, axis=0)).round(8).tolist()
+        else:
+            note = f"its files were taken over {SCATTER_M} m apart; give each building a folder, or use --footprints"
+    return Building(
+        name=name,
+        level=rule.level,
+        rule=rule.words,
+        counts=Counter(name for names in classes for name in names),
+        sources=[file.source for file in seen],
+        unread=[file.source for file in files if isinstance(file, Failure)],
+        position=middle,
+        note=note,
+    )
+
+
+def _on_footprint(footprint: GeoDataFrame, files: Sequence[Result]) -> Building:
+    row = footprint.iloc[0]
+    # `read_overlays` puts `source_` before the names that it uses itself. Only a run's layer has `building_id`.
+    overhead = row.get("source_class")
+    from_a_run = "source_building_id" in row and isinstance(overhead, str)
+    return _building(row["building_id"], files).model_copy(
+        update={
+            "overhead_class": overhead if from_a_run or str(overhead).lower() in OVERHEAD_CLASSES else None,
+            "position": row["geometry"].point_on_surface().coords[0][:2],
+            "note": None,
+        }
+    )

@@ -1,0 +1,49 @@
+"""Finds the photos and videos of a survey, and gives each a name of its own."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from geodet.errors import InputError
+from geodet.imagery import photos, video
+
+SUFFIXES = photos.SUFFIXES | video.SUFFIXES
+_CATALOG = "catalog.json"  # Marks a results folder, whose annotated pictures are not new evidence.
+
+
+def find_files(inputs: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
+    """The files to examine, by their path below the folder they share; and those in folders that are skipped."""
+    found: dict[Path, Path] = {}
+    skipped = []
+    for given in (Path(os.path.abspath(path.expanduser())) for path in inputs):  # noqa: PTH100 (keeps links' names)
+        if not given.exists():
+            raise InputError(given, "does not exist", "Check the path")
+        for path in _walk(given) if given.is_dir() else [given]:
+            # A map raster goes on to be refused with the right command; so does whatever was named outright.
+            if path == given or path.suffix.lower() in SUFFIXES | photos.RASTER_SUFFIXES:
+                found.setdefault(path.resolve(), path)
+            else:
+                skipped.append(path)
+    if not found:
+        raise InputError(inputs[0], "holds no photos or videos", "Give JPEG, PNG or HEIC photos, or MP4 or MOV videos")
+    folders = {path.parent for path in found.values()}
+    root = Path(os.path.commonpath(folders))
+    root = root.parent if root in folders else root  # Every name keeps a folder, which names its building.
+    return {_name(path, root): path for path in sorted(found.values())}, [_name(path, root) for path in skipped]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+    except OSError as error:
+        raise InputError(folder, f"cannot be listed ({error.strerror})", "Check its permissions") from None
+    for entry in entries:
+        if not entry.is_dir():
+            yield entry
+        elif not (entry / _CATALOG).exists() and not folder.resolve().is_relative_to(entry.resolve()):
+            yield from _walk(entry)
+
+
+def _name(path: Path, root: Path) -> str:
+    """Bytes that are not UTF-8 are spelled out, since JSON cannot hold them."""
+    return os.fsencode(Path(os.path.relpath(path, root)).as_posix()).decode(errors="backslashreplace")

@@ -1,0 +1,77 @@
+"""A survey as three point layers: its findings, its photos and videos, and its buildings' levels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from geodet.assess.levels import grade
+from geodet.assess.overlays import apart_from
+from geodet.survey.results import Observation, Survey
+from geodet.vectors import LONLAT
+
+_FILE = {"scene": "str", "building": "str", "datetime": "str", "annotated": "str"}
+_BOX = ("left", "top", "right", "bottom")
+
+
+def detections(survey: Survey) -> GeoDataFrame:
+    """Each finding, at the position of the camera that saw it."""
+    building = _building_of(survey)
+    rows = [
+        _file(file, building)
+        | {"id": f"{file.source}#{number}", "class": found.name, "score": found.score, "model": survey.model}
+        | dict(zip((*_BOX, "seconds"), (*found.box, found.seconds), strict=True))
+        for file in survey.observations
+        for number, found in enumerate(file.findings, 1)
+    ]
+    columns = {"id": "str", "class": "str", "score": "float64", **_FILE, "model": "str"}
+    return _points(rows, columns | dict.fromkeys((*_BOX, "seconds"), "float64"))
+
+
+def photos(survey: Survey) -> GeoDataFrame:
+    """Every file, with the level that it alone would give as its `class`."""
+    building, rows = _building_of(survey), []
+    for file in survey.observations:
+        names = [found.name for found in file.findings]
+        rows.append(
+            _file(file, building) | {"class": grade([names]).level, "status": "assessed", "findings": len(names)}
+        )
+    for failure in survey.failures:
+        row = {"scene": failure.source, "building": building[failure.source], "cause": failure.cause}
+        rows.append(row | {"class": grade([]).level, "status": "failed"})
+    return _points(rows, _FILE | {"class": "str", "status": "str", "findings": "Int64", "cause": "str"})
+
+
+def levels(survey: Survey, classes: Sequence[str], footprints: GeoDataFrame | None) -> GeoDataFrame:
+    """Each building, with its evidence and its footprint's own attributes. The GIS style reads `class`."""
+    rows = [
+        building.model_dump()
+        | {"building": building.name, "class": building.level, "evidence": building.evidence}
+        | {"files": "; ".join(building.sources), "unread": "; ".join(building.unread)}
+        | {f"{name}_count": building.counts.get(name, 0) for name in classes}
+        for building in survey.buildings
+    ]
+    words = ("building", "level", "class", "rule", "evidence", "overhead_class", "files", "unread", "note")
+    counts = {f"{name}_count": "int64" for name in classes}
+    table = _points(rows, dict.fromkeys(words, "str") | {"indicative": "bool"} | counts)
+    if footprints is None:
+        return table
+    own = apart_from(footprints[footprints["building_id"].isin(table["building"])], table.columns)
+    return table.join(own.drop(columns="geometry").convert_dtypes().set_index("building_id"), on="building")
+
+
+def _building_of(survey: Survey) -> dict[str, str]:
+    return {source: building.name for building in survey.buildings for source in building.sources + building.unread}
+
+
+def _file(file: Observation, building: dict[str, str]) -> dict[str, Any]:
+    """The time is text, since most cameras record no time zone."""
+    row = {"scene": file.source, "building": building[file.source], "annotated": file.annotated}
+    return row | {"datetime": file.taken and file.taken.isoformat(), "position": file.position}
+
+
+def _points(rows: Sequence[dict[str, Any]], columns: dict[str, str]) -> GeoDataFrame:
+    points = [row.get("position") and shapely.Point(row["position"]) for row in rows]
+    return GeoDataFrame(pd.DataFrame(rows, columns=list(columns)).astype(columns), geometry=points, crs=LONLAT)

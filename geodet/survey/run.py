@@ -1,0 +1,82 @@
+"""Runs a survey from its files to a folder in the catalog."""
+
+import hashlib
+import re
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from dask.system import CPU_COUNT
+
+from geodet.assess.overlays import read_overlays
+from geodet.errors import InputError
+from geodet.inference.detector import Detector
+from geodet.inference.devices import choose_device
+from geodet.inference.models import Model, find_model
+from geodet.publish.folder import RunFolder
+from geodet.publish.tree import check_destination, staging
+from geodet.survey.buildings import Result, assess
+from geodet.survey.examine import Examiner
+from geodet.survey.files import find_files
+from geodet.survey.outputs import describe, write_survey
+from geodet.survey.results import Failure, Observation, Survey, read_survey
+from geodet.survey.settings import SurveySettings
+
+MAX_THREADS = 8  # Each may hold a decoded photo of some hundreds of megabytes.
+
+
+def execute(settings: SurveySettings, progress: Callable[[str, int, int], None] | None = None) -> tuple[Path, Survey]:
+    """Returns the run folder and what it holds. A complete survey of the same files is not repeated."""
+    model, device = find_model(settings.model, "ground"), choose_device(settings.device)
+    files, skipped = find_files(settings.inputs)
+    footprints = read_overlays(settings.footprints, None).footprints
+    check_destination(settings.out, settings.collection)
+    target = settings.out / settings.collection / _run_id(settings, model, files)
+    if RunFolder(target).complete:
+        return target, read_survey(target)
+    with staging(settings.out, settings.collection, target.name) as folder:
+        results = []
+        with closing(_examine(files, model, device, settings.min_score, folder)) as examined:
+            for result in examined:
+                results.append(result)
+                if progress:
+                    progress("Examining", len(results), len(files))
+        survey = Survey(
+            model=model.card.name,
+            observations=[result for result in results if isinstance(result, Observation)],
+            failures=[result for result in results if isinstance(result, Failure)],
+            skipped=skipped,
+            buildings=assess(results, footprints, settings.building),
+        )
+        if not survey.observations:
+            first = survey.failures[0]
+            raise InputError(files[first.source], first.cause, first.fix)
+        write_survey(folder, describe(survey, target.name, settings, model.card, files), survey, footprints)
+    return target, survey
+
+
+def _examine(
+    files: Mapping[str, Path], model: Model, device: str, min_score: float | None, folder: Path
+) -> Generator[Result, None, None]:
+    """Decoding, detection and encoding all release the GIL, so threads share the cores."""
+    threads = min(CPU_COUNT, MAX_THREADS, len(files))
+    examiner = Examiner(Detector(model, device, CPU_COUNT // threads), min_score, folder)
+    # The number keeps apart the files whose names differ only in ways that a file system or a URL loses.
+    copies = [f"annotated/{number:04}-{_slug(source)}" for number, source in enumerate(files, 1)]
+    (folder / "annotated").mkdir()
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(examiner.examine, files, files.values(), copies)
+
+
+def _run_id(settings: SurveySettings, model: Model, files: Mapping[str, Path]) -> str:
+    """Changes with every file, setting and model that could change the result."""
+    read = [*files.values(), *filter(None, [settings.footprints])]
+    stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in read]
+    key = repr((version("geodet"), model.fingerprint, settings.min_score, settings.building, stamps))
+    return f"survey-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
+def _slug(source: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", source.rpartition(".")[0] or source)[-80:]

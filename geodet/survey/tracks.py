@@ -1,0 +1,105 @@
+"""Follows damage through a video, so that one crack seen in many frames counts once.
+
+The camera's motion between frames is measured on the picture itself, and every box seen so far is carried along
+with it, also while it is out of view. A detection that lands on a carried box of its class is the same damage.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from geodet.boxes import Boxes, Floats, Pixels, area, intersection
+from geodet.survey.looks import resized
+
+MOTION_SIDE = 400  # Enough pixels to align frames to about 1% of their width.
+MIN_AGREEING = 8  # Fewer matched corners than this can agree by chance.
+MAX_ZOOM = 2  # No hand-held camera zooms further between two samples.
+SAME_DAMAGE = 0.3  # Share of the smaller box: low, because damage enters the view a piece at a time.
+FLICKER_SECONDS = 0.5  # Among samples closer than this, a box that only one of them shows is noise.
+
+
+@dataclass
+class Track:
+    """One piece of damage, as the frame with its highest score shows it."""
+
+    label: int
+    score: float
+    box: Floats
+    seconds: float
+    frames: int = 0
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._tracks: list[Track] = []
+        self._carried = np.empty((0, 4))
+        self._times: list[float] = []
+        self._camera = _Camera()
+
+    def add(self, seconds: float, pixels: Pixels, boxes: Boxes) -> None:
+        self._times.append(seconds)
+        self._carried = _moved(self._carried, self._camera.motion(pixels))
+        labels, shown = np.array([track.label for track in self._tracks]), dict[int, Floats]()
+        before = self._carried
+        for box, score, label in zip(boxes.xyxy, boxes.score.tolist(), boxes.label.tolist(), strict=True):
+            shared = intersection(box, before)
+            same = (labels == label) & (shared > SAME_DAMAGE * np.minimum(area(box), area(before)))
+            sighting = Track(label, score, box, seconds)
+            if not same.any():
+                index = len(self._tracks)
+                self._tracks.append(sighting)
+                self._carried = np.vstack([self._carried, box])
+            else:
+                index = int(np.argmax(same * shared / (area(box) + area(before) - shared)))
+                if score > self._tracks[index].score:
+                    sighting.frames, self._tracks[index] = self._tracks[index].frames, sighting
+            shown[index] = _hull(shown.get(index, box), box)
+        for index, box in shown.items():
+            self._tracks[index].frames += 1
+            self._carried[index] = _refreshed(self._carried[index], box, pixels)
+
+    def tracks(self) -> list[Track]:
+        dense = len(self._times) > 2 and np.median(np.diff(self._times)) < FLICKER_SECONDS
+        return [track for track in self._tracks if track.frames > 1 or not dense]
+
+
+class _Camera:
+    def __init__(self) -> None:
+        # Low thresholds, because a plastered wall has little contrast.
+        self._orb = cv2.ORB.create(400, nlevels=3, edgeThreshold=16, fastThreshold=5)
+        self._last: tuple[Floats, cv2.typing.MatLike] | None = None
+
+    def motion(self, pixels: Pixels) -> Floats:
+        """The 2 x 3 shift, turn and zoom from the last frame to this one; none where they cannot be aligned."""
+        grey = cv2.cvtColor(resized(pixels, MOTION_SIDE), cv2.COLOR_RGB2GRAY)
+        corners, looks = self._orb.detectAndCompute(grey, None)
+        if len(corners) < MIN_AGREEING:
+            return np.eye(2, 3)
+        scale = max(pixels.shape[:2]) / MOTION_SIDE
+        points = np.array([corner.pt for corner in corners]) * scale
+        last, self._last = self._last, (points, looks)
+        pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(last[1], looks) if last else ()
+        if last is None or len(pairs) < MIN_AGREEING:
+            return np.eye(2, 3)
+        old, new = np.array([(pair.queryIdx, pair.trainIdx) for pair in pairs]).T
+        motion, agree = cv2.estimateAffinePartial2D(last[0][old], points[new], ransacReprojThreshold=3 * scale)
+        aligned = agree.sum() >= MIN_AGREEING and 1 / MAX_ZOOM < np.hypot(*motion[:, 0]) < MAX_ZOOM
+        return np.asarray(motion, float) if aligned else np.eye(2, 3)
+
+
+def _moved(xyxy: Floats, motion: Floats) -> Floats:
+    """Centres move and sizes zoom; boxes do not turn, or a shaking camera would make them grow without end."""
+    centre = (xyxy[:, :2] + xyxy[:, 2:]) / 2 @ motion[:, :2].T + motion[:, 2]
+    half = (xyxy[:, 2:] - xyxy[:, :2]) / 2 * np.hypot(*motion[:, 0])
+    return np.hstack([centre - half, centre + half])
+
+
+def _hull(a: Floats, b: Floats) -> Floats:
+    return np.concatenate([np.minimum(a[:2], b[:2]), np.maximum(a[2:], b[2:])])
+
+
+def _refreshed(carried: Floats, seen: Floats, pixels: Pixels) -> Floats:
+    """The box as now seen, keeping any edge of the carried box that lies out of view."""
+    out_of_view = np.concatenate([carried[:2] < 0, carried[2:] > pixels.shape[1::-1]])
+    return np.where(out_of_view, carried, seen)

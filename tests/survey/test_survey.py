@@ -1,0 +1,162 @@
+import json
+import os
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+
+from geodet.assess.levels import grade
+from geodet.errors import InputError
+from geodet.lonlat import Plane
+from geodet.survey.results import read_survey
+from tests.survey.made import gps_tags, save_photo, save_video, wall
+
+TOWN = Plane(-21.9, 64.1)  # Far enough north that a degree of longitude is under half a degree of latitude.
+
+
+def photo(path, *names, at=None):
+    damage = [(name, 20 + 120 * n, 100, 100 + 120 * n, 300) for n, name in enumerate(names)]
+    return save_photo(path, wall(damage=damage), at and gps_tags(*TOWN.degrees(np.array(at))))
+
+
+def footprints(path, **columns):
+    """Two houses: one 20 m east of the town's middle, and one 25 m north."""
+    shapes = shapely.transform([shapely.box(20, -5, 30, 5), shapely.box(-5, 25, 5, 35)], TOWN.degrees)
+    geopandas.GeoDataFrame(columns, geometry=shapes, crs=4326).to_crs(3857).to_file(path)
+    return path
+
+
+def levels(found):
+    return {building.name: building.level for building in found.buildings}
+
+
+@pytest.mark.parametrize(
+    ("files", "level"),
+    [
+        ([["crack"], ["debris", "collapse"]], "severe"),
+        ([["spalling", "debris"]], "heavy"),
+        ([[], ["spalling"]], "moderate"),
+        ([["crack"] * 3], "moderate"),
+        ([["crack", "crack"]] * 10, "slight"),
+        ([["rust"]], "ungraded"),
+        ([[]], "not_detected"),
+        ([], "not_assessed"),
+    ],
+)
+def test_the_rule_table(files, level):
+    assert grade(files).level == level
+
+
+def test_folders_are_buildings_and_a_broken_file_costs_only_itself(tmp_path, survey):
+    field = tmp_path / "field"
+    photo(field / "école/1.jpg", "collapse", at=(0, 0))
+    photo(field / "école/1.PNG", "crack")
+    photo(field / "shop/1.jpg")
+    save_video(field / "shop/1.mp4", [wall(damage=[("crack", 9, 9, 99, 99)])] * 4, location="+64.1-021.9/")
+    (field / "barn").mkdir()
+    for name in ("barn/1.jpg", "shop/2.mp4", "shop/notes.txt", "shop/._1.jpg"):
+        (field / name).write_text("not a picture")
+    folder, found = survey(field, field / "shop/1.jpg")
+
+    assert levels(found) == {"école": "severe", "shop": "slight", "barn": "not_assessed"}
+    assert [failure.source for failure in found.failures] == ["barn/1.jpg", "shop/2.mp4"]
+    assert found.skipped == ["shop/notes.txt"]
+    assert read_survey(folder) == found
+    assert len({file.annotated for file in found.observations}) == len(list(folder.glob("annotated/*"))) == 4
+
+    points = geopandas.read_file(folder / "detections.gpkg", layer="photos").set_index("scene").geometry
+    assert points["école/1.jpg"].coords[0] == points["shop/1.mp4"].coords[0] == pytest.approx((-21.9, 64.1))
+    assert points.isna().sum() == 4
+    features = json.loads((folder / "detections.geojson").read_bytes())["features"]
+    assert sorted((f["properties"]["class"], bool(f["geometry"])) for f in features) == [
+        ("collapse", True),
+        ("crack", False),
+        ("crack", True),
+    ]
+    item = json.loads((folder / "item.json").read_bytes())
+    assert (item["properties"]["geodet:status"], item["properties"]["geodet:crack"]) == ("partial", 2)
+    assert all((folder / asset["href"]).is_file() for asset in item["assets"].values())
+
+
+def test_nothing_found_is_not_called_safe(tmp_path, survey):
+    folder, found = survey(photo(tmp_path / "<b>house/1.jpg"))
+    assert levels(found) == {"<b>house": "not_detected"}
+    report = (folder / "report.html").read_text()
+    assert "does not mean that the building is safe" in report
+    assert "<b>house" not in report
+    assert json.loads((folder / "item.json").read_bytes())["geometry"] is None
+
+
+def test_the_annotated_copy_shows_the_box_and_hides_the_position(tmp_path, survey):
+    folder, found = survey(photo(tmp_path / "1.png", "collapse", at=(0, 0)))
+    with Image.open(folder / found.observations[0].annotated) as image:
+        assert not image.getexif()
+        assert image.getpixel((22, 97))[0] > image.getpixel((22, 97))[2] + 60
+
+
+def test_photos_go_to_the_nearest_footprint_in_metres(tmp_path, survey):
+    photo(tmp_path / "day/1.jpg", "spalling", at=(0, 0))
+    photo(tmp_path / "day/2.jpg", "crack", at=(25, -12))
+    photo(tmp_path / "day/3.jpg", at=(0, 40))
+    photo(tmp_path / "day/far.jpg", "debris", at=(0, -200))
+    photo(tmp_path / "day/nowhere.jpg")
+    own = footprints(tmp_path / "f.gpkg", level=[2, 1], **{"class": ["undamaged", "residential"]})
+    folder, found = survey(tmp_path / "day", footprints=own)
+    assert [(b.level, b.overhead_class, b.sources) for b in found.buildings] == [
+        ("moderate", "undamaged", ["day/1.jpg", "day/2.jpg"]),
+        ("not_detected", None, ["day/3.jpg"]),
+        ("heavy", None, ["day/far.jpg", "day/nowhere.jpg"]),
+    ]
+    east = geopandas.read_file(folder / "levels.geojson").iloc[0]
+    assert (east["evidence"], east["source_level"], east["indicative"]) == ("spalling 1, crack 1 in 2 files", 2, True)
+    assert TOWN.metres(np.array(east.geometry.coords[0])) == pytest.approx((25, 0), abs=0.1)
+
+
+def test_a_runs_geopackage_gives_the_overhead_class(tmp_path, survey):
+    package = tmp_path / "detections.gpkg"
+    zone = shapely.transform(shapely.box(-99, -99, 99, 99), TOWN.degrees)
+    geopandas.GeoDataFrame(geometry=[zone], crs=4326).to_file(package, layer="zones")
+    graded = footprints(tmp_path / "f.gpkg", building_id=["a", "b"], **{"class": ["roofless", "intact"]})
+    geopandas.read_file(graded).to_file(package, layer="buildings")
+    _, found = survey(photo(tmp_path / "1.jpg", at=(0, 0)), footprints=package)
+    assert found.buildings[0].overhead_class == "roofless"
+
+
+def test_a_folder_that_spans_a_town_is_not_placed_as_one_building(tmp_path, survey):
+    _, found = survey(*(photo(tmp_path / f"day/{n}.jpg", at=(900 * n, 0)) for n in range(2)))
+    assert found.buildings[0].position is None
+    assert "--footprints" in found.buildings[0].note
+
+
+def test_a_named_building_takes_every_file(tmp_path, survey):
+    _, found = survey(photo(tmp_path / "a/1.jpg", "crack"), photo(tmp_path / "b/1.jpg", "debris"), building="Hall")
+    assert levels(found) == {"Hall": "heavy"}
+
+
+def test_a_survey_is_repeated_only_after_a_change_and_never_reads_its_own_results(tmp_path, survey):
+    photo(tmp_path / "1.jpg", "crack")
+    first, _ = survey(tmp_path)
+    written = (first / "item.json").read_bytes()
+    assert (survey(tmp_path)[0] / "item.json").read_bytes() == written
+    photo(tmp_path / "1.jpg", "debris")
+    second, found = survey(tmp_path)
+    assert second != first
+    assert list(levels(found).values()) == ["heavy"]
+
+
+def test_odd_names_and_links(tmp_path, survey):
+    photo(tmp_path / "in/a" / os.fsdecode(b"caf\xe9 #1?.jpg"), "crack")
+    (tmp_path / "in/a/up").symlink_to(tmp_path / "in")
+    (tmp_path / "in/a/gone.jpg").symlink_to(tmp_path / "missing.jpg")
+    _, found = survey(tmp_path / "in")
+    assert [file.source for file in (*found.observations, *found.failures)] == ["a/caf\\xe9 #1?.jpg", "a/gone.jpg"]
+
+
+@pytest.mark.parametrize(("name", "message"), [("ortho.tif", "geodet run"), ("notes.txt", "no photos")])
+def test_a_folder_with_nothing_usable_leaves_no_run(tmp_path, survey, name, message):
+    save_photo(tmp_path / "in" / name, wall(), format="TIFF")
+    with pytest.raises(InputError, match=message):
+        survey(tmp_path / "in")
+    assert not list(tmp_path.glob("out/**/item.json"))
