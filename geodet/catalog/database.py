@@ -43,6 +43,7 @@ def _sqlite(path: Path) -> Engine:
         connection.execute("PRAGMA journal_mode = WAL")  # readers never wait for a writer
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA case_sensitive_like = ON")  # as in PostgreSQL and CQL2
+        connection.create_function("lower", 1, lambda text: text and text.lower())  # its own knows only ASCII
 
     return engine
 

@@ -6,18 +6,27 @@ from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from geodet.catalog.database import connect
+from geodet.catalog.index import Index
 from geodet.errors import InputError
-from geodet.service import health
+from geodet.service import features, health, stac
 from geodet.service.errors import handle_errors
+from geodet.service.jobs import routes as job_routes
+from geodet.service.jobs import uploads
+from geodet.service.map import routes as map_routes
 from geodet.service.security import Guard
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import State
 
 ROUTERS = [
     health.router,
+    features.router,
+    job_routes.router,
+    uploads.router,
+    map_routes.router,
 ]
 SHUTDOWN_SECONDS = 5  # how long open downloads may hold up a stop
 
@@ -29,11 +38,17 @@ def create_app(settings: ServiceSettings) -> FastAPI:
         description="Damaged buildings as STAC, OGC API Features and OGC API Processes.",
         redoc_url=None,
     )
-    app.state.geodet = State(settings, connect(settings.folder, settings.database, "jobs"))
+    # stac-fastapi links to the docs by this name.
+    app.add_route("/api.html", lambda _: RedirectResponse("docs"), name="swagger_ui_html", include_in_schema=False)
+    index = Index(settings.folder, settings.database)
+    index.catch_up(wait=0)
+    app.state.geodet = State(settings, connect(settings.folder, settings.database, "jobs"), index)
+    stac.add_stac(app, index)
     for router in ROUTERS:
         app.include_router(router)
     handle_errors(app)
     app.add_middleware(Guard, settings=settings)
+    app.add_middleware(health.Timer)
     return app
 
 

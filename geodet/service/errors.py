@@ -7,21 +7,26 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DataError, OperationalError
 from starlette.exceptions import HTTPException
 
+from geodet.catalog.index import NotReadyError
 from geodet.catalog.jobs import QueueFullError
 from geodet.errors import DeviceError, GeodetError, NotFoundError, OutputError
+from geodet.service.jobs.uploads import TooLargeError
 
 STATUSES: dict[type[Exception], HTTPStatus] = {
     NotFoundError: HTTPStatus.NOT_FOUND,
+    TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     QueueFullError: HTTPStatus.TOO_MANY_REQUESTS,
+    NotReadyError: HTTPStatus.SERVICE_UNAVAILABLE,
     DeviceError: HTTPStatus.SERVICE_UNAVAILABLE,
     OutputError: HTTPStatus.INSUFFICIENT_STORAGE,
     GeodetError: HTTPStatus.BAD_REQUEST,
     RequestValidationError: HTTPStatus.BAD_REQUEST,
     ValidationError: HTTPStatus.BAD_REQUEST,
     UnicodeError: HTTPStatus.BAD_REQUEST,  # JSON can spell half a character, which no database takes
+    DataError: HTTPStatus.BAD_REQUEST,
     OperationalError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 
@@ -45,6 +50,8 @@ def _respond(request: Request, error: Exception) -> JSONResponse:
     description = str(error)
     if isinstance(error, RequestValidationError | ValidationError):
         description = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    elif isinstance(error, DataError):
+        description = "The request holds a value that the database cannot take, such as a NUL character."
     elif isinstance(error, OperationalError):
         description = "The database is not answering. Try again shortly."
     return error_response(next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind)), description)

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from sqlalchemy import Engine
 
+from geodet.catalog.index import Index
 from geodet.service.settings import ServiceSettings
 
 
@@ -13,6 +14,7 @@ from geodet.service.settings import ServiceSettings
 class State:
     settings: ServiceSettings
     engine: Engine  # for jobs, which outlive a rebuilt index
+    index: Index
 
 
 async def state_of(request: Request) -> State:

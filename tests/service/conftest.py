@@ -1,1 +1,30 @@
-from tests.service.servers import new_database, postgres  # noqa: F401
+import pytest
+
+from geodet.lonlat import Plane
+from tests.catalog.made import run, survey
+from tests.publish.made import houses, shapes
+from tests.service.servers import new_database, postgres, serving  # noqa: F401
+
+TOWN = houses(2500)  # 1,250 m a side
+NAMES = ['=HYPERLINK("http://127.0.0.1/")', "<script>alert(1)</script>", "12, Rue de l'École"]
+
+
+@pytest.fixture(scope="session")
+def results(tmp_path_factory):
+    """A town whose western 10 columns were flown again, a footprint run, a run on 180 degrees, and two surveys."""
+    out = tmp_path_factory.mktemp("results")
+    run(out, "first", TOWN, ground=(0, 0, 1250, 1250))
+    run(out, "again", TOWN[:500], ["destroyed"], ground=(0, 0, 250, 1250), day=9)
+    footprints = shapes(houses(4), name=[*NAMES, None], floors=[1, 2, 3, 4], public=[True, False, False, True])
+    run(out, "parcels", houses(4)[:3], footprints=footprints, collection="café", day=3)
+    run(out, "taveuni", houses(36), plane=Plane(179.9995, -16.8), collection="fiji", day=5)
+    survey(out, "photos", [(10, 10)])
+    survey(out, "nowhere", [None], collection="surveys")
+    return out
+
+
+@pytest.fixture(scope="session")
+def server(results, new_database):  # noqa: F811
+    with serving(results, database=new_database()) as running:
+        yield running
+        assert "Traceback" not in running.log.read_text()

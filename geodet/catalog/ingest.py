@@ -1,0 +1,126 @@
+"""Copies a run folder into the index."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from geodet.catalog.cells import box_shape, place
+from geodet.catalog.fields import Kind, Kinds, merge_kinds
+from geodet.catalog.literals import seconds
+from geodet.catalog.tables import ASSESSED, BUILDINGS, ITEMS, LAYERS, RUN_SHIFT
+from geodet.lonlat import extent, span
+from geodet.publish.folder import RunFolder
+
+Columns = Mapping[str, Sequence[Any]]
+PYTHON_KINDS: dict[type, Kind] = {str: "string", int: "integer", float: "number", bool: "boolean"}
+ARROW_KINDS: dict[Kind, Any] = {
+    "integer": pa.types.is_integer,
+    "number": pa.types.is_floating,
+    "boolean": pa.types.is_boolean,
+}
+
+
+def item_row(run: RunFolder) -> dict[str, Any]:
+    """A run's Item, named by its folder, which may have been renamed or moved."""
+    names = {"collection": run.path.parent.name, "id": run.path.name}
+    properties = run.item["properties"]
+    plain = {name: value for name, value in properties.items() if type(value) in PYTHON_KINDS}
+    times = ("datetime", "start_datetime", "end_datetime", "created")
+    return {
+        **names,
+        **{name: seconds(properties.get(name) or properties["datetime"]) for name in times},
+        "license": str(properties.get("license", "other")),
+        "geometry": run.item["geometry"] and shapely.from_geojson(json.dumps(run.item["geometry"])),
+        "properties": _json(plain),
+        "fields": _json({name: PYTHON_KINDS[type(value)] for name, value in plain.items()}),
+        "document": _json(run.item | names | {"links": [*run.item["links"]], "assets": {**run.item["assets"]}}),
+    }
+
+
+def add_items(connection: sa.Connection, rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        insert(connection, ITEMS, columns | place(np.array([shape or None for shape in columns["geometry"]], object)))
+
+
+def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, Any]) -> None:
+    """Add an overhead run's footprints and the detections on none of them, or else its detections."""
+    key, collection = item["key"], item["collection"]
+    coverage = run.layer("coverage").read()
+    coverage = coverage[coverage["status"] == "assessed"]
+    ground, captured = coverage.geometry.to_numpy(), _times(coverage["datetime"], item["datetime"])
+    assessed = {"run": [key] * len(ground), "datetime": captured, "geometry": shapely.to_wkb(ground).tolist()}
+    insert(connection, ASSESSED, assessed)
+
+    added: Kinds = {"run_id": "string"}
+    kinds, reach, first = [], [extent(ground)], key << RUN_SHIFT
+    for name in ("buildings", "unmatched") if run.has("buildings") else ("detections",):
+        layer = run.layer(name)
+        kinds.append({field.name: _kind(field.type) for field in layer.schema if field.name != "geometry"})
+        for batch in layer.batches():
+            shapes = shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
+            columns = {
+                "key": range(first, first := first + len(batch)),
+                "collection": [collection] * len(batch),
+                "standing": [True] * len(batch),
+                "feature": batch["building_id" if name == "buildings" else "id"].to_pylist(),
+                "class": batch["class"].to_pylist(),
+                "score": batch["score"].to_pylist(),
+                "datetime": _times(batch["datetime"].to_pandas(), item["datetime"]),
+                "properties": _properties(batch, run.path.name),
+            }
+            insert(connection, BUILDINGS, columns | place(shapes))
+            reach.append(extent(shapes))
+    bounds = span(np.array([box for box in reach if box], float).reshape(-1, 4))
+    row = {"key": key, "collection": collection, "created": item["created"], "classes": _json(list(run.counts))}
+    columns = {name: [value] for name, value in row.items()} | {"fields": [_json(merge_kinds([*kinds, added]))]}
+    insert(connection, LAYERS, columns | place(np.array([bounds and box_shape(bounds)], object)))
+
+
+def insert(connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
+    """Insert through the driver's bulk path, which is several times as fast as SQLAlchemy's. JSON is given as text."""
+    target, rows = f"{table.name} ({', '.join(columns)})", zip(*columns.values(), strict=True)
+    cursor: Any = connection.connection.cursor()
+    if connection.dialect.name == "sqlite":
+        cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+    else:
+        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+
+def _properties(batch: pa.RecordBatch, run_id: str) -> list[str]:
+    names, columns = [], []
+    for name in batch.schema.names[:-1]:
+        # A column has few distinct times, and making each a Python object is slow.
+        column = batch[name]
+        if pa.types.is_timestamp(column.type):
+            coded = column.dictionary_encode()
+            column = pa.array([_json(time)[1:-1] for time in coded.dictionary.to_pylist()], pa.string()).take(
+                coded.indices
+            )
+        names.append(name)
+        columns.append(column.to_pylist())
+    return [_json(dict(zip([*names, "run_id"], row, strict=True))) for row in zip(*columns, repeat(run_id))]
+
+
+def _json(value: Any) -> str:
+    # PostgreSQL cannot read a NUL out of JSON.
+    return to_json(value, inf_nan_mode="null", bytes_mode="hex").decode().replace("\\u0000", "\\ufffd")
+
+
+def _kind(arrow: pa.DataType) -> Kind:
+    return next((kind for kind, test in ARROW_KINDS.items() if test(arrow)), "string")
+
+
+def _times(times: pd.Series, undated: float) -> list[float]:
+    since = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
+    return since.dt.total_seconds().fillna(undated).tolist()

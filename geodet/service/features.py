@@ -1,0 +1,178 @@
+"""/features: each collection's buildings as OGC API Features, and as files."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import quote
+
+import fastapi
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse, JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+from stac_fastapi.types.conformance import OAFConformanceClasses
+from starlette.background import BackgroundTask
+
+from geodet.catalog.buildings import Buildings, layer, layers
+from geodet.catalog.database import state_folder
+from geodet.catalog.selection import MAX_LIMIT, Query
+from geodet.errors import InputError
+from geodet.publish.formats import MEDIA_TYPES, write_features
+from geodet.service.links import (
+    CRS84,
+    FILTER_CLASSES,
+    GEOJSON,
+    MOST_COUNTED,
+    QUERYABLES,
+    SCHEMA,
+    GeoJSON,
+    Json,
+    feature_collection,
+    filters,
+    link,
+    page_links,
+)
+from geodet.service.security import TOKEN_PARAMETER
+from geodet.service.state import Service
+
+Format = Literal["geojson", "gpkg", "csv", "kml"]
+OPENAPI = "application/vnd.oai.openapi+json;version=3.0"
+DEFAULT_LIMIT = 1000  # a GIS that sets no page size then needs few requests
+
+router = APIRouter(prefix="/features", tags=["Features"])
+
+
+class Question(BaseModel):
+    """Any other parameter names a property and its value, as in `class=damaged,destroyed`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    bbox: str | None = Field(None, description="west,south,east,north in degrees")
+    datetime: str | None = Field(None, description="When the imagery was captured: a time, a date, or START/END")
+    filter: str | None = Field(None, description="CQL2, such as `class = 'destroyed' AND score >= 0.5`")
+    filter_lang: Literal["cql2-text", "cql2-json"] = Field("cql2-text", alias="filter-lang")
+    filter_crs: str | None = Field(None, alias="filter-crs")
+
+    def query(self, buildings: Buildings, request: Request) -> Query:
+        conditions = filters(self.filter, self.filter_lang, self.filter_crs)
+        ours = {TOKEN_PARAMETER, *(field.alias or name for name, field in type(self).model_fields.items())}
+        for name in request.query_params.keys() - ours:
+            options = _values(name, request.query_params.getlist(name), buildings.fields.value(name).kind)
+            conditions.append({"op": "in", "args": [{"property": name}, options]})
+        return Query(self.bbox, None, self.datetime, conditions)
+
+
+class Page(Question):
+    limit: int = Field(DEFAULT_LIMIT, ge=1, json_schema_extra={"maximum": MAX_LIMIT})
+    token: str | None = Field(None, description="From a `next` link")
+    f: Literal["json", "geojson"] = "json"
+
+
+class Download(Question):
+    f: Format = "gpkg"
+
+
+@router.get("/", include_in_schema=False)
+@router.get("")
+def landing(request: Request) -> Json:
+    root = _url(request)
+    links = [link("self", root), link("conformance", f"{root}/conformance"), link("data", f"{root}/collections")]
+    links.append(link("service-desc", request.url_for("openapi"), OPENAPI))
+    links.append(link("service-doc", request.url_for("swagger_ui_html"), "text/html"))
+    return {"title": "geodet", "description": "The buildings of each collection", "links": links}
+
+
+@router.get("/conformance")
+def conformance() -> Json:
+    return {"conformsTo": [*OAFConformanceClasses, *FILTER_CLASSES]}
+
+
+@router.get("/collections")
+def collections(request: Request, service: Service) -> Json:
+    with service.index.reading() as connection:
+        found = [_describe(request, each, service) for each in layers(connection)]
+    return {"collections": found, "links": [link("self", _url(request, "collections"))]}
+
+
+@router.get("/collections/{collection_id}")
+def collection(collection_id: str, request: Request, service: Service) -> Json:
+    """A layer's extent, its counts by class, and any of its runs that could not be read."""
+    with service.index.reading() as connection:
+        return _describe(request, layer(connection, collection_id), service)
+
+
+@router.get("/collections/{collection_id}/queryables")
+def queryables(collection_id: str, request: Request, service: Service) -> JSONResponse:
+    with service.index.reading() as connection:
+        fields = layer(connection, collection_id).fields
+    return JSONResponse(fields.schema(_url(request, "collections", collection_id, "queryables")), media_type=SCHEMA)
+
+
+@router.get("/collections/{collection_id}/items", response_class=GeoJSON)
+def items(collection_id: str, page: Annotated[Page, fastapi.Query()], request: Request, service: Service) -> GeoJSON:
+    """Buildings. Any further parameter names a property and its values, as in `class=damaged,destroyed`."""
+    with service.index.reading() as connection:
+        buildings = layer(connection, collection_id)
+        query = page.query(buildings, request)
+        selection = buildings.select(connection, query)
+        rows, token = selection.page(connection, page.limit, page.token)
+        if query == Query(filters=[]):
+            matched: int | None = sum(buildings.counts.values())
+        else:
+            matched = None if page.token else selection.count(connection, MOST_COUNTED) if token else len(rows)
+    return feature_collection(buildings.features(rows), matched, page_links(request, token))
+
+
+@router.get("/collections/{collection_id}/items/{feature_id}", response_class=GeoJSON)
+def item(collection_id: str, feature_id: str, request: Request, service: Service) -> GeoJSON:
+    with service.index.reading() as connection:
+        feature = layer(connection, collection_id).feature(connection, feature_id)
+    links = [link("self", request.url, GEOJSON), link("collection", _url(request, "collections", collection_id))]
+    return GeoJSON(feature | {"links": links})
+
+
+@router.get("/collections/{collection_id}/download", response_class=FileResponse)
+def download(
+    collection_id: str, asked: Annotated[Download, fastapi.Query()], request: Request, service: Service
+) -> FileResponse:
+    """Every building that matches, as one file. It takes the same filters as `items`."""
+    with service.index.reading() as connection:
+        buildings = layer(connection, collection_id)
+        scratch = tempfile.TemporaryDirectory(prefix="download-", dir=state_folder(service.index.folder))
+        path = Path(scratch.name, f"buildings.{asked.f}")
+        write_features(path, buildings.pieces(connection, asked.query(buildings, request)), list(buildings.counts))
+    name, cleanup = f"{collection_id}.{asked.f}", BackgroundTask(scratch.cleanup)
+    return FileResponse(path, media_type=MEDIA_TYPES[path.suffix], filename=name, background=cleanup)
+
+
+def _url(request: Request, *parts: str) -> str:
+    return f"{request.base_url}{quote('/'.join(['features', *parts]))}"
+
+
+def _describe(request: Request, buildings: Buildings, service: Service) -> Json:
+    url = _url(request, "collections", buildings.id)
+    links = [link("self", url), link("items", f"{url}/items", GEOJSON), link(QUERYABLES, f"{url}/queryables", SCHEMA)]
+    links += [link("enclosure", f"{url}/download?f={f}", MEDIA_TYPES[f".{f}"], title=f) for f in get_args(Format)]
+    damaged = {run: cause for run, cause in service.index.problems.items() if run.startswith(f"{buildings.id}/")}
+    return {
+        "id": buildings.id,
+        "title": buildings.id,
+        "description": "Buildings graded by a model"
+        + f". Incomplete: {len(damaged)} run(s) unreadable" * bool(damaged),
+        "itemType": "feature",
+        "crs": [CRS84],
+        "extent": buildings.extent,
+        "links": links,
+        "geodet:counts": buildings.counts,
+        "geodet:unreadable_runs": damaged,
+    }
+
+
+def _values(name: str, texts: list[str], kind: str) -> list[Any]:
+    """What a plain parameter stands for. Text with commas is also tried whole, as an address would need."""
+    parts = [part for text in texts for part in text.split(",")]
+    try:
+        if kind == "boolean":
+            return [{"true": True, "false": False}[part.lower()] for part in parts]
+        return [float(part) for part in parts] if kind in ("integer", "number") else [*texts, *parts]
+    except (ValueError, KeyError):
+        raise InputError(name, f"takes a value of type {kind}", "Use `filter` for comparisons") from None

@@ -1,0 +1,196 @@
+"""/stac: the runs as a STAC API, and their files."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.responses import FileResponse
+from stac_fastapi.api.app import StacApi
+from stac_fastapi.api.models import ItemCollectionUri, create_get_request_model, create_post_request_model
+from stac_fastapi.extensions import FieldsExtension, FilterExtension, SortExtension, TokenPaginationExtension
+from stac_fastapi.extensions.filter import FilterConformanceClasses
+from stac_fastapi.extensions.filter.client import BaseFiltersClient
+from stac_fastapi.types.config import ApiSettings
+from stac_fastapi.types.core import BaseCoreClient
+
+from geodet.catalog import items
+from geodet.catalog.index import Index
+from geodet.catalog.selection import Query, Row
+from geodet.errors import InputError, NotFoundError
+from geodet.publish.stac import new_collection
+from geodet.service.links import (
+    FILTER_CLASSES,
+    GEOJSON,
+    MOST_COUNTED,
+    QUERYABLES,
+    SCHEMA,
+    GeoJSON,
+    Json,
+    feature_collection,
+    filters,
+    link,
+    page_links,
+)
+from geodet.service.state import Service
+
+PREFIX = "/stac"
+DEFAULT_LIMIT = 10
+# What an Item keeps when `fields` asks for some properties only.
+ESSENTIALS = ("type", "stac_version", "id", "collection", "geometry", "bbox", "links", "assets", "properties.datetime")
+# A run folder may come from anyone, so a page in it may run no script and load nothing from elsewhere.
+ASSET_POLICY = "default-src 'none'; img-src 'self' data:; media-src 'self'; style-src 'unsafe-inline'"
+
+router = APIRouter(prefix=PREFIX, tags=["STAC"])
+
+
+@router.head("/collections/{collection_id}/items/{item_id}/assets/{name:path}", include_in_schema=False)
+@router.get("/collections/{collection_id}/items/{item_id}/assets/{name:path}", response_class=FileResponse)
+def asset(collection_id: str, item_id: str, name: str, service: Service) -> FileResponse:
+    """A file of a run. Range requests work."""
+    with service.index.reading() as connection:
+        listed = items.item(connection, collection_id, item_id)["assets"].get(name)
+    folder = (service.index.folder / collection_id / item_id).resolve()
+    if not (listed and (path := (folder / name).resolve()).is_relative_to(folder) and path.is_file()):
+        raise NotFoundError(name, f"is not a file of run {item_id}", "Take the address from the Item's assets")
+    return FileResponse(path, media_type=listed.get("type"), headers={"content-security-policy": ASSET_POLICY})
+
+
+class Client(BaseCoreClient, BaseFiltersClient):
+    def __init__(self, index: Index) -> None:
+        super().__init__(landing_page_id="geodet")
+        self.index = index
+
+    def landing_page(self, **given: Any) -> Any:
+        page = super().landing_page(**given)
+        for each in self.all_collections(**given)["collections"]:
+            page["links"].append(link("child", _url(given["request"], each["id"]), title=each["id"]))
+        return page
+
+    def all_collections(self, request: Request, **_: Any) -> Any:
+        with self.index.reading() as connection:
+            found = [_collection(request, row) for row in items.collections(connection)]
+        return {"collections": found, "links": [link("root", _root(request)), link("self", request.url)]}
+
+    def get_collection(self, collection_id: str, request: Request, **_: Any) -> Any:
+        with self.index.reading() as connection:
+            return _collection(request, items.collection(connection, collection_id))
+
+    def get_queryables(self, request: Request, collection_id: str | None = None, **_: Any) -> Json:
+        with self.index.reading() as connection:
+            if collection_id is not None:
+                items.collection(connection, collection_id)
+            return items.fields(connection).schema(str(request.url.replace(query="")))
+
+    def get_item(self, item_id: str, collection_id: str, request: Request, **_: Any) -> Any:
+        with self.index.reading() as connection:
+            return GeoJSON(_item(request, items.item(connection, collection_id, item_id)))
+
+    def item_collection(self, collection_id: str, **given: Any) -> Any:
+        self.get_collection(collection_id, given["request"])
+        parent = link("collection", _url(given["request"], collection_id))
+        return self._search(given | {"collections": [collection_id]}, more_links=[parent])
+
+    def get_search(self, **given: Any) -> Any:
+        return self._search(given)
+
+    def post_search(self, search_request: Any, request: Request, **_: Any) -> Any:
+        given = search_request.model_dump(mode="json", exclude_none=True)
+        wanted = given.get("fields", {})
+        given["fields"] = [*wanted.get("include", ()), *(f"-{name}" for name in wanted.get("exclude", ()))]
+        given["sortby"] = ["-" * (key["direction"] == "desc") + key["field"] for key in given.get("sortby", ())]
+        body = search_request.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+        return self._search(given | {"request": request}, body)
+
+    def _search(self, given: Json, body: Json | None = None, more_links: Sequence[Json] = ()) -> GeoJSON:
+        request, get = given["request"], given.get
+        if get("bbox") and get("intersects"):
+            raise InputError("bbox", "cannot be given with `intersects`", "Give one of the two")
+        conditions = filters(get("filter_expr"), get("filter_lang"), get("filter_crs"))
+        conditions += items.one_of("collection", get("collections")) + items.one_of("id", get("ids"))
+        query = Query(get("bbox"), get("intersects"), get("datetime"), conditions)
+        with self.index.reading() as connection:
+            selection = items.search(connection, query, get("sortby") or ())
+            rows, token = selection.page(connection, get("limit") or DEFAULT_LIMIT, get("token"))
+            matched = None if get("token") else selection.count(connection, MOST_COUNTED) if token else len(rows)
+        found = [_trimmed(_item(request, items.document(row)), get("fields") or ()) for row in rows]
+        return feature_collection(
+            found, matched, [link("root", _root(request)), *more_links, *page_links(request, token, body)]
+        )
+
+
+def add_stac(app: FastAPI, index: Index) -> None:
+    client = Client(index)
+    versions = [
+        f"https://api.stacspec.org/v1.0.0/{api}#{part}"
+        for api in ("item-search", "ogcapi-features")
+        for part in ("sort", "fields")
+    ]
+    extensions = [
+        FilterExtension(client=client, conformance_classes=[FilterConformanceClasses.SEARCH, *FILTER_CLASSES]),
+        SortExtension(conformance_classes=versions),
+        FieldsExtension(),
+        TokenPaginationExtension(),
+    ]
+    names = {"title": app.title, "description": app.description, "version": app.version, "landing_id": "geodet"}
+    StacApi(
+        app=app,
+        router=APIRouter(prefix=PREFIX, tags=["STAC"]),
+        settings=ApiSettings(_env_file=None, **{f"stac_fastapi_{key}": value for key, value in names.items()}),
+        client=client,
+        extensions=extensions,
+        search_get_request_model=create_get_request_model(extensions),
+        search_post_request_model=create_post_request_model(extensions),
+        items_get_request_model=create_get_request_model(extensions, ItemCollectionUri),
+        middlewares=[],  # its own would let every web page in
+    )
+    app.include_router(router)
+
+
+def _root(request: Request) -> str:
+    return f"{request.base_url}{PREFIX[1:]}/"
+
+
+def _url(request: Request, collection: str, *more: str) -> str:
+    return _root(request) + quote("/".join(["collections", collection, *more]))
+
+
+def _collection(request: Request, row: Row) -> Json:
+    url = _url(request, row.id)
+    links = [link("self", url), link("root", _root(request)), link("parent", _root(request))]
+    links += [link("items", f"{url}/items", GEOJSON), link(QUERYABLES, f"{url}/queryables", SCHEMA)]
+    return new_collection(row.id) | {"license": row.license, "extent": row.extent, "links": links}
+
+
+def _item(request: Request, item: Json) -> Json:
+    parent, url = _url(request, item["collection"]), _url(request, item["collection"], "items", item["id"])
+    links = [
+        link("self", url, GEOJSON),
+        link("root", _root(request)),
+        link("parent", parent),
+        link("collection", parent),
+    ]
+    links += [each for each in item["links"] if "://" in each["href"]]  # paths on the server mean nothing elsewhere
+    assets = {name: each | {"href": f"{url}/assets/{quote(name)}"} for name, each in item["assets"].items()}
+    return item | {"links": links, "assets": assets}
+
+
+def _trimmed(item: Json, fields: Sequence[str]) -> Json:
+    """Apply the fields extension: `name` includes and `-name` excludes, and the longer of two paths decides."""
+    rules = {name.strip().lstrip("+-"): name[:1] != "-" for name in sorted(fields, key=lambda name: name[:1] != "-")}
+    selective = any(rules.values())
+    if selective:
+        rules = {name: True for name in ESSENTIALS if rules.get(name.partition(".")[0], True)} | rules
+
+    def trim(value: Json, path: str, inherited: bool) -> Json:
+        kept = {}
+        for key, inner in value.items():
+            keep = rules.get(path + key, inherited)
+            if isinstance(inner, dict) and any(name.startswith(f"{path}{key}.") for name in rules):
+                inner = trim(inner, f"{path}{key}.", keep)
+                keep = keep or bool(inner)
+            if keep:
+                kept[key] = inner
+        return kept
+
+    return trim(item, "", not selective) if rules else item

@@ -1,0 +1,108 @@
+import csv
+import io
+
+import geopandas
+import pyogrio
+import pytest
+import shapely
+
+from tests.publish.made import JOPLIN
+from tests.service.conftest import NAMES
+from tests.service.servers import wait_for
+
+STORM = "/features/collections/storm"
+
+
+def every(server, url, **params):
+    """The features of all pages."""
+    page = server.http.get(url, params=params or None).raise_for_status().json()
+    following = [link["href"] for link in page["links"] if link["rel"] == "next"]
+    return page["features"] + (every(server, following[0]) if following else [])
+
+
+def bbox(*metres):
+    return shapely.transform(shapely.box(*metres), JOPLIN.degrees).bounds
+
+
+def test_gdal_reads_every_building_once(server):
+    source = f"OAPIF:{server.url}/features"
+    assert list(pyogrio.list_layers(source)[:, 0]) == ["café", "fiji", "storm"]
+    town = geopandas.read_file(source, layer="storm")
+    assert town["run_id"].value_counts().to_dict() == {"first": 2000, "again": 500}
+    assert town["id"].is_unique
+    assert town.geometry.to_wkb().is_unique
+    assert len(geopandas.read_file(source, layer="storm", where="class = 'damaged'")) == 666
+    assert len(geopandas.read_file(source, layer="storm", bbox=bbox(200, 0, 300, 100))) == 16
+    assert set(geopandas.read_file(source, layer="café")["name"].dropna()) == set(NAMES)
+
+
+@pytest.mark.parametrize(
+    ("question", "count"),
+    [
+        ({}, 2500),
+        ({"bbox": ",".join(map(str, bbox(100, 100, 1100, 600)))}, 800),
+        ({"bbox": "-540,-100,540,100"}, 2500),
+        ({"datetime": "2011-05-09"}, 500),
+        ({"datetime": "../2011-05-08T00:00:00Z"}, 2000),
+        ({"class": "destroyed", "run_id": "first"}, 667),
+        ({"class": "damaged,destroyed"}, 1833),
+        ({"score": "0.8"}, 625),
+        ({"filter": "score > 0.6 AND run_id = 'again'"}, 250),
+        ({"filter": '{"op": "=", "args": [{"property": "id"}, "again-7"]}', "filter-lang": "cql2-json"}, 1),
+    ],
+    ids=str,
+)
+def test_pages_hold_each_match_once(server, question, count):
+    names = [each["id"] for each in every(server, f"{STORM}/items", limit=300, **question)]
+    assert len(names) == len(set(names)) == count
+    assert server.http.get(f"{STORM}/items", params=question).json().get("numberMatched", count) == count
+
+
+def test_one_feature_by_id_unless_it_was_replaced(server):
+    assert server.http.get(f"{STORM}/items/again-7").json()["properties"]["class"] == "destroyed"
+    assert server.http.get(f"{STORM}/items/first-7").status_code == 404
+    assert server.http.get(STORM).json()["geodet:counts"] == {"undamaged": 667, "damaged": 666, "destroyed": 1167}
+
+
+def test_footprints_are_found_by_their_own_attributes(server):
+    url = "/features/collections/café"
+    assert [each["properties"]["floors"] for each in every(server, f"{url}/items", name=NAMES[2])] == [3]
+    (last,) = every(server, f"{url}/items", public="true", floors=4)
+    assert last["properties"]["class"] == "not_detected"
+    assert server.http.get(f"{url}/items/{last['id']}").json()["geometry"] == last["geometry"]
+    assert server.http.get(f"{url}/queryables").json()["properties"]["floors"]["type"] == "integer"
+
+
+@pytest.mark.parametrize("question", ["clas=damaged", "score=high", "limit=0", "datetime=noon", "f=xml", "class=%00"])
+def test_a_mistaken_parameter_is_not_ignored(server, question):
+    assert server.http.get(f"{STORM}/items?{question}").status_code == 400
+
+
+def test_it_declares_what_qgis_needs_to_send_filters(server):
+    links = {link["rel"]: link["href"] for link in server.http.get("/features").json()["links"]}
+    assert "/features/collections/{collection_id}/items" in server.http.get(links["service-desc"]).json()["paths"]
+    classes = {name.rpartition("/")[2] for name in server.http.get(links["conformance"]).json()["conformsTo"]}
+    assert classes >= {"core", "filter", "features-filter", "cql2-text", "basic-cql2"}
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "gpkg", "csv", "kml"])
+def test_downloads_hold_what_the_layer_does(server, tmp_path, suffix):
+    def download(name, **question):
+        path = tmp_path / f"{name}.{suffix}"
+        path.write_bytes(
+            server.http.get(f"{STORM}/download", params={"f": suffix, **question}).raise_for_status().content
+        )
+        return path
+
+    found = pyogrio.read_dataframe(download("all"), layer=0)
+    assert len(found) == 2500
+    assert len(pyogrio.read_dataframe(download("some", run_id="again"), layer=0)) == 500
+    assert download("none", filter="score > 1").stat().st_size
+    wait_for(lambda: not list(server.folder.glob(".geodet/download-*")))
+
+
+def test_a_spreadsheet_gets_no_formula(server):
+    answer = server.http.get("/features/collections/café/download?f=csv")
+    assert "caf%C3%A9.csv" in answer.headers["content-disposition"]
+    rows = csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig")))
+    assert {row["floors"]: row["name"] for row in rows} == {"1": f"'{NAMES[0]}", "2": NAMES[1], "3": NAMES[2], "4": ""}
