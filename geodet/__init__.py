@@ -1,1 +1,35 @@
 """geodet finds damaged buildings in post-disaster imagery."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from geopandas import GeoDataFrame
+
+Input = str | os.PathLike[str]
+
+
+def run(
+    inputs: Input | Sequence[Input] = (), *, config: Input | None = None, client: "Client | None" = None, **options: Any
+) -> "GeoDataFrame":
+    """Do what `geodet run` does, and return the detections in longitude and latitude.
+
+    `options` are the fields of `geodet.settings.RunSettings`, and override the YAML file `config`. `client` is a Dask
+    cluster to use. The summary is in the table's `attrs`. A partial result comes with a warning.
+    """
+    from dataclasses import asdict
+
+    from geodet.pipeline.run import execute
+    from geodet.publish.folder import RunFolder
+    from geodet.settings import RunSettings
+
+    summary = execute(RunSettings.load(config, options | ({"inputs": inputs} if inputs else {})), client=client)
+    if summary.failures:
+        message = f"Partial result: {len(summary.failures)} inputs were not read in full. {summary.failures[0]}"
+        warnings.warn(message, stacklevel=2)
+    detections = RunFolder(summary.folder).layer().read()
+    detections.attrs = asdict(summary) | {"folder": str(summary.folder)}
+    return detections

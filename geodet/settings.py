@@ -2,14 +2,14 @@
 
 import datetime as dt
 import os
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, field_validator
 
-from geodet.config import Settings
+from geodet.config import Settings, read_mapping
 from geodet.inference.models import DEFAULT
+from geodet.publish.folder import collection_name
 
 Device = Literal["cpu", "cuda"]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -27,7 +27,7 @@ class RunSettings(Settings):
     inputs: list[str] = Field(min_length=1)
     """Files, folders, globs, URLs, and STAC Items, catalogs and searches."""
     out: UserPath = Path("geodet-out")
-    collection: str = "default"
+    collection: Annotated[str, AfterValidator(collection_name)] = "default"
     model: str = DEFAULT["overhead"]
     min_score: float | None = Field(None, gt=0, le=1)
     """None applies the model's own threshold for each class."""
@@ -49,6 +49,15 @@ class RunSettings(Settings):
     tls: Tls | None = None
     """None takes the certificates from Dask's own configuration."""
 
+    @classmethod
+    def load(cls, config: str | os.PathLike[str] | None, options: dict[str, Any]) -> Self:
+        """The settings in a YAML file, if any, overridden by `options`. A key with no value keeps its default."""
+        values = read_mapping(Path(config)) if config else {}
+        values = {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
+        if config:
+            cls.parse({"inputs": options.get("inputs", [])} | values, config)
+        return cls.parse(values | options, "options")
+
     @field_validator("inputs", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
@@ -60,20 +69,12 @@ class RunSettings(Settings):
     def _path_as_text(cls, value: Any) -> Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    @field_validator("collection")
-    @classmethod
-    def _fit_for_a_folder_and_a_url(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.lower().endswith(".json"):
-            raise ValueError("a name is up to 100 letters, digits, `_`, `-` and `.`, such as helene-2024")
-        return name
-
     @field_validator("bands", mode="before")
     @classmethod
     def _split_bands(cls, value: Any) -> Any:
-        bands = value.split(",") if isinstance(value, str) else value
-        if isinstance(bands, list | tuple) and len(bands) != 3:
-            raise ValueError("three band numbers are needed, for red, green and blue, such as 3,2,1")
-        return bands
+        from geodet.imagery.scene import parse_bands  # Slow to import, and seldom needed.
+
+        return parse_bands(value) if isinstance(value, str) else value
 
     @field_validator("crs", mode="before")
     @classmethod
@@ -83,4 +84,4 @@ class RunSettings(Settings):
     @field_validator("datetime")
     @classmethod
     def _in_utc(cls, time: dt.datetime | None) -> dt.datetime | None:
-        return time and time.replace(tzinfo=time.tzinfo or dt.UTC).astimezone(dt.UTC)
+        return time and time.replace(tzinfo=time.tzinfo or dt.UTC)

@@ -53,7 +53,7 @@ class SceneMerger:
         found = np.concatenate([np.empty(0, DETECTION), *self._waiting.pop(scene, [])])
         if not len(found):
             return found
-        found = self._merge(found.compress(~self._outdated(found, scene)), self._squeeze[scene])
+        found = self._merge(found.compress(~self.outdated(found, scene)), self._squeeze[scene])
         box, other = self._scenes_under(found)
         never = len(self._captured)
         upcoming = np.full(len(found), never)
@@ -66,7 +66,7 @@ class SceneMerger:
         """(2, n): pairs of a detection and a scene that it lies on or next to."""
         return self._tree.query(shapely.polygons(found["corners"]), "intersects")
 
-    def _outdated(self, found: Detections, scene: int) -> NDArray[np.bool_]:
+    def outdated(self, found: Detections, scene: int) -> NDArray[np.bool_]:
         """Which lie wholly on ground that a later capture assessed. A house that has since gone must not stay."""
         outdated = np.zeros(len(found), bool)
         for other in self._tree.query(self._tree.geometries[scene]).tolist():

@@ -30,7 +30,11 @@ class Summary:
     """One message for each file that was not read in full."""
     skipped: list[str]
     """One message for each file that is not imagery to assess."""
+    notes: list[str]
+    """What was assumed about the imagery, for the user to check."""
     seconds: dict[str, float]
     """Time per stage."""
+    worker_seconds: dict[str, float]
+    """Time spent to `read` and to `detect`, summed over the workers."""
     reused: bool = False
     """The run had been finished before, and nothing was done."""

@@ -1,0 +1,44 @@
+"""A scene's frame: one grid of the model's pixels, north-up, in which all its tiles lie."""
+
+import numpy as np
+import shapely
+
+from geodet.boxes import Floats
+from geodet.imagery.grid import Grid, Tile
+from geodet.imagery.placement import to_lonlat
+from geodet.imagery.scene import to_map
+
+# In pixels. Long edges are cut into steps of this, since they bend on the way to longitude and latitude.
+EDGE_STEP = 2048
+
+
+def unwrap(lonlat: Floats, meridian: float) -> Floats:
+    """Write each longitude within 180 degrees of `meridian`."""
+    return lonlat - np.round((lonlat[..., :1] - meridian) / 360) * (360, 0)
+
+
+class Frame:
+    def __init__(self, grid: Grid, meridian: float = 0) -> None:
+        self.grid, self.meridian = grid, meridian
+        self._to_map = grid.transform
+        self._from_map = ~self._to_map
+
+    def window(self, tile: Tile) -> Floats:
+        """A tile's left, top, right and bottom."""
+        return np.tile(tile.offset, 2) + np.array([0, 0, tile.width, tile.height])
+
+    def top(self, numbers: set[int]) -> float:
+        """The highest row that any of these tiles reaches. Tiles are numbered along the file's own rows."""
+        return 0 if self.grid.scene.transposed else self.grid.tile(min(numbers)).offset[1]
+
+    def from_map(self, shape: shapely.Geometry) -> shapely.Geometry:
+        return to_map(shape, self._from_map)
+
+    def lonlat(self, xy: Floats) -> Floats:
+        """Carry (..., 2) points to longitude and latitude."""
+        x, y = self._to_map @ (xy[..., 0], xy[..., 1])
+        return unwrap(np.stack(to_lonlat(self.grid.scene.crs).transform(x, y), axis=-1), self.meridian)
+
+    def shapes_in_lonlat(self, shapes: list[shapely.Geometry]) -> list[shapely.Geometry]:
+        carried = shapely.transform(shapely.segmentize(shapes, EDGE_STEP), self.lonlat)
+        return list(shapely.make_valid(carried, method="structure", keep_collapsed=False))

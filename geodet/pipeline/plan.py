@@ -1,0 +1,142 @@
+"""Decides what a run will read, in which order, and what it is called."""
+
+import hashlib
+import math
+import re
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+
+from geodet.imagery.delivery import Delivery, open_delivery
+from geodet.imagery.grid import Task, Tiling, near, plan_grid, plan_tasks
+from geodet.imagery.scene import Scene, SceneOptions
+from geodet.inference.models import Model
+from geodet.lonlat import Plane, span
+from geodet.pipeline.frame import Frame, unwrap
+from geodet.publish.record import PREVIEW_PX
+from geodet.settings import RunSettings
+
+if TYPE_CHECKING:
+    from geodet.assess.overlays import Overlays
+
+# The last tiles of a run go out in smaller tasks, so that no worker finishes long after the others.
+TAIL_TILES, TAIL_SIDE = 32, 2
+# Where scenes are stacked on the same ground, their thumbnails hold at most this many previews' worth of pixels.
+MOST_PREVIEWS = 4
+
+
+@dataclass(frozen=True)
+class ScenePlan:
+    frame: Frame
+    tasks: list[Task]
+    footprint: shapely.Geometry
+    area: shapely.Geometry | None
+    """The part of the area of interest that lies on the scene."""
+
+    @property
+    def scene(self) -> Scene:
+        return self.frame.grid.scene
+
+    @property
+    def numbers(self) -> list[int]:
+        return [number for task in self.tasks for number in task.numbers]
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: RunSettings
+    model: Model
+    delivery: Delivery
+    scenes: list[ScenePlan]
+    """From north to south, so that few are half merged at any time."""
+    overlays: "Overlays | None"
+    thumbnail_scale: float
+
+    @property
+    def least_score(self) -> float | None:
+        """What the workers report. Footprints are also graded by evidence below the thresholds."""
+        if not self.settings.footprints:
+            return self.settings.min_score
+        from geodet.assess.overlays import WEAK_SCORE
+
+        return min(WEAK_SCORE, *self.thresholds)
+
+    @property
+    def thresholds(self) -> list[float]:
+        return [self.settings.min_score or self.model.card.thresholds[name] for name in self.model.card.classes]
+
+    def checkpoint(self, device: str) -> Path:
+        """One for each command, so that it outlasts a change to one of many files."""
+        name = _digest(self._method(device), self.settings.collection, sorted(self.settings.inputs))
+        return self.settings.out / ".work" / f"{name}.sqlite"
+
+    def run_id(self, device: str) -> str:
+        """Changes with anything that could change the result, and with nothing else."""
+        scenes = [(part.scene.name, part.scene.fingerprint, part.area and part.area.wkb) for part in self.scenes]
+        failed = sorted(error.where for error in self.delivery.failed)
+        tables = (self.overlays.footprints, self.overlays.zones) if self.overlays else ()
+        digest = _digest(self._method(device), self.thresholds, scenes, failed, [_contents(table) for table in tables])
+        stem = re.sub(r"\W+", "-", PurePath(self.delivery.scenes[0].name).stem, flags=re.ASCII).strip("-")
+        return f"{stem[:40] or 'run'}-{digest}"
+
+    def _method(self, device: str) -> tuple[object, ...]:
+        return version("geodet"), self.model.fingerprint, device, self.settings.overlap_m + 0.0, self.least_score
+
+
+def make_plan(settings: RunSettings, model: Model, untrusted: bool) -> Plan:
+    aoi, overlays = _read_vectors(settings)
+    options = SceneOptions(settings.crs, settings.bands, settings.datetime, settings.allow_coarse, untrusted)
+    delivery = open_delivery(settings.inputs, options, aoi)
+    delivery.require_scenes()
+    assert model.card.resolution_m
+    tiling = Tiling(model.card.resolution_m, model.card.input_size, settings.overlap_m)
+    bounds = span(shapely.bounds([scene.footprint for scene in delivery.scenes]))
+    assert bounds
+    plane = Plane.around(bounds)
+    scenes = [_plan_scene(scene, tiling, aoi, plane.lon) for scene in delivery.scenes]
+    scenes.sort(key=lambda part: (-part.footprint.bounds[3], part.footprint.bounds[0], part.scene.name))
+    scenes[-1] = replace(scenes[-1], tasks=_with_small_tail(scenes[-1], tiling))
+    shown = plane.project(np.array([part.area or part.footprint for part in scenes]))
+    across = np.ptp(shapely.total_bounds(shown).reshape(2, 2), axis=0).max()
+    preview_m = max(across, math.sqrt(shapely.area(shown).sum() / MOST_PREVIEWS)) / PREVIEW_PX
+    return Plan(settings, model, delivery, scenes, overlays, min(1, tiling.resolution_m / preview_m))
+
+
+def _read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "Overlays | None"]:
+    """Bad files are refused before any tile is read. With none, the workers start without waiting for pandas."""
+    if not (settings.aoi or settings.footprints or settings.zones):
+        return None, None
+    from geodet.assess.overlays import read_overlays
+    from geodet.vectors import read_area
+
+    return read_area(settings.aoi) if settings.aoi else None, read_overlays(settings.footprints, settings.zones)
+
+
+def _plan_scene(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None, meridian: float) -> ScenePlan:
+    footprint = shapely.transform(scene.footprint, lambda lonlat: unwrap(lonlat, meridian))
+    frame = Frame(plan_grid(scene, tiling), meridian)
+    return ScenePlan(frame, plan_tasks(scene, tiling, aoi), footprint, aoi and near(aoi, footprint))
+
+
+def _with_small_tail(part: ScenePlan, tiling: Tiling) -> list[Task]:
+    head, tail = list(part.tasks), set[int]()
+    while head and len(tail) < TAIL_TILES:
+        tail.update(head.pop().numbers)
+    small = [
+        task.only(sorted(tail.intersection(task.numbers))) for task in plan_tasks(part.scene, tiling, side=TAIL_SIDE)
+    ]
+    return head + [task for task in small if task.numbers]
+
+
+def _contents(table: Any) -> object:
+    import pandas as pd
+
+    return table is not None and (list(table), pd.util.hash_pandas_object(table.to_wkb()).to_numpy().tobytes())
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]

@@ -1,0 +1,86 @@
+"""Starts, revives and stops this machine's worker processes.
+
+They are plain subprocesses, so a script needs no `__main__` guard, and they start before Dask is even imported.
+"""
+
+import contextlib
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+from dask.system import CPU_COUNT
+
+from geodet.errors import DeviceError
+from geodet.inference.devices import cuda_devices
+
+# Reading and inference release the GIL, so threads share one start-up. Beyond this they queue for the rest.
+CPU_THREADS = 4
+# Threads per GPU: enough readers to keep it fed, and few enough to bound memory.
+GPU_THREADS = range(2, 9)
+ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+
+
+class Processes:
+    def __init__(self, model: Path, device: str, workers: int | None) -> None:
+        self.model, self.device, self._address = model, device, ""
+        self._slots = _gpu_slots(workers) if device == "cuda" else _cpu_slots(workers or CPU_COUNT)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._running = [self._start(*slot) for slot in self._slots]
+
+    def connect(self, address: str) -> None:
+        self._address = address
+        for process in self._running:
+            self._tell(process)
+
+    def revive(self) -> None:
+        """Replace any process that was killed or crashed. One that Python gave up on would only do so again."""
+        for number, process in enumerate(self._running):
+            if process.poll() == 1:
+                self._log.seek(0)
+                cause = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise DeviceError("worker", f"cannot run ({cause})", "Check that geodet is installed in full")
+            if process.poll() is not None:
+                _stop(process)
+                self._running[number] = self._start(*self._slots[number])
+                self._tell(self._running[number])
+
+    def close(self) -> None:
+        for process in self._running:
+            _stop(process)
+        self._log.close()
+
+    def _start(self, threads: int, variables: dict[str, str]) -> subprocess.Popen[bytes]:
+        program = "from geodet.pipeline.worker import main; main()"
+        command = [sys.executable, "-P", "-c", program, str(self.model), self.device, str(threads)]
+        variables = {**os.environ, **ONE_THREAD_EACH, **variables, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        return subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=self._log, stderr=self._log, env=variables)
+
+    def _tell(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError):  # It has died already, which `revive` will see.
+            process.stdin.write(f"{self._address}\n".encode())
+
+
+def _cpu_slots(workers: int) -> list[tuple[int, dict[str, str]]]:
+    count = math.ceil(workers / CPU_THREADS)
+    return [((workers + number) // count, {}) for number in range(count)]
+
+
+def _gpu_slots(workers: int | None) -> list[tuple[int, dict[str, str]]]:
+    gpus = cuda_devices()[:workers]
+    threads = min(max(CPU_COUNT // len(gpus), GPU_THREADS[0]), GPU_THREADS[-1])
+    return [(threads, {"CUDA_VISIBLE_DEVICES": gpu}) for gpu in gpus]
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """A worker holds nothing worth saving. It may have a child that is compiling the model."""
+    if process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+        process.kill()
+    process.communicate()

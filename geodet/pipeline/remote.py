@@ -1,0 +1,68 @@
+"""An existing Dask cluster: connects to it safely, checks its workers, and sends them the model."""
+
+import contextlib
+import ipaddress
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from distributed import Client, Security, Worker, WorkerPlugin
+
+from geodet.errors import DeviceError, InputError
+from geodet.inference.devices import choose_device
+from geodet.inference.models import CARD, WEIGHTS, Model
+from geodet.settings import Tls
+
+CONNECT_SECONDS = 10
+TLS_FIX = "Give a tls:// address with --tls-ca, --tls-cert and --tls-key"
+
+
+def connect(address: str, tls: Tls | None) -> Client:
+    """A cluster runs whatever it is sent, and its answers are unpickled here, so both ends must prove who they are."""
+    if "://" not in address:
+        address = f"{'tls' if tls else 'tcp'}://{address}"
+    encrypted = address.startswith("tls://")
+    if not encrypted and (tls or not _is_loopback(address)):
+        raise InputError(address, "is not encrypted, which only a scheduler on this machine may be", TLS_FIX)
+    files = {"tls_ca_file": tls.ca, "tls_client_cert": tls.cert, "tls_client_key": tls.key} if tls else {}
+    for path in files.values():
+        if not path.is_file():
+            raise InputError(path, "does not exist", "Check the path")
+    security = Security(require_encryption=encrypted, **{key: str(path) for key, path in files.items()})
+    if encrypted and not (security.tls_ca_file and security.tls_client_cert):
+        raise InputError(address, "needs a client certificate", TLS_FIX)
+    try:
+        return Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        fix = "Check the address, and that the cluster's own authority signed the certificate"
+        raise DeviceError(address, f"cannot connect ({error.__cause__ or error})", fix) from None
+
+
+def _is_loopback(address: str) -> bool:
+    with contextlib.suppress(ValueError):
+        host = urlsplit(address).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    return False
+
+
+def check_worker(wanted_version: str, device: str) -> str:
+    """Runs on a worker, and returns the device that it would use."""
+    if version("geodet") != wanted_version:
+        raise DeviceError("worker", f"has geodet {version('geodet')}", f"Install geodet {wanted_version} on it")
+    return choose_device(device)
+
+
+class ModelFiles(WorkerPlugin):
+    """The scheduler keeps this, and hands it once to each worker, including those that join later."""
+
+    idempotent = True
+
+    def __init__(self, model: Model) -> None:
+        self.name = f"geodet-model-{model.fingerprint}"
+        self.files = {name: (model.folder / name).read_bytes() for name in (CARD, WEIGHTS)}
+
+    def setup(self, worker: Worker) -> None:
+        folder = Path(worker.local_directory, self.name)
+        folder.mkdir(exist_ok=True)
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
