@@ -107,7 +107,9 @@ class JobStore:
     def dismiss(self, job_id: str) -> Job:
         """Cancel a job that has not ended. Its server finds out when it next renews the lease."""
         unfinished = (JOBS.c.id == self.get(job_id).id) & (WAITING | RUNNING)
-        return self._update(unfinished, status=Status.DISMISSED, message="Cancelled", finished=now()) or self.get(job_id)
+        return self._update(unfinished, status=Status.DISMISSED, message="Cancelled", finished=now()) or self.get(
+            job_id
+        )
 
     def claim(self, process: str) -> Job | None:
         """Take the lease on the oldest job that waits, or whose server has gone."""

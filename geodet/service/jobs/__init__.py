@@ -1,0 +1,1 @@
+"""Jobs: OGC API Processes, what a job may read, and the processes that run them."""

@@ -1,0 +1,200 @@
+"""OGC API Processes 1.0: describe the processes, submit a job, follow it, cancel it, get its results."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Query, Request, Response
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+
+from geodet.catalog.jobs import JOBS, Job, JobStore, Status
+from geodet.errors import InputError, NotFoundError
+from geodet.service.jobs import runner, sources, uploads
+from geodet.service.jobs.processes import PROCESSES, Process
+from geodet.service.links import Json, link
+from geodet.service.settings import ServiceSettings
+from geodet.service.state import Service
+
+CONFORMANCE = [
+    f"http://www.opengis.net/spec/ogcapi-processes-1/1.0/conf/{name}"
+    for name in ("core", "ogc-process-description", "json", "job-list", "dismiss")
+]
+REL = "http://www.opengis.net/def/rel/ogc/1.0/"
+UNFINISHED = (Status.ACCEPTED, Status.RUNNING)
+
+
+@asynccontextmanager
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.jobs = JobStore(app.state.geodet.engine)
+    with runner.running(app.state.jobs, app.state.geodet.settings):
+        yield
+
+
+async def _store(request: Request) -> JobStore:
+    return request.app.state.jobs
+
+
+Store = Annotated[JobStore, Depends(_store)]
+router = APIRouter(tags=["Jobs"], lifespan=lifespan)
+
+
+class Execution(BaseModel):
+    inputs: Json
+    response: Literal["document", "raw"] = "document"
+    """Both give the document of links: the files can be too large to send unasked."""
+
+
+def address(request: Request, path: str) -> str:
+    return f"{request.base_url}{quote(path)}"
+
+
+@router.get("/conformance")
+async def conformance() -> Json:
+    return {"conformsTo": CONFORMANCE}
+
+
+@router.get("/processes")
+def list_processes(request: Request, limit: int = Query(10, ge=1)) -> Json:
+    processes = [describe_process(name, request) for name in PROCESSES][:limit]
+    return {"processes": processes, "links": [link("self", request.url)]}
+
+
+@router.get("/processes/{process_id}")
+def describe_process(process_id: str, request: Request) -> Json:
+    process = _process(process_id)
+    schema = process.model_json_schema()
+    inputs = {
+        name: {
+            "description": field.pop("description"),
+            "minOccurs": int(name in schema["required"]),
+            "maxOccurs": field.get("maxItems", 1),
+            "schema": field.get("items") or field.get("anyOf", [field])[0],
+        }
+        for name, field in schema["properties"].items()
+    }
+    links = {name: {"schema": {"type": "string", "format": "uri"}} for name in ("item", *process.outputs)}
+    path = f"processes/{process_id}"
+    return {
+        "id": process_id,
+        "title": schema["description"],
+        "version": version("geodet"),
+        "jobControlOptions": ["async-execute", "sync-execute", "dismiss"],
+        "inputs": inputs,
+        "outputs": {"summary": {"schema": {"type": "object"}}, **links},
+        "links": [link("self", address(request, path)), link(f"{REL}execute", address(request, f"{path}/execution"))],
+    }
+
+
+@router.post("/processes/{process_id}/execution")
+async def execute(
+    process_id: str,
+    body: Execution,
+    request: Request,
+    response: Response,
+    service: Service,
+    prefer: Annotated[str, Header()] = "",
+) -> Json:
+    """Submit a job. With `Prefer: respond-async` the answer is its status, at once; otherwise its results."""
+    store = await _store(request)
+    process = _process(process_id).parse(body.inputs, "inputs")
+    await run_in_threadpool(_check, process, service.settings)
+    inputs = process.model_dump(mode="json")
+    job = await run_in_threadpool(store.submit, process_id, inputs, service.settings.max_queued_jobs)
+    monitor = address(request, f"jobs/{job.id}")
+    if "respond-async" in prefer:
+        response.status_code = HTTPStatus.CREATED
+        response.headers.update({"Location": monitor, "Preference-Applied": "respond-async"})
+        return _status(job, request)
+    response.headers["Link"] = f'<{monitor}>; rel="monitor"'
+    while job.status in UNFINISHED and not await request.is_disconnected():
+        await asyncio.sleep(runner.POLL_SECONDS)
+        job = await run_in_threadpool(store.get, job.id)
+    return _results(job, request)
+
+
+class JobFilter(BaseModel):
+    processID: list[str] = []
+    status: list[Status] = []
+    building: str | None = None
+    limit: int = Query(100, ge=1, le=10_000)
+    offset: int = Query(0, ge=0, le=10**9)
+
+
+@router.get("/jobs")
+def list_jobs(request: Request, store: Store, wanted: Annotated[JobFilter, Query()]) -> Json:
+    """Newest first."""
+    choices = [
+        (JOBS.c.process, wanted.processID),
+        (JOBS.c.status, wanted.status),
+        (JOBS.c.inputs["building"].as_string(), [wanted.building] if wanted.building else []),
+    ]
+    conditions = [column.in_(values) for column, values in choices if values]
+    jobs = store.newest(*conditions, limit=wanted.limit + 1, offset=wanted.offset)
+    links = [link("self", request.url)]
+    if jobs[wanted.limit :]:
+        links.append(link("next", request.url.include_query_params(offset=wanted.offset + wanted.limit)))
+    return {"jobs": [_status(job, request) for job in jobs[: wanted.limit]], "links": links}
+
+
+@router.get("/jobs/{job_id}")
+def job_status(job_id: str, request: Request, store: Store) -> Json:
+    return _status(store.get(job_id), request)
+
+
+@router.delete("/jobs/{job_id}")
+def dismiss_job(job_id: str, request: Request, store: Store) -> Json:
+    """Cancel a job. One that has ended, and its run, stay as they are."""
+    return _status(store.dismiss(job_id), request)
+
+
+@router.get("/jobs/{job_id}/results")
+def job_results(job_id: str, request: Request, store: Store) -> Json:
+    return _results(store.get(job_id), request)
+
+
+def _process(name: str) -> type[Process]:
+    if name not in PROCESSES:
+        raise NotFoundError(f"process {name!r}", "does not exist", f"Use {' or '.join(PROCESSES)}")
+    return PROCESSES[name]
+
+
+def _check(process: Process, settings: ServiceSettings) -> None:
+    for url in filter(sources.is_url, process.hrefs):
+        sources.check_url(url, settings)
+    try:
+        process.check(
+            [sources.local_file(href, settings) for href in process.hrefs if not sources.is_url(href)], settings
+        )
+    except InputError as error:
+        raise type(error)(uploads.without_folder(error.where, settings), error.cause, error.fix) from None
+
+
+def _status(job: Job, request: Request) -> Json:
+    links = [link("self", address(request, f"jobs/{job.id}"))]
+    if job.status == Status.SUCCESSFUL:
+        links.append(link(f"{REL}results", address(request, f"jobs/{job.id}/results")))
+    return {
+        "type": "process",
+        "jobID": job.id,
+        "processID": job.process,
+        "title": PROCESSES[job.process](**job.inputs).title,
+        **{name: getattr(job, name) for name in ("status", "progress", "message", "attempts")},
+        **{name: time for name in ("created", "started", "finished") if (time := getattr(job, name))},
+        "links": links,
+    }
+
+
+def _results(job: Job, request: Request) -> Json:
+    if job.status == Status.FAILED:
+        raise HTTPException(HTTPStatus.BAD_REQUEST, job.message)
+    if job.result is None:
+        raise NotFoundError(f"job {job.id}", f"is {job.status}, and has no results", "See its status")
+    item = f"stac/collections/{job.result['collection']}/items/{job.result['id']}"
+    paths = {"item": item} | {name: f"{item}/assets/{file}" for name, file in PROCESSES[job.process].outputs.items()}
+    links = {name: {"href": address(request, path)} for name, path in paths.items()}
+    return {"summary": {"value": job.result}, **links}

@@ -1,0 +1,83 @@
+"""Takes jobs from the queue and runs each in a process of its own, so that neither its load nor its crash
+reaches the server."""
+
+import logging
+import multiprocessing
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+
+from sqlalchemy.exc import DBAPIError
+
+from geodet.catalog.jobs import Job, JobStore
+from geodet.service.jobs.processes import PROCESSES
+from geodet.service.jobs.work import EXIT_SECONDS, Report, work
+from geodet.service.settings import ServiceSettings
+
+POLL_SECONDS = 0.3  # Between looks at the queue, and between renewals of a lease.
+RETRY_SECONDS = 5  # After the database failed to answer.
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def running(store: JobStore, settings: ServiceSettings) -> Iterator[None]:
+    """Run one job of each process at a time, so that a photo does not wait behind a mosaic."""
+    stop = threading.Event()
+    threads = [threading.Thread(target=_serve, args=(store, settings, name, stop), daemon=True) for name in PROCESSES]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+def _serve(store: JobStore, settings: ServiceSettings, process: str, stop: threading.Event) -> None:
+    while not stop.wait(POLL_SECONDS):
+        try:
+            if job := store.claim(process):
+                with _child(job, settings) as pipe:
+                    _follow(store, job, pipe, stop)
+        except (DBAPIError, OSError) as error:  # The lease runs out, and the job is taken up again.
+            log.warning("Jobs are on hold: %s", error)
+            stop.wait(RETRY_SECONDS)
+
+
+@contextmanager
+def _child(job: Job, settings: ServiceSettings) -> Iterator[Connection]:
+    context = multiprocessing.get_context("spawn")
+    pipe, far_end = context.Pipe()
+    child = context.Process(target=work, args=(PROCESSES[job.process](**job.inputs), settings, far_end))
+    child.start()
+    far_end.close()
+    try:
+        yield pipe
+    finally:
+        pipe.close()  # This tells it to stop.
+        child.join(EXIT_SECONDS)
+        child.kill()
+        child.join()
+
+
+def _follow(store: JobStore, job: Job, pipe: Connection, stop: threading.Event) -> None:
+    """Relay the child's reports to the database, and each renewal of the lease to the child, until either ends."""
+    report = Report("Starting")
+    while not stop.is_set():
+        if not store.renew(job, report.progress, report.message):
+            return
+        with suppress(OSError):  # It may have ended, and left its last report in the pipe.
+            pipe.send(None)
+        stop.wait(POLL_SECONDS)
+        try:
+            while pipe.poll():
+                report = pipe.recv()
+                if report.status:
+                    store.finish(job, report.status, report.message, report.result)
+                    return
+        except (EOFError, OSError):
+            break
+    store.release(job, crashed=not stop.is_set())

@@ -1,0 +1,95 @@
+"""What a job may read: an upload, a file under a root, or a copy of a file at a listed URL."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from http.client import HTTPException
+from pathlib import Path
+from string import punctuation
+from urllib.parse import quote, unquote, urlsplit
+from urllib.request import BaseHandler, Request, build_opener
+
+from geodet.errors import InputError
+from geodet.imagery.gdal import open_raster
+from geodet.imagery.hrefs import file_name, redact
+from geodet.imagery.remote import FIX, TIMEOUT_S
+from geodet.pipeline.status import Progress
+from geodet.service.jobs import uploads
+from geodet.service.settings import ServiceSettings
+
+CHUNK_BYTES = 1 << 20
+MAX_BLOCK_VALUES = 1 << 30  # A block is decoded whole, so a tiny file could otherwise ask for any amount of memory.
+_PORTS = {"http": 80, "https": 443}
+
+
+def is_url(href: str) -> bool:
+    return "://" in href
+
+
+def local_file(href: str, settings: ServiceSettings) -> Path:
+    """The file that an upload's address or a path names. Links and `..` are followed before the path is judged."""
+    roots = [uploads.uploads_folder(settings)] if href.startswith(uploads.SCHEME) else settings.roots
+    for root in map(Path.resolve, roots):
+        with suppress(OSError, ValueError, RuntimeError):
+            path = (root / href.removeprefix(uploads.SCHEME)).resolve()
+            if path.is_relative_to(root) and path.is_file():
+                return path
+    # One answer for "missing" and "forbidden", so that it tells nothing of other folders.
+    raise InputError(href, "is not an upload, or a file under this server's roots", "Upload it, or add its --root")
+
+
+def check_url(url: str, settings: ServiceSettings) -> None:
+    with suppress(ValueError, KeyError):
+        wanted = _parts(url)
+        if ".." not in wanted and any(wanted[: len(prefix)] == prefix for prefix in map(_parts, settings.sources)):
+            return
+    raise InputError(redact(url), "is not under a URL that this server may fetch", "Upload it, or use --allow-url")
+
+
+def _parts(url: str) -> list[object]:
+    """Scheme, user, host, port and folders, so that a prefix matches whole names only."""
+    split = urlsplit(url)
+    folders = unquote(split.path).replace("\\", "/").split("/")
+    names = [name.partition(";")[0] if name.startswith("..") else name for name in folders if name]
+    return [split.scheme, split.username, split.hostname, split.port or _PORTS[split.scheme], *names]
+
+
+def download(url: str, settings: ServiceSettings, progress: Progress) -> Path:
+    """Copy a URL to the uploads. GDAL is never given it, because GDAL would follow a redirect anywhere."""
+    with uploads.receiving(file_name(url), settings) as incoming:
+        for chunk, size in _fetch(url, settings):
+            incoming.expect(size)
+            incoming.write(chunk)
+            progress("downloading", incoming.file.tell(), size)
+        return incoming.keep()
+
+
+def _fetch(url: str, settings: ServiceSettings) -> Iterator[tuple[bytes, int]]:
+    """Each chunk, with the whole file's size or 0."""
+
+    class CheckEveryHop(BaseHandler):
+        def http_request(self, request: Request) -> Request:
+            check_url(request.full_url, settings)
+            return request
+
+        https_request = ftp_request = http_request  # These are the schemes that a redirect may have.
+
+    try:
+        with build_opener(CheckEveryHop).open(quote(url, safe=punctuation), timeout=TIMEOUT_S) as response:
+            size = response.length or 0
+            while chunk := response.read(CHUNK_BYTES):
+                yield chunk, size
+            if response.length:
+                raise ConnectionError("the connection closed early")
+    except (OSError, HTTPException) as error:
+        raise InputError(redact(url), f"cannot be fetched ({redact(str(error))})", FIX) from None
+
+
+def check_scene(path: Path, settings: ServiceSettings) -> None:
+    """Refuse, from its header alone, a file that could lead to others or is too large."""
+    with open_raster(str(path), untrusted=True) as dataset:
+        if dataset.width * dataset.height > settings.max_gigapixels * 1e9:
+            cause = f"has {dataset.width:,} x {dataset.height:,} pixels, over {settings.max_gigapixels:g} gigapixels"
+            raise uploads.TooLargeError(path, cause, "Cut it up, or raise --max-gigapixels")
+        if math.prod(dataset.block_shapes[0]) * dataset.count > MAX_BLOCK_VALUES:
+            raise uploads.TooLargeError(path, "is stored in blocks too large to decode", "Save it as a tiled GeoTIFF")

@@ -1,0 +1,114 @@
+"""Files that arrive by upload or download. Each lies alone in a folder named after its content, so a file that is
+sent twice is kept once, and none can pose as another's sidecar."""
+
+import hashlib
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from pathlib import Path
+from typing import IO
+
+from fastapi import APIRouter, HTTPException, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from geodet.catalog.database import state_folder
+from geodet.errors import InputError, OutputError
+from geodet.service.settings import ServiceSettings
+from geodet.service.state import Service
+
+SCHEME = "upload:"
+UNUSED_SECONDS = 7 * 24 * 3600  # Longer than any job waits. Files that gave a run stay, as the map's imagery.
+MAX_NAME_BYTES = 200  # File systems take 255.
+_USED = ".used"
+
+router = APIRouter(tags=["Jobs"])
+
+
+class TooLargeError(InputError):
+    """A file has more bytes or pixels than this server takes."""
+
+
+def uploads_folder(settings: ServiceSettings) -> Path:
+    return state_folder(settings.folder).resolve() / "uploads"
+
+
+def without_folder(message: str, settings: ServiceSettings) -> str:
+    """Call uploads by the names that their senders know."""
+    return re.sub(re.escape(str(uploads_folder(settings))) + r".\w+.", "", message)
+
+
+class Incoming:
+    """A file on its way in."""
+
+    def __init__(self, file: IO[bytes], max_gb: float) -> None:
+        self.file, self.max_gb = file, max_gb
+        self.path = Path(file.name)
+        self.digest = hashlib.sha256(self.path.name.encode())
+
+    def expect(self, size: int) -> None:
+        if size > self.max_gb * 1e9:
+            fix = "Compress it, or raise --max-upload-gb"
+            raise TooLargeError(self.path.name, f"is larger than {self.max_gb:g} GB", fix)
+
+    def write(self, chunk: bytes) -> None:
+        self.expect(self.file.tell() + len(chunk))
+        self.digest.update(chunk)
+        self.file.write(chunk)
+
+    def keep(self) -> Path:
+        self.file.close()
+        kept = self.path.parent.with_name(self.digest.hexdigest()[:32]) / self.path.name
+        kept.parent.mkdir(exist_ok=True)
+        kept.parent.touch()
+        if not kept.exists():  # Keeping the first copy's date lets its run be resumed or reused.
+            self.path.rename(kept)
+        return kept
+
+
+@contextmanager
+def receiving(name: str, settings: ServiceSettings) -> Iterator[Incoming]:
+    """Nothing is left of a file unless `keep` is called."""
+    if not re.fullmatch(r"[^./\\][^/\\]*", name) or len(name.encode()) > MAX_NAME_BYTES:
+        raise InputError(name[:MAX_NAME_BYTES], "is not a plain file name", "Give a name such as scene.tif")
+    name = re.sub(r'[\x00-\x1f:*?"<>|]', "_", name)
+    folder = uploads_folder(settings)
+    try:
+        folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as partial, Path(partial, name).open("wb") as file:
+            yield Incoming(file, settings.max_upload_gb)
+    except OSError as error:
+        raise OutputError(name, f"cannot be stored ({error.strerror})", "Free some space on the server") from None
+
+
+def mark_used(path: Path, settings: ServiceSettings) -> None:
+    if path.is_relative_to(uploads_folder(settings)):
+        path.with_name(_USED).touch()
+
+
+def remove_unused(settings: ServiceSettings) -> None:
+    for folder in uploads_folder(settings).glob("*"):
+        with suppress(FileNotFoundError):
+            if not (folder / _USED).exists() and time.time() - folder.stat().st_mtime > UNUSED_SECONDS:
+                shutil.rmtree(folder)
+
+
+_RAW_BODY = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
+
+
+@router.post("/uploads", status_code=HTTPStatus.CREATED, openapi_extra=_RAW_BODY)
+async def upload(name: str, request: Request, service: Service) -> dict[str, str]:
+    """Store the request's body as a file. A job names it by the `href` of the answer."""
+    with receiving(name, service.settings) as incoming:
+        incoming.expect(int(request.headers.get("content-length", 0)))
+        try:
+            async for chunk in request.stream():
+                await run_in_threadpool(incoming.write, chunk)
+        except ClientDisconnect:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, "The upload was cut off.") from None
+        path = incoming.keep()
+    return {"href": f"{SCHEME}{path.parent.name}/{path.name}"}

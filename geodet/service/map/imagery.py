@@ -1,0 +1,102 @@
+"""Tiles of the imagery that a run was made from, in the colours that the model saw, and tiles of terrain."""
+
+import math
+import threading
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from affine import Affine
+from cachetools import LRUCache, TTLCache, cached
+from pyproj import CRS
+from rasterio.transform import from_bounds
+from rasterio.warp import Resampling, reproject, transform_bounds
+from rio_tiler.constants import WEB_MERCATOR_CRS, WEB_MERCATOR_TMS
+from rio_tiler.errors import EmptyMosaicError, TileOutsideBounds
+from rio_tiler.io import Reader
+from rio_tiler.models import ImageData
+from rio_tiler.mosaic import mosaic_reader
+
+from geodet.boxes import Pixels
+from geodet.errors import InputError
+from geodet.imagery.check import describe
+from geodet.imagery.gdal import open_raster
+from geodet.imagery.read import read_view
+from geodet.imagery.scene import Scene, SceneOptions, Source
+from geodet.service.map.runs import MappedRun
+
+Tile = tuple[int, int, int]
+"""x, y, z."""
+TILE_PX, TERRAIN_PX = 512, 256
+WHOLE_PX = 4096  # A scene that is seen this small is read whole and kept, since it may have no overviews.
+WHOLE_CACHE_BYTES = 256 << 20
+SCENE_SECONDS = 600  # How long a file's header is remembered.
+
+
+def imagery_tile(run: MappedRun, tile: Tile) -> ImageData | None:
+    """The first scene that shows a pixel wins. If no scene can be opened, the error says why."""
+    scenes, errors = [], []
+    for href in run.scenes_in(WEB_MERCATOR_TMS.bounds(*tile)):
+        try:
+            scenes.append(_scene(href, run.options))
+        except InputError as error:
+            errors.append(error)
+    if errors and not scenes:
+        raise errors[0]
+    try:
+        return mosaic_reader(scenes, _scene_tile, tile, threads=0)[0] if scenes else None
+    except EmptyMosaicError:
+        return None
+
+
+@cached(TTLCache(1024, SCENE_SECONDS), lock=threading.Lock())
+def _scene(href: str, options: SceneOptions) -> Scene:
+    return describe(Source(href), options)
+
+
+def _scene_tile(scene: Scene, tile: Tile) -> ImageData:
+    bounds = WEB_MERCATOR_TMS.xy_bounds(*tile)
+    tile_m = (bounds.right - bounds.left) * math.cos(math.radians(scene.footprint.centroid.y))
+    scene_px = max(scene.width * scene.metres[0], scene.height * scene.metres[1]) / tile_m * TILE_PX
+    if scene_px <= WHOLE_PX:
+        pixels, transform = _whole(scene, 2 ** math.ceil(math.log2(max(scene_px, 2))))
+    else:
+        margin = np.array([-1, -1, 1, 1]) * (bounds.right - bounds.left) / 64  # So that tiles meet without a seam.
+        window = np.array(transform_bounds(WEB_MERCATOR_CRS, scene.crs, *bounds + margin))
+        window[::2] += 360 * round((scene.outline.centroid.x - window[0]) / 360) * CRS(scene.crs).is_geographic
+        pixels, transform = read_view(scene, tuple(window), TILE_PX)
+    warped = np.zeros((3, TILE_PX, TILE_PX), np.uint8)
+    places = {"src_transform": transform, "dst_transform": from_bounds(*bounds, TILE_PX, TILE_PX)}
+    systems = {"src_crs": scene.crs, "dst_crs": WEB_MERCATOR_CRS}
+    reproject(pixels.transpose(2, 0, 1), warped, **places, **systems, src_nodata=0, resampling=Resampling.bilinear)
+    empty = np.broadcast_to(~warped.any(axis=0), warped.shape)
+    return ImageData(np.ma.MaskedArray(warped, empty.copy()), bounds=bounds, crs=WEB_MERCATOR_CRS)
+
+
+@cached(LRUCache(WHOLE_CACHE_BYTES, lambda view: view[0].nbytes), condition=threading.Condition())
+def _whole(scene: Scene, size: int) -> tuple[Pixels, Affine]:
+    if scene.storage.overviews or size >= min(WHOLE_PX, max(scene.width, scene.height)):
+        return read_view(scene, size=size)
+    pixels, transform = _whole(scene, 2 * size)  # Decode the file once for all zooms.
+    half = cv2.resize(pixels, [-(-side // 2) for side in pixels.shape[1::-1]], interpolation=cv2.INTER_AREA)
+    return half, transform @ Affine.scale(pixels.shape[1] / half.shape[1], pixels.shape[0] / half.shape[0])
+
+
+def terrain_tile(path: Path, tile: Tile) -> ImageData:
+    """Heights in the Terrarium encoding. Beyond the model the ground is level, not a cliff down to the sea."""
+    with open_raster(str(path)) as dataset:
+        try:
+            heights = (
+                Reader(None, dataset=dataset).tile(*tile, TERRAIN_PX, indexes=1, reproject_method="bilinear").array
+            )
+        except TileOutsideBounds:
+            heights = np.ma.masked_all((1, TERRAIN_PX, TERRAIN_PX))
+    steps = ((np.ma.masked_invalid(heights.astype(float)).filled(_usual_height(path)) + 32768) * 256).astype(int)
+    return ImageData(np.concatenate([steps >> 16, steps >> 8, steps]).astype(np.uint8))
+
+
+@lru_cache(maxsize=1)
+def _usual_height(path: Path) -> float:
+    with open_raster(str(path)) as dataset:
+        return float(np.ma.median(np.ma.masked_invalid(dataset.read(1, out_shape=(64, 64), masked=True))))

@@ -1,0 +1,85 @@
+"""What the map needs of one run, read from its folder once and kept for the tiles that follow."""
+
+import json
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import shapely
+from cachetools import LRUCache, cached
+
+from geodet.errors import NotFoundError
+from geodet.imagery.scene import SceneOptions, parse_bands
+from geodet.publish.folder import ITEM, RunFolder
+from geodet.publish.style import colours
+from geodet.service.map.buildings import MAX_LATITUDE, Buildings
+
+CACHED_BUILDINGS = 2_000_000  # Some 600 MB.
+CACHED_RUNS = 32
+MAX_TILE_SCENES = 200  # A tile that would open more files than a flight has shows no imagery.
+
+
+@dataclass(frozen=True)
+class MappedRun:
+    run: RunFolder
+    buildings: Buildings
+    assessed: shapely.Geometry
+    failed: shapely.Geometry
+    hrefs: list[str]
+    outlines: shapely.STRtree
+    """The ground of each of `hrefs`."""
+
+    def description(self) -> dict[str, Any]:
+        world = shapely.box(-180, -MAX_LATITUDE, 180, MAX_LATITUDE)
+        parts = {"assessed": self.assessed, "not_assessed": world - self.assessed, "failed": self.failed}
+        features = [
+            {"type": "Feature", "properties": {"status": status}, "geometry": json.loads(shapely.to_geojson(shape))}
+            for status, shape in parts.items()
+            if not shape.is_empty
+        ]
+        colour = colours(self.buildings.classes)
+        return {
+            "classes": {name: {"colour": colour[name], "scores": n} for name, n in self.buildings.histogram().items()},
+            "coverage": {"type": "FeatureCollection", "features": features},
+        }
+
+    def scenes_in(self, bounds: tuple[float, float, float, float]) -> list[str]:
+        found = self.outlines.query(shapely.box(*bounds), "intersects")
+        return [self.hrefs[index] for index in sorted(found)] if len(found) <= MAX_TILE_SCENES else []
+
+    @property
+    def options(self) -> SceneOptions:
+        """The run's own corrections. Whoever made the run, no file may lead the server to another."""
+        corrections = self.run.item["properties"]["geodet:corrections"]
+        bands = parse_bands(corrections["bands"]) if "bands" in corrections else None
+        return SceneOptions(crs=corrections.get("crs"), bands=bands, untrusted=True)
+
+
+def mapped_run(out: Path, collection: str, run_id: str) -> MappedRun:
+    folder = out / collection / run_id
+    try:
+        if not any(name.startswith(".") or Path(name).name != name for name in (collection, run_id)):
+            return _load(folder, (folder / ITEM).stat().st_mtime_ns)
+    except OSError:
+        pass
+    raise NotFoundError(f"run {collection}/{run_id}", "does not exist", "List the runs at /stac/search")
+
+
+def _weight(run: MappedRun) -> int:
+    return min(max(len(run.buildings.percent), CACHED_BUILDINGS // CACHED_RUNS), CACHED_BUILDINGS)
+
+
+@cached(LRUCache(CACHED_BUILDINGS, _weight), condition=threading.Condition())
+def _load(folder: Path, version: int) -> MappedRun:
+    """A partial run is replaced when it is completed, so `version` is part of the key."""
+    run = RunFolder(folder)
+    if run.item["properties"]["geodet:view"] != "overhead":
+        raise NotFoundError(f"run {folder.name}", "is a survey, and has no map", "Read its survey.json")
+    coverage = run.layer("coverage").read()
+    coverage.geometry = coverage.make_valid()
+    assessed, failed = (coverage[coverage["status"] == status].union_all() for status in ("assessed", "failed"))
+    hrefs = {link["title"]: link["href"] for link in run.item["links"] if link["rel"] == "source"}
+    outlines = coverage[coverage["scene"].isin(hrefs)].dissolve("scene")
+    tree = shapely.STRtree(outlines.geometry)
+    return MappedRun(run, Buildings(run), assessed, failed, [hrefs[name] for name in outlines.index], tree)

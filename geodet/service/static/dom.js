@@ -1,0 +1,37 @@
+// Builds the page. Text only ever enters it as text nodes, so a name or an attribute cannot become markup.
+
+export const $ = (id) => document.getElementById(id);
+
+export function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+export const quiet = (...children) => element("p", { className: "quiet" }, ...children);
+export const warning = (text) => element("p", { className: "warning" }, text);
+
+export function swatch(colour) {
+  const node = element("span", { className: "swatch" });
+  node.style.background = colour;
+  return node;
+}
+
+export const words = (name) => name.replaceAll("_", " ");
+export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 2 });
+export const time = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;
+
+export const tally = (counts) =>
+  Object.entries(counts)
+    .filter(([, count]) => count)
+    .map(([name, count]) => `${number(count)} ${words(name)}`)
+    .join(", ");
+
+export function showCard(...children) {
+  $("card-body").replaceChildren(...children);
+  $("card").hidden = !children.length;
+}
+
+export function showProblem(message) {
+  Object.assign($("problem"), { textContent: message, hidden: !message });
+}

@@ -1,0 +1,129 @@
+// The MapLibre map: one run's imagery, what was not assessed, and its buildings.
+
+import * as maplibre from "./maplibre/maplibre-gl.mjs";
+import { url } from "./api.js";
+
+const OUTLINE_ZOOM = 15; // The server sends dots before this zoom, and outlines from it on.
+const FINEST_ZOOM = 17; // Tiles of this zoom place a corner to 4 cm, so they serve all closer ones.
+const HEIGHT_M = 8; // Heights are not measured: every building is drawn as two storeys.
+const TILT = 58;
+const NO_DAMAGE = ["not_assessed", "not_detected", "undamaged"];
+const FILTERED = ["dots", "fill", "outline", "blocks"];
+
+export const map = new maplibre.Map({
+  container: "map",
+  style: { version: 8, sources: {}, layers: [] },
+  hash: true,
+  maxZoom: 21,
+  attributionControl: false,
+});
+map.addControl(new maplibre.NavigationControl({ visualizePitch: true }), "top-left");
+map.addControl(new maplibre.ScaleControl());
+map.setMissingStyleImageResolver((id) => map.addImage(id, hatching()));
+export const loaded = map.once("load");
+
+function hatching(size = 12) {
+  const data = new Uint8Array(size * size * 4);
+  for (let pixel = 0; pixel < size * size; pixel++) {
+    const onStripe = (pixel + Math.floor(pixel / size)) % size === 0;
+    data.set(onStripe ? [141, 150, 161, 130] : [42, 49, 58, 130], pixel * 4);
+  }
+  return { width: size, height: size, data };
+}
+
+/** Class names, from the first drawn to the last: damage goes on top, and of a user's own classes the rarest. */
+function drawingOrder(classes) {
+  const rank = (name) => (NO_DAMAGE.includes(name) ? -1 : ["damaged", "destroyed"].indexOf(name) + 1);
+  const size = (name) => classes[name].scores.reduce((sum, count) => sum + count);
+  return Object.keys(classes).sort((a, b) => rank(a) - rank(b) || size(b) - size(a));
+}
+
+function layers(classes) {
+  const name = ["get", "class"];
+  const colour = ["match", name, ...Object.entries(classes).flatMap(([key, { colour }]) => [key, colour]), "#000"];
+  const ifDamaged = (yes, no) => ["match", name, NO_DAMAGE, no, yes];
+  const buildings = { source: "buildings", "source-layer": "buildings" };
+  const near = { ...buildings, minzoom: OUTLINE_ZOOM };
+  const order = ["index-of", name, ["literal", drawingOrder(classes)]];
+  const status = (value) => ({ source: "coverage", filter: ["==", ["get", "status"], value] });
+  return [
+    { id: "assessed", type: "fill", ...status("assessed"), paint: { "fill-color": "#3d4652" } },
+    { id: "imagery", type: "raster", source: "imagery" },
+    { id: "not-assessed", type: "fill", ...status("not_assessed"), paint: { "fill-pattern": "hatching" } },
+    { id: "failed", type: "line", ...status("failed"), paint: { "line-color": "#fff", "line-dasharray": [4, 3] } },
+    {
+      id: "dots", type: "circle", ...buildings, maxzoom: OUTLINE_ZOOM,
+      layout: { "circle-sort-key": order },
+      paint: { "circle-color": colour, "circle-radius": ifDamaged(3.2, 2.4) },
+    },
+    { id: "fill", type: "fill", ...near, paint: { "fill-color": colour, "fill-opacity": ifDamaged(0.22, 0.06) } },
+    {
+      id: "outline", type: "line", ...near,
+      layout: { "line-sort-key": order },
+      paint: { "line-color": colour, "line-width": ifDamaged(2, 1.3) },
+    },
+    {
+      id: "blocks", type: "fill-extrusion", ...near,
+      layout: { visibility: "none" },
+      paint: { "fill-extrusion-color": colour, "fill-extrusion-height": HEIGHT_M, "fill-extrusion-opacity": 0.92 },
+    },
+    { id: "chosen", type: "line", ...near, filter: false, paint: { "line-color": "#fff", "line-width": 3.5 } },
+  ];
+}
+
+export async function draw(item, { classes, coverage, terrain }) {
+  const run = url`map/runs/${item.collection}/${item.id}`;
+  const tiles = (name) => [`${run}/${name}/{z}/{x}/{y}?v=${item.properties.created}`];
+  const [west, , east] = item.bbox;
+  const bounds = west < east ? { bounds: item.bbox } : {};
+  const sources = {
+    coverage: { type: "geojson", data: coverage },
+    imagery: { type: "raster", tiles: tiles("imagery"), tileSize: 512, maxzoom: 20, ...bounds },
+    buildings: { type: "vector", tiles: tiles("buildings"), maxzoom: FINEST_ZOOM, ...bounds },
+  };
+  if (terrain) {
+    const tiles = [`${url`map/terrain`}/{z}/{x}/{y}`];
+    sources.terrain = { type: "raster-dem", tiles, encoding: "terrarium", tileSize: 256, maxzoom: FINEST_ZOOM };
+  }
+  map.setTerrain(null);
+  const ready = map.once("style.load");
+  map.setStyle({ version: 8, sources, layers: layers(classes) }, { diff: false });
+  await ready;
+}
+
+export function zoomTo([west, south, east, north]) {
+  map.fitBounds([west, south, east < west ? east + 360 : east, north], { padding: 24, duration: 0, maxZoom: 19 });
+}
+
+export function filter(names, percent) {
+  const passes = ["all", ["in", ["get", "class"], ["literal", names]], [">=", ["get", "score"], percent]];
+  for (const layer of FILTERED) map.setFilter(layer, passes);
+}
+
+export const highlight = (id) => map.getLayer("chosen") && map.setFilter("chosen", ["==", ["id"], id ?? -1]);
+export const show = (layer, visible) => map.setLayoutProperty(layer, "visibility", visible ? "visible" : "none");
+export const tilt = (on) => map.easeTo({ pitch: on ? TILT : 0, zoom: Math.max(map.getZoom(), on ? 16 : 0) });
+export const showsDots = () => Boolean(map.getLayer("dots")) && map.getZoom() < OUTLINE_ZOOM;
+
+/** Buildings stand up, on the terrain if there is one, whenever the map is tilted. Returns whether it is. */
+export function followTilt() {
+  const tilted = map.getPitch() > 0;
+  if (!map.getLayer("blocks")) return tilted;
+  show("blocks", tilted);
+  if (map.getSource("terrain") && tilted !== Boolean(map.getTerrain())) {
+    map.setTerrain(tilted ? { source: "terrain" } : null);
+  }
+  return tilted;
+}
+
+/** A click on an outline calls `choose` with the building's number; one on a dot zooms in to the outlines. */
+export function onClick(choose) {
+  const under = ({ point }) =>
+    map.getLayer("fill") && map.queryRenderedFeatures(point, { layers: ["blocks", "fill", "dots"] })[0];
+  map.on("mousemove", (event) => (map.getCanvas().style.cursor = under(event) ? "pointer" : ""));
+  map.on("click", (event) => {
+    const feature = under(event);
+    if (feature?.layer.id === "dots") map.easeTo({ center: event.lngLat, zoom: OUTLINE_ZOOM + 1.5 });
+    else choose(feature?.id, event.lngLat);
+  });
+}

@@ -1,0 +1,40 @@
+// The list of runs, newest first, from the STAC API.
+
+import { json, url } from "./api.js";
+import { $, element, tally } from "./dom.js";
+import { dated } from "./panel.js";
+
+const PAGE = 25;
+const FIELDS = "id,collection,bbox,properties";
+
+let limit = PAGE;
+let listed = "";
+
+export const keyOf = ({ collection, id }) => `${collection}/${id}`;
+
+export function markCurrent() {
+  const current = new URLSearchParams(location.search).get("run");
+  for (const button of $("runs").querySelectorAll("button")) button.ariaCurrent = button.value === current;
+}
+
+/** Bring the list up to date, and return its Items. */
+export async function listRuns(open) {
+  const { features, links } = await json(url`stac/search?sortby=-created&limit=${limit}&fields=${FIELDS}`);
+  const state = features.map((item) => keyOf(item) + item.properties.created).join();
+  if (state !== listed) $("runs").replaceChildren(...features.map((item) => entry(item, open)));
+  listed = state;
+  markCurrent();
+  $("older").hidden = !links.some(({ rel }) => rel === "next");
+  $("older").onclick = () => ((limit += PAGE), listRuns(open));
+  return features;
+}
+
+function entry(item, open) {
+  const { title, "geodet:status": status, "geodet:view": view, "label:overviews": overviews } = item.properties;
+  const counts = Object.fromEntries(overviews[0].counts.map(({ name, count }) => [name, count]));
+  const facts = [item.collection, view === "ground" && "photos", status === "partial" && "partial", dated(item)];
+  const line = (text) => element("span", { className: "quiet" }, text);
+  const button = element("button", { value: keyOf(item), onclick: () => open(item) },
+    element("b", {}, title), line(facts.filter(Boolean).join(" · ")), line(tally(counts) || "nothing detected"));
+  return element("li", {}, button);
+}

@@ -1,0 +1,45 @@
+"""Debian's Chromium, driven by Playwright."""
+
+import contextlib
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+from tests.service.servers import PATIENCE_SECONDS
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+
+
+@contextlib.contextmanager
+def launched():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, *SOFTWARE_WEBGL, "--no-first-run"])
+
+
+def new_page(browser, **options):
+    page = browser.new_page(**{"viewport": {"width": 1100, "height": 700}} | options)
+    page.set_default_timeout(PATIENCE_SECONDS * 1000)
+    return page
+
+
+def on_map(page, expression):
+    """Evaluate JavaScript in which `map` is the page's MapLibre map."""
+    return page.evaluate(f"async () => {{ const {{map}} = await import('./static/map.js'); return {expression} }}")
+
+
+def settled(page):
+    """Wait until a run is drawn, with every tile in view."""
+    page.locator("#classes label").first.wait_for()
+    on_map(page, "new Promise(done => { map.once('idle', () => done()); map.triggerRepaint() })")
+
+
+def drawn(page, layer):
+    """The properties of the features on the screen."""
+    return on_map(page, f"map.queryRenderedFeatures({{layers: ['{layer}']}}).map(f => f.properties)")
+
+
+def click_at(page, lon, lat):
+    x, y = on_map(page, f"(({{x, y}}) => [x, y])(map.project([{lon}, {lat}]))")
+    page.locator("#map canvas").click(position={"x": x, "y": y})

@@ -1,0 +1,117 @@
+"""Jobs on real servers, on both databases. A download that waits at a gate keeps a job running as long as needed."""
+
+import psutil
+import pytest
+from owslib.ogcapi.processes import Processes
+
+from geodet.catalog.database import connect
+from geodet.catalog.jobs import JOBS, MAX_ATTEMPTS
+from tests.service.servers import serving, wait_for
+from tests.webmap.scenes import ended, hosting, status, submit, upload
+
+
+@pytest.fixture(scope="module")
+def host(scene):
+    with hosting(scene.read_bytes()) as host:
+        yield host
+
+
+@pytest.fixture(scope="module")
+def database(new_database):
+    return new_database()
+
+
+@pytest.fixture(scope="module")
+def options(scene, host):
+    return "--root", scene.parent, "--allow-url", host.url, "--max-queued-jobs", 2, "--workers", 1
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, options, database):
+    with serving(tmp_path_factory.mktemp("out"), *options, database=database) as server:
+        yield server
+
+
+def start_slow_job(server, host):
+    host.gate.clear()
+    host.asked.clear()
+    job = submit(server, {"href": f"{host.url}/slow.tif"}).json()["jobID"]
+    wait_for(lambda: host.asked, "the download")
+    return job
+
+
+def job_processes(server):
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if child.status() != "zombie" and "spawn_main" in " ".join(child.cmdline())]
+
+
+def all_gone(processes):
+    return not any(process.is_running() and process.status() != "zombie" for process in processes)
+
+
+def test_owslib_submits_an_upload_and_the_run_is_served(server, scene):
+    client = Processes(server.url, headers={})
+    assert [process["id"] for process in client.processes()] == ["detect", "survey"]
+    assert client.process("detect")["inputs"]["scene"]["minOccurs"] == 1
+    inputs = {"scene": upload(server, scene), "collection": "storm"}
+
+    job = client.execute("detect", inputs, async_=True)
+    assert client.response_headers["Location"] == f"{server.url}/jobs/{job['jobID']}"
+    done = ended(server, job["jobID"])
+    assert (done["status"], done["progress"], done["title"]) == ("successful", 100, "scene.tif"), done
+    results = server.http.get(done["links"][1]["href"]).json()
+    summary = results["summary"]["value"]
+    assert summary["assessed_km2"] == pytest.approx(0.128**2, rel=0.02)
+    assert len(server.http.get(results["detections"]["href"]).json()["features"]) == sum(summary["counts"].values())
+    assert server.http.get(results["item"]["href"]).json()["collection"] == "storm"
+
+    again = client.execute("detect", inputs | {"scene": upload(server, scene)})  # This one waits for the results.
+    assert (again["summary"]["value"]["id"], again["summary"]["value"]["reused"]) == (summary["id"], True)
+
+
+def test_while_a_job_runs_queries_answer_the_queue_is_bounded_and_all_can_be_cancelled(server, host):
+    running = start_slow_job(server, host)
+    processes = job_processes(server)
+    waiting = [submit(server, "scene.tif").json()["jobID"] for _ in range(2)]
+    assert submit(server, "scene.tif").status_code == 429
+    assert server.http.get("/stac/search").is_success
+    assert server.http.get(f"/jobs/{running}/results").status_code == 404
+    page = server.http.get("/jobs", params={"status": ["accepted", "running"], "limit": 2}).json()
+    rest = server.http.get(page["links"][1]["href"]).json()
+    assert [job["jobID"] for job in page["jobs"] + rest["jobs"]] == [*waiting[::-1], running]
+
+    for job in [*waiting, running]:
+        assert server.http.delete(f"/jobs/{job}").json()["status"] == "dismissed"
+    assert len(processes) == 1
+    wait_for(lambda: all_gone(processes), "the job's process to stop")
+    assert [status(server, job)["attempts"] for job in [*waiting, running]] == [0, 0, 1]
+
+
+def test_a_job_that_keeps_crashing_fails(server, host):
+    job = start_slow_job(server, host)
+    for _ in range(MAX_ATTEMPTS):
+        (process,) = wait_for(lambda: job_processes(server), "the next attempt")
+        process.kill()
+        wait_for(lambda process=process: all_gone([process]))
+    assert f"died {MAX_ATTEMPTS} times" in ended(server, job)["message"]
+    assert server.http.get(f"/jobs/{job}/results").status_code == 400
+
+
+def test_a_killed_servers_job_is_finished_by_another_and_never_runs_twice(server, host, options, database):
+    with serving(server.folder, *options, database=database) as doomed:
+        psutil.Process(server.process.pid).suspend()  # So that the doomed server takes the job.
+        try:
+            job = start_slow_job(doomed, host)
+        finally:
+            psutil.Process(server.process.pid).resume()
+        processes = job_processes(doomed)
+        assert (len(processes), status(server, job)["status"]) == (1, "running")
+        doomed.process.kill()
+        wait_for(lambda: all_gone(processes), "the orphan to stop by itself")
+    assert (len(host.asked), job_processes(server)) == (1, [])
+
+    host.gate.set()
+    with connect(server.folder, database, "jobs").begin() as connection:  # Rather than wait for the lease to run out.
+        connection.execute(JOBS.update().where(JOBS.c.id == job, JOBS.c.attempts == 1).values(renewed=0))
+    done = ended(server, job)
+    assert (done["status"], done["attempts"], len(host.asked)) == ("successful", 2, 2), done
