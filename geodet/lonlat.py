@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.affinity import translate
 
 from geodet.boxes import Floats
 
@@ -16,6 +17,7 @@ Shapes = NDArray[Any]
 
 DECIMALS = 8
 """About a millimetre."""
+_WORLD = shapely.box(-180, -90, 180, 90)
 
 
 def conform(shapes: Shapes) -> Shapes:
@@ -28,12 +30,17 @@ def conform(shapes: Shapes) -> Shapes:
 
 
 def _cut(shape: shapely.Geometry) -> shapely.Geometry:
-    whole = shapely.transform(shape, lambda xy: np.column_stack([xy[:, 0] % 360, xy[:, 1]]))
-    whole = shapely.make_valid(whole, method="structure")
-    sides = shapely.intersection(whole, shapely.box([0, 180], -90, [180, 360], 90))
-    sides[1] = shapely.transform(sides[1], lambda xy: (xy - (360, 0)).round(DECIMALS))
-    parts = shapely.get_parts(sides)
-    return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
+    """Take each edge the short way round the world, and bring what passes 180 degrees back from the other side."""
+    pieces = []
+    for part in shapely.get_parts(shape):
+        unbroken = shapely.transform(
+            part, lambda x, y: (np.unwrap(x, period=360).round(DECIMALS), y), interleaved=False
+        )
+        unbroken = shapely.make_valid(unbroken, method="structure")
+        pieces += [shapely.intersection(translate(unbroken, turn), _WORLD) for turn in (-360, 0, 360)]
+    parts = shapely.transform(shapely.get_parts(pieces), lambda xy: xy.round(DECIMALS))
+    kept = parts[(shapely.get_dimensions(parts) == shapely.get_dimensions(shape)) & ~shapely.is_empty(parts)]
+    return shapely.union_all(shapely.make_valid(kept)) if len(kept) else shape
 
 
 def span(boxes: Floats) -> Bounds | None:
@@ -89,3 +96,10 @@ class Plane:
 
     def project(self, shapes: Shapes) -> Shapes:
         return shapely.transform(shapes, self.metres)
+
+    def boxes(self, shapes: Shapes) -> Floats:
+        """(n, 4): the bounds of each shape in metres. Only those that span 180 degrees need projecting."""
+        bounds = shapely.bounds(shapes)
+        boxes, split = self.metres(bounds.reshape(-1, 2)).reshape(-1, 4), bounds[:, 2] - bounds[:, 0] > 180
+        boxes[split] = shapely.bounds(self.project(shapes[split]))
+        return boxes

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from geodet.assess.offset import centres, offsets, overlapping
 from geodet.boxes import Floats, Integers, area, intersection, iou
-from geodet.lonlat import Plane, Shapes, extent
+from geodet.lonlat import Plane, extent
 
 NOT_DETECTED, NOT_ASSESSED = "not_detected", "not_assessed"
 _SAME_IOU = 0.3
@@ -45,25 +45,27 @@ def grade(
     `assessed` is the ground that the model saw, with its `scene` and `datetime`.
     """
     plane = Plane.around(extent(assessed.geometry.to_numpy()) or (0, 0, 0, 0))
-    outlines = plane.project(footprints.geometry.to_numpy())
+    outlines = footprints.geometry.to_numpy()
+    drawn = plane.boxes(outlines)
     found, hints = _table(detections, plane), _table(weak, plane)
-    boxes, drawn = found[_EDGES].to_numpy(float), shapely.bounds(outlines)
+    boxes = found[_EDGES].to_numpy(float)
     step = offsets(drawn, boxes)
     moved = drawn + np.tile(step, 2)
-    inside = shapely.bounds(shapely.point_on_surface(outlines))[:, :2] + step
+    inside = plane.boxes(shapely.point_on_surface(outlines))[:, :2] + step
     views = _latest_view(plane.degrees(inside), assessed)
     seen = views["scene"].notna().to_numpy()
 
     footprint, box = overlapping(moved, boxes, _TOLERANCE_M)
     fit = iou(moved[footprint], boxes[box])
-    within = _holds(outlines[footprint], drawn[footprint], centres(boxes)[box] - step[footprint])
+    within = shapely.intersects_xy(outlines[footprint], plane.degrees(centres(boxes)[box] - step[footprint]))
     # A terrace may be one box over several footprints, and a school several boxes on one footprint.
     on = (fit >= _SAME_IOU) | within | _in_box(boxes[box], inside[footprint])
     match = _best(footprint[on], box[on], fit[on], len(outlines))
 
     spare = seen[footprint] & (match[footprint] == _NONE) & ~np.isin(box, box[on])
     _pair_nearest(match, footprint[spare], box[spare], moved, boxes)
-    hint = _strongest(np.where((seen & (match == _NONE))[:, None], moved, np.nan), hints)
+    hint = np.full(len(match), _NONE)
+    hint[seen & (match == _NONE)] = _strongest(moved[seen & (match == _NONE)], hints)
 
     grades = _grades(found.reindex(match), hints.reindex(hint), seen)
     unmatched = np.ones(len(found), bool)
@@ -79,7 +81,7 @@ def _table(pieces: Iterable[GeoDataFrame], plane: Plane) -> pd.DataFrame:
     """Boxes in metres with their id, class and score: a tenth of the memory of the features."""
     tables = [pd.DataFrame({"id": [], "class": [], "score": []} | {edge: [] for edge in _EDGES})]
     for piece in pieces:
-        edges = shapely.bounds(plane.project(piece.geometry.to_numpy()))
+        edges = plane.boxes(piece.geometry.to_numpy())
         tables.append(piece.filter(["id", "class", "score"]).assign(**dict(zip(_EDGES, edges.T, strict=True))))
     return pd.concat(tables, ignore_index=True)
 
@@ -95,12 +97,6 @@ def _latest_view(lonlat: Floats, assessed: GeoDataFrame) -> pd.DataFrame:
 
 def _in_box(boxes: Floats, points: Floats) -> NDArray[np.bool_]:
     return np.asarray(((boxes[:, :2] <= points) & (points <= boxes[:, 2:])).all(axis=1))
-
-
-def _holds(outlines: Shapes, boxes: Floats, points: Floats) -> NDArray[np.bool_]:
-    holds = _in_box(boxes, points)
-    holds[holds] = shapely.intersects_xy(outlines[holds], points[holds])
-    return holds
 
 
 def _best(owner: Integers, candidate: Integers, merit: Floats, owners: int) -> Integers:

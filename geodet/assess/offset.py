@@ -39,16 +39,19 @@ def offsets(footprints: Floats, detections: Floats) -> Floats:
     # A pair of the same size and shape is more likely to be one building.
     weights = iou(footprints[voter] + np.tile(steps, 2), detections[other]) ** 2
     overall, support = _densest(steps, weights, np.zeros_like(voter), 1)
-    overall *= support >= _RUN_QUORUM
-
-    column, row = np.nan_to_num(here // _CELL_M).T
-    _, cell = np.unique(column + 1j * row, return_inverse=True)
-    busy = np.bincount(cell[voter], weights, minlength=len(cell)) >= _CELL_QUORUM
-    # Cells with too few votes share group 0, which bounds the memory that scattered farms need.
-    group = (busy.cumsum() * busy)[cell]
-    local, support = _densest(steps, weights, group[voter], int(busy.sum()) + 1)
-    support[0] = 0
-    return np.where((support >= _CELL_QUORUM)[:, None], local, overall)[group]
+    best = np.tile(overall * (support >= _RUN_QUORUM), (len(here), 1))
+    to_beat = np.full(len(here), float(_CELL_QUORUM))
+    # Of three staggered grids, one holds a footprint well inside a cell, among its neighbours.
+    for stagger in (0, 1 / 3, 2 / 3):
+        column, row = np.nan_to_num(np.floor(here / _CELL_M + stagger)).T
+        _, cell = np.unique(column + 1j * row, return_inverse=True)
+        busy = np.bincount(cell[voter], weights, minlength=len(cell)) >= _CELL_QUORUM
+        # Cells with too few votes share group 0, which bounds the memory that scattered farms need.
+        group = (busy.cumsum() * busy)[cell]
+        local, support = _densest(steps, weights, group[voter], int(busy.sum()) + 1)
+        better = (group > 0) & (support[group] > to_beat)
+        best[better], to_beat[better] = local[group[better]], support[group[better]]
+    return best
 
 
 def _densest(steps: Floats, weights: Floats, group: Integers, groups: int) -> tuple[Floats, Floats]:

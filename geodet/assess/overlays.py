@@ -30,7 +30,10 @@ class Overlays:
 
 
 def read_overlays(footprints: Path | None, zones: Path | None) -> Overlays:
-    return Overlays(identified(_outlines(footprints)) if footprints else None, _outlines(zones) if zones else None)
+    return Overlays(
+        identified(_outlines(footprints, "buildings")) if footprints else None,
+        _outlines(zones, "zones") if zones else None,
+    )
 
 
 def identified(footprints: GeoDataFrame) -> GeoDataFrame:
@@ -54,8 +57,8 @@ def apart_from(table: GeoDataFrame, ours: Sequence[str]) -> GeoDataFrame:
     return table.rename(columns=names)
 
 
-def _outlines(path: Path) -> GeoDataFrame:
-    table = read_vector(path).to_crs(LONLAT)
+def _outlines(path: Path, layer: str) -> GeoDataFrame:
+    table = read_vector(path, prefer=layer, keep_blank=True).to_crs(LONLAT)
     shapes = table.pop(table.geometry.name).to_numpy()
     if not (shapely.get_dimensions(shapes) == 2).any():
         raise InputError(path, "holds no polygons", "Give a layer of outlines, not of points or lines")

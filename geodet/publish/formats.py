@@ -12,6 +12,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from geodet.publish.layer import Layer, attributes, geometries, write_layer
+from geodet.publish.record import utc_text
 from geodet.publish.style import colours, render
 from geodet.vectors import LONLAT
 
@@ -49,7 +50,10 @@ def _geojson(layer: Layer, path: Path, _: dict[str, str]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type":"FeatureCollection","features":[')
         for number, batch in enumerate(layer.batches()):
-            rows = attributes(batch).to_json(orient="records", lines=True, date_format="iso", date_unit="s")
+            table = attributes(batch)
+            for name in table.select_dtypes("datetimetz"):  # Times repeat, and are slow to format one by one.
+                table[name] = table[name].astype("category").map(utc_text, na_action="ignore")
+            rows = table.to_json(orient="records", lines=True, date_format="iso", double_precision=12, force_ascii=True)
             shapes = shapely.to_geojson(geometries(batch))
             features = (
                 f'\n{{"type":"Feature","properties":{row},"geometry":{shape or "null"}}}'

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import cv2
 import numpy as np
-import pandas as pd
+import pyarrow.compute as pc
 import shapely
 
 from geodet.boxes import Pixels
@@ -72,13 +73,13 @@ def encode(pixels: Pixels, suffix: str) -> bytes:
 def close_ups(detections: Layer, classes: Sequence[str], imagery: Imagery) -> list[dict[str, Any]]:
     """The surest detections of each class of damage, worst class first: their fields, `lon`, `lat` and `pixels`."""
     harmed = [name for name in by_severity(classes)[::-1] if name != "undamaged"]
-    best = pd.DataFrame({"class": [], "score": []})
-    for batch in detections.batches():
-        table = pd.concat([best, batch.to_pandas()], ignore_index=True) if len(best) else batch.to_pandas()
-        best = table.sort_values("score", ascending=False, kind="stable").groupby("class").head(_CHIPS)
-    best = best[best["class"].isin(harmed)]
-    turn = best.groupby("class").cumcount().to_numpy().argsort(kind="stable")
-    rows = sorted(best.iloc[turn[:_CHIPS]].to_dict("records"), key=lambda row: harmed.index(row["class"]))
+    best: dict[str, list[dict[str, Any]]] = {name: [] for name in harmed}
+    for batch, name in ((batch, name) for batch in detections.batches() for name in harmed):
+        found = batch.filter(pc.equal(batch["class"], name))
+        surest = found.take(np.argsort(-found["score"].to_numpy(), kind="stable")[:_CHIPS]).to_pylist()
+        best[name] = sorted(best[name] + surest, key=lambda row: -row["score"])[:_CHIPS]
+    in_turn = [row for rank in zip_longest(*best.values()) for row in rank if row]
+    rows = sorted(in_turn[:_CHIPS], key=lambda row: harmed.index(row["class"]))
     return [row | _close_up(row, imagery, colours(classes)[row["class"]]) for row in rows]
 
 

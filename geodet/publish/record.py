@@ -16,6 +16,10 @@ PREVIEW_PX = 1400
 """The long side of preview.png. Thumbnails finer than the run's extent over this are wasted."""
 
 
+def utc_text(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
 @dataclass(frozen=True)
 class Source:
     """A scene, photo or video that the run read. `name` is what its detections hold in `scene`."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -50,25 +49,23 @@ def write_results(folder: Path, run: Run, imagery: Imagery, overlays: Overlays) 
     ground = _ground(run.coverage)
     km2 = {status: area_km2(np.array([shape])) for status, shape in ground.items()}
     bounds = extent(np.array(list(ground.values()))) or (0, 0, 1e-3, 1e-3)
-    # GDAL, GEOS and OpenCV release the GIL, and the workers have left their cores free.
-    with ThreadPoolExecutor(1) as beside:
-        vectors = beside.submit(write_vectors, folder, run)
-        canvas = draw_map(bounds, ground, imagery.thumbnails)
-        draw_detections(canvas, detections, classes)
-        preview = with_legend(canvas, detections.counts(classes))
-        (folder / "preview.png").write_bytes(encode(preview, ".png"))
-        shown = {"map": preview, "km2": km2, "close_ups": close_ups(detections, classes, imagery)}
-        vectors.result()
-
+    write_vectors(folder, run)
     footprints = write_buildings(folder, classes, overlays)
     gridded = overlays.zones is None
     zones, totals = count_by_zone(folder, classes, grid(bounds) if gridded else overlays.zones, ground["assessed"])
     if not gridded:
         write_zones(folder, zones)
-    shown |= {"footprints": footprints, "gridded": gridded, "zone_totals": totals}
-    write_report(folder, run, "overhead.html", zones=zone_rows(zones, run, canvas), **shown)
-    areas = {f"geodet:{status}_km2": round(area, 6) for status, area in km2.items()}
-    write_item(folder, run, {f"geodet:{name}": total for name, total in totals.items()} | areas)
+
+    canvas = draw_map(bounds, ground, imagery.thumbnails)
+    draw_detections(canvas, detections, classes)
+    preview = with_legend(canvas, detections.counts(classes))
+    (folder / "preview.png").write_bytes(encode(preview, ".png"))
+    pictures = {"map": preview, "close_ups": close_ups(detections, classes, imagery)}
+    tables = {"km2": km2, "footprints": footprints, "zones": zone_rows(zones, run, canvas), "zone_totals": totals}
+    write_report(folder, run, "overhead.html", gridded=gridded, **pictures, **tables)
+
+    properties = {f"geodet:{name}": total for name, total in totals.items() if name not in classes}
+    write_item(folder, run, properties | {f"geodet:{status}_km2": round(area, 6) for status, area in km2.items()})
 
 
 def _ground(coverage: GeoDataFrame) -> dict[str, shapely.Geometry]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,7 @@ from geodet.lonlat import conform, extent, span
 from geodet.publish.folder import FORMAT_VERSION
 from geodet.publish.formats import MEDIA_TYPES
 from geodet.publish.layer import Layer
-from geodet.publish.record import Run
+from geodet.publish.record import Run, utc_text
 
 Json = dict[str, Any]
 CATALOG, COLLECTION = "catalog.json", "collection.json"
@@ -85,13 +85,13 @@ def _place(run: Run) -> Json:
     outline = shapely.union_all(shapely.make_valid(shapes)).simplify(1e-6)
     if shapely.get_num_coordinates(outline) > _OUTLINE_POINTS or outline.geom_type == "GeometryCollection":
         unbroken = shapely.transform(outline, lambda xy: xy + (xy[:, :1] < bounds[0] - 1e-6) * (360, 0))
-        outline = unbroken.convex_hull
+        outline = unbroken.convex_hull.segmentize(90)
     return {"geometry": shapely.geometry.mapping(conform(np.array([outline]))[0]), "bbox": list(bounds)}
 
 
 def _dates(run: Run) -> Json:
     """STAC needs a time, so imagery without one is dated by its run, and marked."""
-    times = [f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in run.captured or [run.created]]
+    times = [utc_text(time) for time in run.captured or [run.created]]
     dates = {
         "datetime": times[-1],
         "created": f"{run.created:%Y-%m-%dT%H:%M:%S.%fZ}",
@@ -143,10 +143,10 @@ def new_catalog() -> Json:
     return head | {"geodet:format_version": FORMAT_VERSION, "links": [_link("root", f"./{CATALOG}")]}
 
 
-def add_child(catalog: Json, name: str) -> None:
-    link = _link("child", f"./{name}/{COLLECTION}")
-    if link["href"] not in {other["href"] for other in catalog["links"]}:
-        catalog["links"].append(link)
+def set_children(catalog: Json, names: Iterable[str]) -> None:
+    """Link the named collections in place of the earlier ones. Links that a user added stay."""
+    others = [link for link in catalog["links"] if not re.fullmatch(rf"\./[^/]+/{COLLECTION}", link["href"])]
+    catalog["links"] = others + [_link("child", f"./{name}/{COLLECTION}") for name in sorted(names)]
 
 
 def new_collection(name: str) -> Json:

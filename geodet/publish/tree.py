@@ -14,7 +14,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geodet.errors import InputError, OutputError
 from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
-from geodet.publish.stac import CATALOG, COLLECTION, add_child, add_item, new_catalog, new_collection
+from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_catalog, new_collection, set_children
 
 _STAGING = ".staging"
 
@@ -26,7 +26,7 @@ def check_destination(out: Path, collection: str) -> None:
     except ValueError as error:
         raise InputError(f"collection `{collection}`", str(error), "Choose another") from None
     for path in (out / CATALOG, out / collection / COLLECTION):
-        if path.exists() and not isinstance(read_json(path).get("links"), list):
+        if path.exists() and "stac_version" not in read_json(path):
             raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")
     with _explained(out):
         (out / _STAGING / collection).mkdir(parents=True, exist_ok=True)
@@ -58,7 +58,7 @@ def _commit(work: Path, target: Path) -> None:
         return
     home, out = target.parent, target.parent.parent
     catalog = read_json(out / CATALOG) if (out / CATALOG).exists() else new_catalog()
-    add_child(catalog, home.name)
+    set_children(catalog, {home.name, *(path.parent.name for path in out.glob(f"[!.]*/{COLLECTION}"))})
     # All that needs space is written first, so a full disk stops the run before anything visible changes.
     (work / CATALOG).write_text(json.dumps(catalog, indent=1))
     (work / COLLECTION).write_text(json.dumps(_collection(home, RunFolder(work / "new").item)))

@@ -1,0 +1,90 @@
+import csv
+import json
+import sqlite3
+from contextlib import closing
+from xml.etree import ElementTree
+
+import geopandas
+import pandas as pd
+import pyogrio
+import pytest
+import shapely
+
+from geodet.lonlat import Plane
+from geodet.publish import layer
+from geodet.publish.formats import export, write_features
+from geodet.publish.layer import write_layer
+from tests.publish.made import CLASSES, detections, shapes, town
+
+pytestmark = pytest.mark.filterwarnings("ignore:More than one layer")
+SUFFIXES = [".geojson", ".gpkg", ".kml", ".csv"]
+AWKWARD = 'São <b>"José"</b> & ]]>\u2028, Jr'
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("count", [0, 25])
+def test_every_piece_arrives_once_and_in_order(tmp_path, monkeypatch, suffix, count):
+    monkeypatch.setattr(layer, "PIECE_ROWS", 7)
+    whole = town(25).iloc[:count]
+    write_features(tmp_path / f"town{suffix}", [whole[:3], whole[3:3], whole[3:]], CLASSES)
+    if suffix == ".kml":
+        assert len(ElementTree.parse(tmp_path / "town.kml").findall(".//{*}Placemark")) == count
+    else:
+        read = geopandas.read_file(tmp_path / f"town{suffix}")
+        assert list(read.get("id", [])) == list(whole["id"])
+    assert [path.name for path in tmp_path.iterdir()] == [f"town{suffix}"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_text_stays_text(tmp_path, suffix):
+    path = tmp_path / f"one{suffix}"
+    write_features(path, [shapes([0, 0, 9, 9], owner=[AWKWARD], **{"class": [AWKWARD]})], [AWKWARD])
+    assert geopandas.read_file(path)["owner"][0] == AWKWARD
+
+
+def test_a_spreadsheet_runs_no_cell(tmp_path):
+    features = town(3)[["geometry"]].assign(**{"=head": ["=1+1", "@SUM(A1)", None], "depth": [-2, 0, 1]})
+    write_features(tmp_path / "a.csv", [features])
+    rows = list(csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines()))
+    assert [row[:2] for row in rows] == [["'=head", "depth"], ["'=1+1", "-2"], ["'@SUM(A1)", "0"], ["", "1"]]
+
+
+def test_geojson_follows_rfc_7946_at_180_degrees(tmp_path):
+    features = detections([[-5, 0, 5, 10], [20, 0, 30, 10]], "damaged", Plane(180, -17))
+    write_features(tmp_path / "a.geojson", [features])
+    document = json.loads((tmp_path / "a.geojson").read_bytes())
+    cut, whole = (shapely.geometry.shape(feature["geometry"]) for feature in document["features"])
+    assert "crs" not in document
+    assert document["features"][0]["properties"]["datetime"] == "2011-05-24T17:30:00Z"
+    assert len(cut.geoms) == 2 and whole.bounds[2] < -179
+    assert all(part.exterior.is_ccw for part in [*cut.geoms, whole])
+
+    write_features(tmp_path / "a.gpkg", [features])
+    assert pyogrio.read_info(tmp_path / "a.gpkg", "a")["geometry_type"] == "MultiPolygon"
+
+
+def test_geoparquet_can_be_searched_by_its_bbox_column(tmp_path):
+    features = town(100)
+    write_layer(tmp_path / "a.parquet", [features])
+    found = geopandas.read_parquet(tmp_path / "a.parquet", bbox=features.geometry[42].bounds)
+    assert list(found["id"]) == ["d42"] and found.crs == "EPSG:4326"
+
+
+def test_each_layer_of_a_geopackage_has_a_registered_default_style(tmp_path):
+    for name in ("first", "second"):
+        export(write_layer(tmp_path / f"{name}.parquet", [town(3)]), tmp_path / "a.gpkg", ["<own>", "destroyed"])
+    with closing(sqlite3.connect(tmp_path / "a.gpkg")) as database:
+        kinds = dict(database.execute("select table_name, data_type from gpkg_contents"))
+        styles = dict(database.execute("select f_table_name, styleQML from layer_styles where useAsDefault"))
+    assert kinds == {"first": "features", "second": "features", "layer_styles": "attributes"}
+    categories = ElementTree.fromstring(styles["second"]).iter("category")
+    assert [category.get("value") for category in categories] == ["<own>", "destroyed"]
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg"])
+def test_points_may_lack_a_position_and_numbers_a_value(tmp_path, suffix):
+    columns = {"class": ["crack", "debris"], "frame": pd.array([2**60 + 1, None], "Int64")}
+    points = geopandas.GeoDataFrame(columns, geometry=[shapely.Point(11, 43), None], crs=4326)
+    export(write_layer(tmp_path / "a.parquet", [points], "Point"), tmp_path / f"a{suffix}", ["crack"])
+    assert list(geopandas.read_file(tmp_path / f"a{suffix}", layer="a").geometry) == [shapely.Point(11, 43), None]
+    assert pyogrio.read_arrow(tmp_path / f"a{suffix}", "a")[1]["frame"].to_pylist() == [2**60 + 1, None]
