@@ -1,45 +1,62 @@
 """Reads users' vector files: areas of interest, footprints, zones and labels."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import geopandas
+import numpy as np
 import pandas
+import pyarrow
 import pyogrio
 import shapely
+from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError
-from shapely.geometry.base import BaseGeometry
 
 from geodet.errors import InputError
+from geodet.lonlat import Shapes
 
 LONLAT = "EPSG:4326"
 EDGE_STEPS = 64
 """An area's straight edges bend in another CRS, so they are cut into this many steps first."""
+_WHOLE_TYPES = {
+    pyarrow.int64(): pandas.Int64Dtype(),
+    pyarrow.int32(): pandas.Int32Dtype(),
+    pyarrow.bool_(): pandas.BooleanDtype(),
+}
+_TO_PANDAS = {"types_mapper": _WHOLE_TYPES.get}
+"""Or else a column of ids with gaps becomes floats."""
 
 
-def read_vector(path: Path) -> geopandas.GeoDataFrame:
-    """The features of every layer that have a geometry, made valid and flat, in the file's CRS."""
+def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False) -> geopandas.GeoDataFrame:
+    """A file's features, valid and flat, in its CRS: those of the layer `prefer` if it has one, or else of all.
+
+    Rows without a geometry are left out unless `keep_blank`.
+    """
     if not path.exists():
         raise InputError(path, "does not exist", "Check the path")
     try:
-        layers = [layer for layer in _read_layers(path) if len(layer)]
-    except (DataSourceError, DataLayerError, ValueError, shapely.errors.GEOSException) as error:
+        layers = [layer for layer in _read_layers(path, prefer) if len(layer)]
+    except (DataSourceError, DataLayerError, OSError, ValueError, shapely.errors.GEOSException) as error:
         cause = f"cannot be read as a vector file ({str(error).split(';')[0].rstrip('. ')})"
         raise InputError(path, cause, "Save it as GeoJSON or a GeoPackage") from None
+    if all(_blank(layer.geometry.to_numpy()).all() for layer in layers):
+        raise InputError(path, "holds no shapes", "Give a file with at least one feature")
     if any(layer.crs is None for layer in layers):
         raise InputError(path, "has no CRS", "Save it with one (a shapefile needs its .prj file beside it)")
-    if layers:
-        frame = pandas.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
-        frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)].reset_index(drop=True)
-    if not layers or frame.empty:
-        raise InputError(path, "holds no shapes", "Give a file with at least one feature")
+    frame = pandas.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
     west, south, east, north = frame.total_bounds
     if frame.crs.is_geographic and (max(-south, north) > 90 or max(-west, east) > 360):
         cause = "is marked as longitude and latitude, but its coordinates are out of range"
         raise InputError(path, cause, "Save it with its true CRS, or with longitude first")
-    return frame.set_geometry(frame.geometry.force_2d().make_valid().rename(frame.geometry.name))
+    shapes = frame.geometry.to_numpy(copy=True)
+    raised, broken = shapely.has_z(shapes), ~shapely.is_valid(shapes)
+    shapes[raised] = shapely.force_2d(shapes[raised])
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+    frame = frame.set_geometry(shapes, crs=frame.crs)
+    return frame if keep_blank else frame[~_blank(shapes)].reset_index(drop=True)
 
 
-def read_area(path: Path) -> BaseGeometry:
+def read_area(path: Path) -> shapely.Geometry:
     """The union of a file's polygons in longitude and latitude."""
     shapes = read_vector(path).geometry.explode()
     polygons = shapes[shapes.geom_type == "Polygon"]
@@ -49,7 +66,7 @@ def read_area(path: Path) -> BaseGeometry:
     return shapely.union_all(shapely.make_valid([_unwrap(polygon) for polygon in lonlat]))
 
 
-def _unwrap(polygon: BaseGeometry) -> BaseGeometry:
+def _unwrap(polygon: shapely.Geometry) -> shapely.Geometry:
     """Let a polygon that jumps from 180 to -180 degrees run on past 180 instead."""
     longitudes = shapely.get_coordinates(polygon.exterior)[:, 0]
     if abs(longitudes[1:] - longitudes[:-1]).max() < 180:
@@ -57,7 +74,18 @@ def _unwrap(polygon: BaseGeometry) -> BaseGeometry:
     return shapely.transform(polygon, lambda x, y: (x % 360, y), interleaved=False)
 
 
-def _read_layers(path: Path) -> list[geopandas.GeoDataFrame]:
+def _blank(shapes: Shapes) -> NDArray[np.bool_]:
+    return shapely.is_missing(shapes) | shapely.is_empty(shapes)
+
+
+def _read_layers(path: Path, prefer: str | None) -> Iterator[geopandas.GeoDataFrame]:
     if path.suffix.lower() in {".parquet", ".geoparquet"}:
-        return [geopandas.read_parquet(path)]
-    return [geopandas.read_file(path, layer=name) for name, shape in pyogrio.list_layers(path) if shape]
+        yield geopandas.read_parquet(path, to_pandas_kwargs=_TO_PANDAS)
+        return
+    names = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
+    for name in [prefer] if prefer in names else names:
+        layer = pyogrio.read_dataframe(
+            path, name, fid_as_index=True, use_arrow=True, arrow_to_pandas_kwargs=_TO_PANDAS, on_invalid="fix"
+        )
+        key = pyogrio.read_info(path, name)["fid_column"] if path.suffix.lower() == ".gpkg" else None
+        yield layer.reset_index(names=key) if key and key != "fid" else layer  # A primary key that the user named.

@@ -11,7 +11,7 @@ from rasterio.io import DatasetReader
 from geodet.errors import InputError
 from geodet.imagery import remote
 from geodet.imagery.colour import find_colour, named_bands
-from geodet.imagery.gdal import DAMAGED_FIX, open_raster
+from geodet.imagery.gdal import DAMAGED_FIX, block_extent, open_raster
 from geodet.imagery.hrefs import file_name, is_remote, redact
 from geodet.imagery.placement import place
 from geodet.imagery.scene import Colour, Scene, SceneOptions, Source, Storage
@@ -89,14 +89,13 @@ def _local_version(path: str) -> tuple[int | None, str]:
 
 def _is_truncated(dataset: DatasetReader, size: int) -> bool:
     """A truncated TIFF still opens, but its last block then ends beyond the end of the file."""
-    if dataset.driver != "GTiff":
+    if dataset.driver != "GTiff" or not dataset.count:
         return False
     rows, columns = dataset.block_shapes[0]
     levels = [(None, 1), *enumerate(dataset.overviews(1) if len(dataset.files) == 1 else [])]
     for overview, factor in levels:
-        last = f"{(dataset.width - 1) // factor // columns}_{(dataset.height - 1) // factor // rows}"
-        keys = f"BLOCK_OFFSET_{last}", f"BLOCK_SIZE_{last}"
-        if sum(int(dataset.get_tag_item(key, "TIFF", dataset.count, overview) or 0) for key in keys) > size:
+        column, row = (dataset.width - 1) // factor // columns, (dataset.height - 1) // factor // rows
+        if block_extent(dataset, column, row, overview)[1] > size:
             return True
     return False
 

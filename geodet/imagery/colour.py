@@ -82,22 +82,18 @@ def find_stretch(values: NDArray[Any]) -> tuple[float, float]:
 
 
 def read_rgb(dataset: DatasetReader, colour: Colour, window: Window) -> tuple[Pixels, Mask | None]:
-    """A window as 8-bit RGB, black where it is declared empty, and its valid pixels unless all are."""
+    """A window as 8-bit RGB, and the pixels that the file declares valid, unless all are."""
     planes, valid = _read_planes(dataset, colour, window)
     if colour.stretch:
         low, high = colour.stretch
         gain = 255 / (high - low)
         planes = np.stack([cv2.addWeighted(p, gain, p, 0, -low * gain, dtype=cv2.CV_8U) for p in planes])
-    if valid is not None:
-        planes *= valid
     return np.asarray(cv2.merge(list(planes))), valid
 
 
 def _read_planes(dataset: DatasetReader, colour: Colour, window: Window) -> tuple[NDArray[Any], Mask | None]:
-    planes = dataset.read(colour.bands, window=window)
-    masks = []
-    if colour.alpha:
-        masks.append(dataset.read(colour.alpha, window=window) > 0)
+    planes = dataset.read((*colour.bands, colour.alpha) if colour.alpha else colour.bands, window=window)
+    planes, masks = planes[:3], list(planes[3:] > 0)
     if colour.has_mask:
         masks.append(dataset.read_masks(1, window=window) > 0)
     # 255 in bytes is also a white roof, so it is told apart by shape, like an undeclared collar.

@@ -15,12 +15,12 @@ from rasterio.session import DummySession
 
 from geodet.errors import InputError
 from geodet.imagery import remote
-from geodet.imagery.hrefs import is_remote, redact
+from geodet.imagery.hrefs import is_remote, redact, suffix
 
 SELF_CONTAINED_DRIVERS = ["GTiff", "JP2OpenJPEG", "JPEG", "PNG"]
 """Formats whose pixels are in the file itself. Others, such as VRT, can name any file or URL."""
-CACHE_BYTES = 64 << 20
-"""A read needs one row of blocks at a time. GDAL's default is 5% of the machine's memory in every process."""
+CACHE_BYTES = 32 << 20
+"""Reads follow the blocks, so little is needed twice. GDAL's default is 5% of the machine's memory in every process."""
 DAMAGED_FIX = "Copy or download it again"
 
 if "GDAL_CACHEMAX" not in os.environ:
@@ -30,27 +30,43 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 @contextmanager
-def open_raster(
-    href: str, untrusted: bool = False, *, sidecars: bool = True, overview: int | None = None
-) -> Iterator[DatasetReader]:
-    """Open a raster, or one of its overviews, for this thread alone. Failures to open or read raise `InputError`.
+def open_raster(href: str, untrusted: bool = False) -> Iterator[DatasetReader]:
+    """Open a raster for this thread alone. Failures to open or read raise `InputError`.
 
     An `untrusted` file cannot lead GDAL to another: it must be self-contained, and its sidecars are ignored.
     """
-    options = remote.gdal_options() | {"GDAL_ERROR_ON_LIBJPEG_WARNING": href.lower().endswith((".jpg", ".jpeg"))}
+    with guard(href, untrusted), open_dataset(href, untrusted) as dataset:
+        yield dataset
+
+
+@contextmanager
+def guard(href: str, untrusted: bool, sidecars: bool = True) -> Iterator[None]:
+    """The settings under which a raster is opened and read, and the translation of GDAL's errors."""
+    options = remote.gdal_options() | {"GDAL_ERROR_ON_LIBJPEG_WARNING": suffix(href) in {".jpg", ".jpeg"}}
     if untrusted or not sidecars:
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
     elif is_remote(href):
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE"  # Ask for each sidecar rather than list a whole bucket.
-    with rasterio.Env(session=DummySession(), **options):
-        try:
-            if untrusted:
-                _check_self_contained(href)
-            level = {} if overview is None else {"overview_level": overview}
-            with DatasetReader(_gdal_path(href), SELF_CONTAINED_DRIVERS if untrusted else None, **level) as dataset:
-                yield dataset
-        except (RasterioError, CPLE_BaseError) as error:
-            raise _explain(href, error, untrusted) from None
+    try:
+        with rasterio.Env(session=DummySession(), **options):
+            yield
+    except (RasterioError, CPLE_BaseError, OSError) as error:
+        raise _explain(href, error, untrusted) from None
+
+
+def open_dataset(href: str, untrusted: bool, overview: int | None = None) -> DatasetReader:
+    """Open a raster or one of its overviews, inside `guard`."""
+    if untrusted:
+        _check_self_contained(href)
+    level = {} if overview is None else {"overview_level": overview}
+    return DatasetReader(_gdal_path(href), SELF_CONTAINED_DRIVERS if untrusted else None, **level)
+
+
+def block_extent(dataset: DatasetReader, column: int, row: int, overview: int | None = None) -> tuple[int, int]:
+    """The first byte of a TIFF's block and the byte after it; zeros if the block is not stored."""
+    keys = f"BLOCK_OFFSET_{column}_{row}", f"BLOCK_SIZE_{column}_{row}"
+    start, size = (int(dataset.get_tag_item(key, "TIFF", dataset.count, overview) or 0) for key in keys)
+    return start, start + size
 
 
 def _gdal_path(href: str) -> str:

@@ -23,7 +23,7 @@ SCALE_TOLERANCE = 1.05
 STRIDE = 32
 """The networks pad each side to a multiple of this."""
 MOST_TILES = 64
-"""In one task, which bounds its memory at about 200 MB."""
+"""In one task, which bounds its memory and the work lost if it is interrupted."""
 
 
 @dataclass(frozen=True)
@@ -201,15 +201,19 @@ def _within(grid: Grid, aoi: shapely.Geometry) -> list[int]:
 
 
 def _plan_axis(length: int, scale: float, tiling: Tiling, flipped: bool) -> Axis:
-    """The fewest equal tiles that keep the overlap. `scale` is overview pixels to one of the model's."""
+    """Equal tiles that keep the overlap with the fewest pixels. `scale` is overview pixels to one of the model's."""
     shrink = max(1, min(int(scale * SCALE_TOLERANCE), length))
-    cells, scale = math.ceil(length / shrink), scale / shrink
+    cells, scale = length // shrink, scale / shrink
     if 1 / SCALE_TOLERANCE <= scale <= SCALE_TOLERANCE:
         scale = 1
     pixels = max(1, round(cells / scale))
     if pixels <= tiling.size:
         return Axis(shrink, cells, 1, cells, pixels, flipped)
     overlap = min(tiling.overlap_m / tiling.resolution_m, tiling.size / 2)
-    count = math.ceil((pixels - overlap) / (tiling.size - overlap))
-    side = min(tiling.size, math.ceil((pixels + (count - 1) * overlap) / count / STRIDE) * STRIDE)
+    fewest = math.ceil((pixels - overlap) / (tiling.size - overlap))
+    sides = {
+        count: min(tiling.size, math.ceil((pixels + (count - 1) * overlap) / count / STRIDE) * STRIDE)
+        for count in (fewest, fewest + 1)
+    }
+    count, side = min(sides.items(), key=math.prod)
     return Axis(shrink, cells, count, min(cells, math.ceil(side * scale)), side, flipped)

@@ -52,6 +52,11 @@ def name_crs(text: str) -> str:
     return ":".join(code) if code else crs.to_wkt()
 
 
+def crs_title(crs: str) -> str:
+    """A code as it is, and WKT by its name."""
+    return pyproj.CRS(crs).name if "[" in crs else crs
+
+
 @lru_cache(maxsize=64)
 def to_lonlat(crs: str) -> pyproj.Transformer:
     return pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True)

@@ -48,6 +48,13 @@ def fetch(href: str, body: dict[str, Any] | None = None) -> bytes:
         return stream.read()
 
 
+def fetch_range(href: str, start: int, stop: int) -> bytes:
+    if not href.startswith("s3://"):
+        return _request("GET", href, {"Range": f"bytes={start}-{stop - 1}"}).data
+    with _s3(href) as (store, path), store.open_input_file(path) as file:
+        return file.read_at(stop - start, start)
+
+
 def version(href: str) -> tuple[int | None, str]:
     """A file's size, if the server gives it, and a text that changes when the file does."""
     if href.startswith("s3://"):

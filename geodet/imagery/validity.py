@@ -1,6 +1,7 @@
 """Finds the parts of a tile that show no ground although the file does not say so: collars and thick cloud."""
 
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,43 +26,69 @@ GAP_SAMPLES = 2500
 """Away from the edges, a blank hectare is a gap in the mosaic."""
 SPECK_SAMPLES = 16
 """Smaller holes and islands are left out of an outline."""
+CLOUD_SAMPLES = 61
+CLOUD_DETAIL = 5
+"""Cloud fills a square of that side with nothing that stands out from its surroundings by more than this."""
+CLOUD_BILLOWS = 8
+CLOUD_WHITE = 200
+"""Water and fields are smooth too, but cloud is either this uneven (standard deviation) or this bright."""
 
 
 def find_valid(pixels: Pixels, has_white_collar: Callable[[], bool]) -> Mask | None:
-    """Where a tile shows ground; none if that is everywhere. White counts as collar only in a scene that has one."""
-    height, width = pixels.shape[:2]
-    size = (max(1, width // STEP), max(1, height // STEP))
-    red, green, blue = cv2.split(cv2.resize(pixels, size, interpolation=cv2.INTER_NEAREST))
-    darkest, brightest = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
-    hidden = _collar(brightest)
-    if (white := _collar(255 - darkest)).any() and has_white_collar():
+    """What is not collar; none if that is the whole tile. White counts as collar only in a scene that has one."""
+    samples = _sample(pixels, cv2.INTER_NEAREST)
+    hidden = _collar(samples, 0)
+    if (white := _collar(samples, 255)).any() and has_white_collar():
         hidden |= white
     if not hidden.any():
         return None
-    return cv2.resize(hidden.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST) == 0
+    return cv2.resize(hidden.view(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST) == 0
 
 
-def outline(valid: Mask, bounds: Bounds) -> shapely.Geometry:
-    """The valid pixels within `bounds` as polygons, in pixels."""
-    height, width = valid.shape
-    columns, rows = max(1, width // STEP), max(1, height // STEP)
-    samples = cv2.resize(valid.view(np.uint8), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
-    if samples.size > SPECK_SAMPLES:
-        samples = sieve(samples, SPECK_SAMPLES)
-    found = shapes(samples, samples > 0, transform=Affine.scale(width / columns, height / rows))
-    parts = shapely.get_parts(shapely.intersection([shapely.geometry.shape(s) for s, _ in found], shapely.box(*bounds)))
+def find_ground(pixels: Pixels, valid: Mask | None, bounds: Bounds) -> shapely.Geometry:
+    """The part of `bounds` that is valid and free of thick cloud, in pixels."""
+    clear = ~_cloud(pixels)
+    if valid is not None:
+        clear &= _sample(valid.view(np.uint8), cv2.INTER_NEAREST_EXACT) > 0
+    if clear.all():
+        return shapely.box(*bounds)
+    samples = sieve(clear.view(np.uint8), SPECK_SAMPLES) if clear.size > SPECK_SAMPLES else clear.view(np.uint8)
+    to_pixels = Affine.scale(pixels.shape[1] / clear.shape[1], pixels.shape[0] / clear.shape[0])
+    found = [shapely.geometry.shape(shape) for shape, _ in shapes(samples, samples > 0, transform=to_pixels)]
+    parts = shapely.get_parts(shapely.intersection(found, shapely.box(*bounds)))
     return shapely.MultiPolygon([part for part in parts if part.area])
 
 
-def _collar(distance: NDArray[np.uint8]) -> Mask:
-    """The blank patches that are large or run along the edge, given each sample's distance from black or white."""
-    pure = distance <= 1
-    least_edge = min(EDGE_SAMPLES, min(distance.shape) / 2)
+def _sample(image: NDArray[Any], method: int) -> NDArray[Any]:
+    return cv2.resize(image, (max(1, image.shape[1] // STEP), max(1, image.shape[0] // STEP)), interpolation=method)
+
+
+def _collar(samples: Pixels, level: int) -> Mask:
+    """The patches of black or of white that are large or run along the edge."""
+
+    def within(distance: int) -> NDArray[Any]:
+        return cv2.inRange(samples, (level - distance,) * 3, (level + distance,) * 3)
+
+    pure = within(1) > 0
+    least_edge = min(EDGE_SAMPLES, min(pure.shape) / 2)
     if np.count_nonzero(pure) < least_edge * PURE_SHARE:
         return np.zeros_like(pure)
-    count, labels = cv2.connectedComponents((distance <= NOISE).view(np.uint8), connectivity=4)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(within(NOISE), connectivity=4)
     rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    area, exact, edge = (np.bincount(part, minlength=count) for part in (labels.ravel(), labels[pure], rim))
+    area, exact, edge = stats[:, cv2.CC_STAT_AREA], *(np.bincount(at, minlength=count) for at in (labels[pure], rim))
     is_collar = (exact >= PURE_SHARE * area) & ((edge >= least_edge) | (area >= GAP_SAMPLES))
-    is_collar[0] = False
-    return is_collar[labels]
+    return is_collar[labels] if is_collar.any() else np.zeros_like(pure)
+
+
+def _cloud(pixels: Pixels) -> Mask:
+    grey = cv2.blur(cv2.cvtColor(_sample(pixels, cv2.INTER_LINEAR), cv2.COLOR_RGB2GRAY), (2, 2))
+    smooth = cv2.absdiff(grey, cv2.blur(grey, (5, 5))) <= CLOUD_DETAIL
+    square = np.ones((CLOUD_SAMPLES, CLOUD_SAMPLES), np.uint8)
+    centres = cv2.erode(smooth.view(np.uint8), square, borderValue=0)
+    cloud = np.zeros_like(smooth)
+    if centres.any():
+        count, labels = cv2.connectedComponents(cv2.dilate(centres, square))
+        for patch in (labels == label for label in range(1, count)):
+            if grey[patch].std() >= CLOUD_BILLOWS or grey[patch].mean() >= CLOUD_WHITE:
+                cloud |= patch
+    return cloud
