@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveInt, field_validator
 
 from geodet.config import Settings, read_mapping
 from geodet.inference.models import DEFAULT
+from geodet.merge.tiles import OVERLAP_M
 from geodet.publish.folder import collection_name
 
 Device = Literal["cpu", "cuda"]
@@ -31,8 +32,7 @@ class RunSettings(Settings):
     model: str = DEFAULT["overhead"]
     min_score: float | None = Field(None, gt=0, le=1)
     """None applies the model's own threshold for each class."""
-    overlap_m: float = Field(32, ge=0, allow_inf_nan=False)
-    """Ground that neighbouring tiles share. It holds a typical house whole; larger buildings are joined."""
+    overlap_m: float = Field(OVERLAP_M, ge=0, allow_inf_nan=False)
     aoi: UserPath | None = None
     footprints: UserPath | None = None
     zones: UserPath | None = None

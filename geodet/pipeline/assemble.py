@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from geodet.errors import InputError
 from geodet.merge.scenes import DETECTION, Detections, SceneMerger, corners
@@ -48,7 +49,7 @@ class Assembler:
         found = self._placed(seen.compress(~self._is_strong(seen)), index)
         return found.compress(~self._scenes.outdated(found, index))
 
-    def _is_strong(self, seen: Sightings) -> Sightings:
+    def _is_strong(self, seen: Sightings) -> NDArray[np.bool_]:
         return seen["score"] >= self._thresholds[seen["label"]]
 
     def _placed(self, seen: Sightings, index: int) -> Detections:

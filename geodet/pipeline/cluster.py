@@ -65,7 +65,7 @@ class Cluster:
 
     def map(self, calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
         """Start on `calls` at once. Each gives its result, or the exception that it kept ending in."""
-        upcoming, flying = enumerate(calls), deque[tuple[int, Callable[[], Any], Future]]()
+        upcoming, flying = enumerate(calls), deque[tuple[int, Callable[[], Any], Future[Any]]]()
 
         def top_up() -> int:
             with _connected():
@@ -88,11 +88,11 @@ class Cluster:
 
         return results(top_up())
 
-    def _submit(self, call: Callable[[], Any], number: int) -> Future:
+    def _submit(self, call: Callable[[], Any], number: int) -> Future[Any]:
         with _connected():
             return self.client.submit(call, key=f"geodet-{uuid.uuid4().hex}", priority=-number, retries=RETRIES)
 
-    def _outcome(self, future: Future) -> Any:
+    def _outcome(self, future: Future[Any]) -> Any:
         while True:
             self.poll()
             with _connected(), contextlib.suppress(TimeoutError):

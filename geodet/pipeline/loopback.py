@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+from typing import Any
 
 import dask
 from distributed import Scheduler, Security, SpecCluster, Worker
@@ -16,7 +17,13 @@ CONFIG = {
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
 }
-_SERVER = {"host": HOST, "port": 0, "protocol": "tcp", "dashboard": False, "dashboard_address": f"{HOST}:0"}
+_SERVER: dict[str, Any] = {
+    "host": HOST,
+    "port": 0,
+    "protocol": "tcp",
+    "dashboard": False,
+    "dashboard_address": f"{HOST}:0",
+}
 
 
 def start_scheduler() -> SpecCluster:

@@ -36,7 +36,7 @@ def _thumbnails(plan: Plan, checkpoint: Checkpoint) -> Iterator[Patch]:
 def _chip(frame: Frame, bounds: Bounds) -> Patch | None:
     scene = frame.grid.scene
     lonlat = unwrap(corners(np.array([bounds]))[0], scene.footprint.centroid.x)
-    x, y = to_lonlat(scene.crs).transform(*lonlat.T, direction="INVERSE")
+    x, y = to_lonlat(scene.crs).transform(lonlat[:, 0], lonlat[:, 1], direction="INVERSE")
     try:
         pixels, transform = read_view(scene, (x.min(), y.min(), x.max(), y.max()), CHIP_PX)
     except InputError:  # Perhaps only the workers can reach it.

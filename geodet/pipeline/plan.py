@@ -84,7 +84,7 @@ class Plan:
         return f"{stem[:40] or 'run'}-{digest}"
 
     def _method(self, device: str) -> tuple[object, ...]:
-        return version("geodet"), self.model.fingerprint, device, self.settings.overlap_m + 0.0, self.least_score
+        return version("geodet"), self.model.fingerprint, device, self.settings.overlap_m, self.least_score
 
 
 def make_plan(settings: RunSettings, model: Model, untrusted: bool) -> Plan:

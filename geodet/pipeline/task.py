@@ -1,7 +1,9 @@
 """What a worker does: read tiles, detect buildings, and return boxes."""
 
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -64,18 +66,19 @@ def run_tasks(job: Job, tasks: Sequence[Task]) -> Report:
     report, start = Report(), time.perf_counter()
     for task in tasks:
         results: list[TileResult] = []
-        frame, images = Frame(task.grid), _read(task, results)
-        while batch := list(islice(images, detector.batch_size)):
-            before = time.perf_counter()
-            found = detector.detect([image.pixels for image in batch], job.min_score)
-            report.seconds["detect"] += time.perf_counter() - before
-            results += [_result(*pair, frame, job) for pair in zip(batch, found, strict=True)]
+        frame = Frame(task.grid)
+        with closing(_read(task, results)) as images:  # GDAL must close a file in the thread that opened it.
+            while batch := list(islice(images, detector.batch_size)):
+                before = time.perf_counter()
+                found = detector.detect([image.pixels for image in batch], job.min_score)
+                report.seconds["detect"] += time.perf_counter() - before
+                results += [_result(*pair, frame, job) for pair in zip(batch, found, strict=True)]
         report.results.append(sorted(results, key=lambda result: result.number))
     report.seconds["read"] = time.perf_counter() - start - report.seconds["detect"]
     return report
 
 
-def _read(task: Task, unusable: list[TileResult], pauses: Sequence[float] = RETRY_PAUSES) -> Iterator[TileImage]:
+def _read(task: Task, unusable: list[TileResult], pauses: Sequence[float] = RETRY_PAUSES) -> Generator[TileImage]:
     """Yield the tiles that show ground. After a failure each is tried alone, so that a bad block costs few."""
     missing = list(task.numbers)
     try:
@@ -95,16 +98,16 @@ def _read(task: Task, unusable: list[TileResult], pauses: Sequence[float] = RETR
 
 
 def _result(image: TileImage, boxes: Boxes, frame: Frame, job: Job) -> TileResult:
-    seen = sight(boxes[image.shows(boxes.xyxy)], frame.window(image.tile), image.tile.number)
+    seen = sight(boxes[image.shows(boxes.xyxy)], frame.window(image.tile).tolist(), image.tile.number)
     return TileResult(image.tile.number, seen, frame.from_map(image.ground), _thumbnail(image, job.thumbnail_scale))
 
 
 def _thumbnail(image: TileImage, scale: float) -> Pixels:
     """The tile for the run's preview, with the valid pixels as a fourth band."""
-    size = np.ceil(np.multiply(image.pixels.shape[1::-1], scale)).astype(int)
+    size = math.ceil(image.tile.width * scale), math.ceil(image.tile.height * scale)
     # Averaging every pixel would cost a tenth of the network's time.
-    sampled = cv2.resize(image.pixels, 2 * size) if scale < 0.5 else image.pixels
+    sampled = cv2.resize(image.pixels, (2 * size[0], 2 * size[1])) if scale < 0.5 else image.pixels
     small = cv2.cvtColor(cv2.resize(sampled, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2RGBA)
     if image.valid is not None:
         small[..., 3] = 255 * cv2.resize(image.valid.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return small
+    return np.asarray(small, np.uint8)
