@@ -1,11 +1,13 @@
 """`geodet models`: lists the shipped models, or shows one card."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from geodet.cli.tables import print_table
+from geodet.tuning.writing import writing
 
 if TYPE_CHECKING:
     from geodet.inference.card import Card
@@ -14,11 +16,18 @@ if TYPE_CHECKING:
 def models(
     name: Annotated[str | None, typer.Argument(help="A shipped model or a model folder, to show in full.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the card, or the list of cards, as JSON.")] = False,
+    stac: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write them as a STAC catalog.")] = None,
 ) -> None:
     """List the shipped models, or show one model's card."""
     from geodet.inference.models import DEFAULT, find_model, shipped_names
 
-    cards = [find_model(each).card for each in ([name] if name else shipped_names())]
+    chosen = [find_model(each) for each in ([name] if name else shipped_names())]
+    cards = [model.card for model in chosen]
+    if stac:
+        from geodet.tuning.model_catalog import write_catalog
+
+        with writing(stac):
+            write_catalog(chosen, stac)
     if as_json:
         plain = [card.model_dump(mode="json") for card in cards]
         typer.echo(json.dumps(plain[0] if name else plain, indent=2))

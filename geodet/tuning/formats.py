@@ -180,8 +180,9 @@ def _yolo_names(files: _Files) -> dict[int, str]:
     found: dict[int, str] = {}
     for path, names in lists.items():
         with blaming(path, "class names"):
-            for n, name in names.items() if isinstance(names, dict) else enumerate([] + names):
-                if (text := str(name or "").strip()) and key(found.setdefault(int(n), text)) != key(text):
+            for n, name in enumerate(names) if isinstance(names, list) else names.items():
+                text = "" if name is None else str(name).strip()
+                if text and key(found.setdefault(int(n), text)) != key(text):
                     raise ValueError(f"class {n} is `{text}` here, but `{found[int(n)]}` in another list")
     if not found:
         fix = "Add a classes.txt with one name per line, or a data.yaml with `names`"

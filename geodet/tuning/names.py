@@ -26,3 +26,8 @@ def unite(parts: Sequence[LabelledSet], known: Sequence[str]) -> LabelledSet:
         renumbered = np.array([index.get(key(name), -1) for name in part.classes], np.int64)
         images += [replace(image, label=renumbered[image.label]) for image in part.images]
     return LabelledSet(list(spelling.values()), images)
+
+
+def own_classes(labelled: LabelledSet) -> LabelledSet:
+    """Without the classes that have no labels."""
+    return unite([labelled], [name for name, count in labelled.counts.items() if count])
