@@ -19,6 +19,7 @@ MAX_PIXELS = 120_000_000  # Above the 108 MP of a phone's full-size mode.
 USE_RUN = "For overhead imagery use `geodet run`; `geodet survey` takes ground-level JPEG, PNG and HEIC photos"
 _FORMATS = ("JPEG", "PNG", "HEIF", "WEBP")
 _WORLD_FILES = (".jgw", ".jpgw", ".pgw", ".pngw", ".wld")
+_BAD_TAGS = (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError, OSError)
 _STRAIGHT_DOWN = re.compile(rb'GimbalPitchDegree(="|>)-[89]\d')  # A drone camera within 10 degrees of nadir.
 
 pillow_heif.register_heif_opener()
@@ -90,7 +91,7 @@ def _position(exif: Image.Exif) -> Position | None:
             degrees(tag.GPSLongitude, tag.GPSLongitudeRef, {"E": 1, "W": -1}),
             degrees(tag.GPSLatitude, tag.GPSLatitudeRef, {"N": 1, "S": -1}),
         )
-    except (KeyError, TypeError, ValueError, ZeroDivisionError):
+    except _BAD_TAGS:
         return None
 
 
@@ -99,5 +100,5 @@ def _taken(exif: Image.Exif) -> datetime | None:
         tags = exif.get_ifd(ExifTags.IFD.Exif)
         zone = tags.get(ExifTags.Base.OffsetTimeOriginal, "").strip(" :\0")
         return datetime.fromisoformat(tags[ExifTags.Base.DateTimeOriginal].strip("\0").replace(":", "-", 2) + zone)
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except _BAD_TAGS:
         return None

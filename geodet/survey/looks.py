@@ -45,7 +45,7 @@ def resized(pixels: Pixels, long_side: int) -> Pixels:
 
 
 def _detect_close(detector: Detector, pixels: Pixels, min_score: float | None) -> Boxes:
-    card, size = detector.card, detector.model.card.input_size
+    card, size = detector.card, detector.card.input_size
     picture = resized(pixels, min(CLOSE_SIDE * size, max(pixels.shape[:2])))
     rows, columns = (_spans(side, size) for side in picture.shape[:2])
     windows = [(left, top, right, bottom) for top, bottom in rows for left, right in columns]

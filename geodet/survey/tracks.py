@@ -16,6 +16,7 @@ MOTION_SIDE = 400  # Enough pixels to align frames to about 1% of their width.
 MIN_AGREEING = 8  # Fewer matched corners than this can agree by chance.
 MAX_ZOOM = 2  # No hand-held camera zooms further between two samples.
 SAME_DAMAGE = 0.3  # Share of the smaller box: low, because damage enters the view a piece at a time.
+SHRINK = 0.25  # Per sample. The model often sees only a part of a long crack, and then another part.
 FLICKER_SECONDS = 0.5  # Among samples closer than this, a box that only one of them shows is noise.
 
 
@@ -33,7 +34,7 @@ class Track:
 class Tracker:
     def __init__(self) -> None:
         self._tracks: list[Track] = []
-        self._carried = np.empty((0, 4))
+        self._carried: Floats = np.empty((0, 4))
         self._times: list[float] = []
         self._camera = _Camera()
 
@@ -100,6 +101,6 @@ def _hull(a: Floats, b: Floats) -> Floats:
 
 
 def _refreshed(carried: Floats, seen: Floats, pixels: Pixels) -> Floats:
-    """The box as now seen, keeping any edge of the carried box that lies out of view."""
+    """The carried box grows at once to what is seen, and shrinks slowly, and not at all where it is out of view."""
     out_of_view = np.concatenate([carried[:2] < 0, carried[2:] > pixels.shape[1::-1]])
-    return np.where(out_of_view, carried, seen)
+    return np.where(out_of_view, carried, _hull(seen, carried + SHRINK * (seen - carried)))

@@ -25,7 +25,8 @@ class PaintRuntime:
     def _patches(self, image, label):
         colour = np.array(PAINT[CLASSES[label]])
         mask = cv2.inRange(image, (colour - 70).clip(0), (colour + 70).clip(0, 255))
-        xywh = cv2.connectedComponentsWithStats(mask)[2][1:, :4].astype(np.float32)
+        patches = cv2.connectedComponentsWithStats(mask)[2][1:].astype(np.float32)
+        xywh = patches[patches[:, 4] > 100, :4]  # Compression leaves specks of paint.
         corners = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
         return Boxes(corners, np.full(len(xywh), self.score, np.float32), np.full(len(xywh), label))
 
