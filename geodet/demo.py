@@ -57,7 +57,7 @@ class _Town:
 
     def noise(self, grain_m: float) -> Floats:
         coarse = self.random.standard_normal((round(_SIDE_M / grain_m),) * 2)
-        return np.asarray(cv2.resize(coarse, (SIZE_PX, SIZE_PX), interpolation=cv2.INTER_CUBIC))[..., None]
+        return np.asarray(cv2.resize(coarse, (SIZE_PX, SIZE_PX), interpolation=cv2.INTER_CUBIC), float)[..., None]
 
     def draw(self) -> Pixels:
         width, depth = _BLOCK_M

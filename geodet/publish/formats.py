@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,9 @@ def _geopackage(layer: Layer, path: Path, palette: dict[str, str]) -> None:
         "styleSLD": "",
         "useAsDefault": True,
         "description": "",
+        "owner": "",
+        "ui": "",
+        "update_time": datetime.now(UTC),  # QGIS sorts by this, and ignores a table that lacks it.
     }
     styled = "layer_styles" in pyogrio.list_layers(path)[:, 0]
     pyogrio.write_arrow(pa.Table.from_pylist([style]), path, layer="layer_styles", append=styled)
@@ -117,8 +121,8 @@ def _inert(column: pd.Series) -> pd.Series:
 
 def _kml(layer: Layer, path: Path, palette: dict[str, str]) -> None:
     def styled(batch: pa.RecordBatch) -> pa.RecordBatch:
-        names = batch["class"].to_pylist() if palette else [None] * len(batch)
-        pens = [f"PEN(c:{palette.get(name, '#ffffff')},w:2px)" for name in names]
+        names = batch["class"].to_pylist() if palette else [""] * len(batch)
+        pens = [f"PEN(c:{palette.get(str(name), '#ffffff')},w:2px)" for name in names]
         return batch.append_column("OGR_STYLE", pa.array(pens, pa.string()))
 
     schema = layer.schema.append(pa.field("OGR_STYLE", pa.string()))

@@ -75,7 +75,8 @@ def test_each_layer_of_a_geopackage_has_a_registered_default_style(tmp_path):
         export(write_layer(tmp_path / f"{name}.parquet", [town(3)]), tmp_path / "a.gpkg", ["<own>", "destroyed"])
     with closing(sqlite3.connect(tmp_path / "a.gpkg")) as database:
         kinds = dict(database.execute("select table_name, data_type from gpkg_contents"))
-        styles = dict(database.execute("select f_table_name, styleQML from layer_styles where useAsDefault"))
+        query = "select f_table_name, styleQML from layer_styles where useAsDefault order by owner, ui, update_time"
+        styles = dict(database.execute(query))
     assert kinds == {"first": "features", "second": "features", "layer_styles": "attributes"}
     categories = ElementTree.fromstring(styles["second"]).iter("category")
     assert [category.get("value") for category in categories] == ["<own>", "destroyed"]
