@@ -41,8 +41,8 @@ def start_slow_job(server, host):
 
 
 def job_processes(server):
-    children = psutil.Process(server.process.pid).children()
-    return [child for child in children if child.status() != "zombie" and "spawn_main" in " ".join(child.cmdline())]
+    """They are children of the server's fork server."""
+    return [job for child in psutil.Process(server.process.pid).children() for job in child.children()]
 
 
 def all_gone(processes):

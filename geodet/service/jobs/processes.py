@@ -13,7 +13,9 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field
 
 from geodet.config import Settings
+from geodet.errors import InputError
 from geodet.imagery.hrefs import file_name
+from geodet.inference.models import find_model
 from geodet.pipeline.status import Progress
 from geodet.service.jobs import sources
 from geodet.service.settings import ServiceSettings
@@ -117,3 +119,13 @@ class Survey(Process):
 
 
 PROCESSES: dict[str, type[Process]] = {"detect": Detect, "survey": Survey}
+
+
+def check_settings(service: ServiceSettings) -> None:
+    """Refuse at the start what would make every job fail."""
+    settings = RunSettings.parse(service.run | {"inputs": ["none"]}, "run")
+    if "model" in service.run:
+        find_model(settings.model, "overhead")
+    for prefix in service.sources:
+        if not prefix.startswith(("http://", "https://")):
+            raise InputError("--allow-url", f"`{prefix}` is not an HTTP address", "Write https://HOST/FOLDER/")

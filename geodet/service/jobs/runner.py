@@ -3,6 +3,7 @@ reaches the server."""
 
 import logging
 import multiprocessing
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,8 @@ from geodet.service.settings import ServiceSettings
 
 POLL_SECONDS = 0.3  # Between looks at the queue, and between renewals of a lease.
 RETRY_SECONDS = 5  # After the database failed to answer.
+# The first job imports these in a process from which later ones are forked, ready to go.
+PRELOADED = [work.__module__, "geodet.pipeline.dispatch", "geodet.pipeline.output"]
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +52,8 @@ def _serve(store: JobStore, settings: ServiceSettings, process: str, stop: threa
 
 @contextmanager
 def _child(job: Job, settings: ServiceSettings) -> Iterator[Connection]:
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    context.set_forkserver_preload(PRELOADED)
     pipe, far_end = context.Pipe()
     child = context.Process(target=work, args=(PROCESSES[job.process](**job.inputs), settings, far_end))
     child.start()

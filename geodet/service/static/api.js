@@ -7,9 +7,12 @@ export const url = (parts, ...values) =>
 
 export const NO_ANSWER = "The server is not answering.";
 
+export const explain = (status, text) =>
+  text.startsWith("{") ? JSON.parse(text).description : `The server answered ${status}.`;
+
 function parse(status, text) {
   if (status >= 200 && status < 300) return JSON.parse(text);
-  throw new Error(text.startsWith("{") ? JSON.parse(text).description : `The server answered ${status}.`);
+  throw new Error(explain(status, text));
 }
 
 export async function json(address, options) {

@@ -1,16 +1,15 @@
 // Ties the page together.
 
-import { json, NO_ANSWER, url } from "./api.js";
+import { explain, json, NO_ANSWER, url } from "./api.js";
 import { showBuilding } from "./building.js";
 import { $, element, showCard, showProblem } from "./dom.js";
 import { followOthers, start } from "./jobs.js";
-import { draw, followTilt, highlight, loaded, map, onClick, showsDots, tilt, zoomTo } from "./map.js";
+import { draw, followTilt, highlight, linkHasView, loaded, map, onClick, showsDots, tilt, zoomTo } from "./map.js";
 import { applyFilters, describe } from "./panel.js";
-import { keyOf, listRuns, markCurrent } from "./runs.js";
+import { keyOf, linkedRun, listRuns, listUnreadable, markCurrent } from "./runs.js";
 import { surveyed } from "./survey.js";
 
 const REFRESH_MS = 10_000;
-const linked = { run: new URLSearchParams(location.search).get("run"), view: Boolean(location.hash) };
 
 let shown; // The Item and classes on the map.
 let wanted; // The run last asked for: a slower answer about an earlier one is dropped.
@@ -24,6 +23,7 @@ async function open({ collection, id }, keepView = false) {
   const run = await json(url`map/runs/${collection}/${id}`);
   if (wanted !== address) return;
   if (!keepView) zoomTo(item.bbox);
+  $("imagery-note").textContent = "";
   await draw(item, run);
   shown = { item, classes: run.classes };
   history.replaceState(null, "", url`?run=${keyOf(item)}` + location.hash);
@@ -48,7 +48,7 @@ async function detect(files) {
 }
 
 async function refresh() {
-  const [items] = await Promise.all([listRuns(open), followOthers()]);
+  const [items] = await Promise.all([listRuns(open), listUnreadable(), followOthers()]);
   if ($("problem").textContent === NO_ANSWER) showProblem("");
   const newest = items.find(({ properties }) => properties["geodet:view"] === "overhead");
   $("welcome").hidden = Boolean(newest || wanted);
@@ -56,7 +56,11 @@ async function refresh() {
 }
 
 // A map with a piece missing must say so.
-map.on("error", ({ sourceId, error }) => showProblem(`Part of the ${sourceId ?? "map"} is missing. ${error.message}`));
+map.on("error", async ({ sourceId, error }) => {
+  const cause = error.status ? explain(error.status, await error.body.text()) : error.message;
+  if (sourceId === "imagery") $("imagery-note").textContent = `Imagery is missing. ${cause}`;
+  else showProblem(`Part of the map is missing, so reload the page. ${cause}`);
+});
 addEventListener("unhandledrejection", ({ reason }) => showProblem(reason.message));
 $("problem").onclick = () => showProblem("");
 
@@ -78,9 +82,9 @@ document.ondrop = (event) => {
 };
 
 await loaded;
-if (linked.run) {
-  const [collection, id] = linked.run.split("/");
-  open({ collection, id }, linked.view);
+if (linkedRun()) {
+  const [collection, id] = linkedRun().split("/");
+  open({ collection, id }, linkHasView);
 }
 refresh();
 setInterval(() => document.hidden || refresh(), REFRESH_MS);

@@ -10,6 +10,7 @@ const TILT = 58;
 const NO_DAMAGE = ["not_assessed", "not_detected", "undamaged"];
 const FILTERED = ["dots", "fill", "outline", "blocks"];
 
+export const linkHasView = Boolean(location.hash); // From here on, the map keeps its view in the address.
 export const map = new maplibre.Map({
   container: "map",
   style: { version: 8, sources: {}, layers: [] },
@@ -54,7 +55,12 @@ function layers(classes) {
     {
       id: "dots", type: "circle", ...buildings, maxzoom: OUTLINE_ZOOM,
       layout: { "circle-sort-key": order },
-      paint: { "circle-color": colour, "circle-radius": ifDamaged(3.2, 2.4) },
+      paint: {
+        "circle-color": colour,
+        "circle-radius": ifDamaged(3, 2.2),
+        "circle-stroke-color": "#fff",
+        "circle-stroke-width": ["match", name, "destroyed", 0.7, 0], // Dark red alone is lost on dark ground.
+      },
     },
     { id: "fill", type: "fill", ...near, paint: { "fill-color": colour, "fill-opacity": ifDamaged(0.22, 0.06) } },
     {
@@ -65,7 +71,7 @@ function layers(classes) {
     {
       id: "blocks", type: "fill-extrusion", ...near,
       layout: { visibility: "none" },
-      paint: { "fill-extrusion-color": colour, "fill-extrusion-height": HEIGHT_M, "fill-extrusion-opacity": 0.92 },
+      paint: { "fill-extrusion-color": colour, "fill-extrusion-height": HEIGHT_M },
     },
     { id: "chosen", type: "line", ...near, filter: false, paint: { "line-color": "#fff", "line-width": 3.5 } },
   ];

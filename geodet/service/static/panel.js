@@ -4,20 +4,25 @@ import { url } from "./api.js";
 import { $, element, number, quiet, swatch, time, words } from "./dom.js";
 import { filter, followTilt, show } from "./map.js";
 
-const FILES = { "detections.gpkg": "GeoPackage", "detections.geojson": "GeoJSON", "zones.csv": "Zones" };
-const CONVERSIONS = { csv: "CSV", kml: "KML" };
+const FORMATS = { gpkg: "GeoPackage", geojson: "GeoJSON", csv: "CSV", kml: "KML" };
+const FILES = {
+  "report.html": "Report",
+  "detections.gpkg": "GeoPackage",
+  "detections.geojson": "GeoJSON",
+  "zones.csv": "Zones",
+};
 
 let legend = [];
 
 export const dated = ({ properties }) =>
-  properties["geodet:dated"] ? `captured ${time(properties.datetime)}` : `run ${time(properties.created)}`;
+  properties["geodet:dated"] ? `Captured ${time(properties.datetime)}` : `Run ${time(properties.created)}`;
 
 export function describe(item, classes) {
-  const { collection, id, properties } = item;
+  const { properties } = item;
   $("run").hidden = false;
   $("run-title").textContent = properties.title;
   $("run-facts").textContent =
-    `${number(properties["geodet:assessed_km2"])} km² assessed · ${dated(item)} · ${properties["geodet:model"]}`;
+    `${number(properties["geodet:assessed_km2"])} km² assessed by ${properties["geodet:model"]}\n${dated(item)}`;
   $("run-warnings").replaceChildren(...omissions(properties));
 
   legend = Object.entries(classes).map(([name, { colour, scores }]) => {
@@ -30,17 +35,19 @@ export function describe(item, classes) {
   $("score").value = 0;
   applyFilters();
   followTilt();
+  offerFiles(item);
+}
 
+function offerFiles({ collection, assets }) {
   const link = (href, text) => element("a", { href, target: "_blank" }, text);
-  const asset = (name) => url`stac/collections/${collection}/items/${id}/assets/${name}`;
-  const converted = (format) => url`features/collections/${collection}/download?f=${format}&run=${id}`;
-  $("downloads").replaceChildren(
-    ...Object.entries(FILES).flatMap(([name, text]) => (item.assets[name] ? [link(asset(name), text)] : [])),
-    ...Object.entries(CONVERSIONS).map(([format, text]) => link(converted(format), text)),
-    link(asset("report.html"), "Report"),
-  );
+  const converted = (format) => url`features/collections/${collection}/download?f=${format}`;
+  const files = Object.entries(FILES).filter(([name]) => name in assets);
+  $("run-files").replaceChildren(...files.map(([name, text]) => link(assets[name].href, text)));
+  $("collection-files").replaceChildren(...Object.entries(FORMATS).map(([key, text]) => link(converted(key), text)));
   $("gis-url").value = url`features`;
-  $("gis-hint").textContent = `An OGC API Features server. Its layer ${collection} joins all runs of that collection.`;
+  $("gis-hint").textContent =
+    `Paste this into QGIS or ArcGIS as an OGC API Features server, and add the layer “${collection}”. ` +
+    "Where runs cover the same ground, the newest stands.";
 }
 
 function omissions(properties) {
@@ -49,7 +56,7 @@ function omissions(properties) {
       ...entries.map(({ name, cause }) => quiet(`${name}: ${cause}`)));
   const { "geodet:failed": failed, "geodet:skipped": skipped, "geodet:status": status } = properties;
   return [
-    status === "partial" && list("Partial result: some imagery could not be read", "warning", failed),
+    status === "partial" && list("Partial: some imagery was not read", "warning", failed),
     skipped.length > 0 && list(`Files skipped: ${skipped.length}`, "quiet", skipped),
   ].filter(Boolean);
 }

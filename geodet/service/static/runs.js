@@ -1,7 +1,7 @@
 // The list of runs, newest first, from the STAC API.
 
 import { json, url } from "./api.js";
-import { $, element, tally } from "./dom.js";
+import { $, element, tally, warning } from "./dom.js";
 import { dated } from "./panel.js";
 
 const PAGE = 25;
@@ -11,10 +11,10 @@ let limit = PAGE;
 let listed = "";
 
 export const keyOf = ({ collection, id }) => `${collection}/${id}`;
+export const linkedRun = () => new URLSearchParams(location.search).get("run");
 
 export function markCurrent() {
-  const current = new URLSearchParams(location.search).get("run");
-  for (const button of $("runs").querySelectorAll("button")) button.ariaCurrent = button.value === current;
+  for (const button of $("runs").querySelectorAll("button")) button.ariaCurrent = button.value === linkedRun();
 }
 
 /** Bring the list up to date, and return its Items. */
@@ -29,12 +29,21 @@ export async function listRuns(open) {
   return features;
 }
 
+/** A damaged run folder is in no list and no layer, so say that it exists. */
+export async function listUnreadable() {
+  const { collections } = await json(url`features/collections`);
+  const causes = collections.flatMap((collection) => Object.entries(collection["geodet:unreadable_runs"]));
+  $("unreadable").replaceChildren(...causes.map(([run, cause]) => warning(`Run ${run} cannot be read: ${cause}`)));
+}
+
 function entry(item, open) {
   const { title, "geodet:status": status, "geodet:view": view, "label:overviews": overviews } = item.properties;
   const counts = Object.fromEntries(overviews[0].counts.map(({ name, count }) => [name, count]));
-  const facts = [item.collection, view === "ground" && "photos", status === "partial" && "partial", dated(item)];
+  const notes = [view === "ground" && "Photos", status === "partial" && "Partial"].filter(Boolean);
   const line = (text) => element("span", { className: "quiet" }, text);
   const button = element("button", { value: keyOf(item), onclick: () => open(item) },
-    element("b", {}, title), line(facts.filter(Boolean).join(" · ")), line(tally(counts) || "nothing detected"));
+    element("b", {}, title),
+    line(`${item.collection} · ${dated(item)}`),
+    line([...notes, tally(counts) || "Nothing detected"].join(" · ")));
   return element("li", {}, button);
 }
