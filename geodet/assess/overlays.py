@@ -64,6 +64,7 @@ def _outlines(path: Path, layer: str) -> GeoDataFrame:
         raise InputError(path, "holds no polygons", "Give a layer of outlines, not of points or lines")
     if np.isinf(shapely.bounds(shapes)).any():
         raise InputError(path, "has coordinates that do not fit its CRS", "Assign its true CRS in a GIS and save it")
+    table = table.rename(columns={"geometry": "source_geometry"})
     return GeoDataFrame({name: _flat(table[name]) for name in table}, geometry=shapes, crs=LONLAT)
 
 
@@ -71,5 +72,10 @@ def _flat(column: pd.Series) -> pd.Series:
     """Lists and records, such as Overture's `sources`, become JSON text, which every format can hold."""
     if column.dtype != object or pd.api.types.infer_dtype(column) in _PLAIN_VALUES:
         return column
-    encode = json.JSONEncoder(ensure_ascii=False, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
-    return column.map(lambda value: value if isinstance(value, str) else encode.encode(value), na_action="ignore")
+    return column.map(_text, na_action="ignore")
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, dict | list | tuple | np.ndarray):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))

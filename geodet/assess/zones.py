@@ -55,7 +55,11 @@ def tally(shapes: Shapes, centres: Iterable[pd.DataFrame], classes: Sequence[str
 def summarise(zones: GeoDataFrame, counts: pd.DataFrame, assessed: shapely.Geometry) -> GeoDataFrame:
     """Each zone's name, share assessed and counts, then its own attributes."""
     shapes = polygons(zones)
-    share = shapely.area(shapely.intersection(shapes, assessed)) / np.maximum(shapely.area(shapes), 1e-20)
+    shapely.prepare(assessed)
+    share = shapely.covers(assessed, shapes).astype(float)
+    # An overlay with a whole flight's outline is slow, so only the zones on its edge get one.
+    edge = shapely.intersects(assessed, shapes) & (share == 0) & (shapely.area(shapes) > 0)
+    share[edge] = shapely.area(shapely.intersection(shapes[edge], assessed)) / shapely.area(shapes[edge])
     head = pd.DataFrame({"zone": [*_names(zones), OUTSIDE], "assessed_share": [*share.round(4), np.nan]})
     own = apart_from(zones, [*head, *counts]).convert_dtypes()
     table = GeoDataFrame(pd.concat([head, counts, own], axis=1))

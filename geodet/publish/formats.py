@@ -1,13 +1,14 @@
 """Copies a layer to GeoJSON, GeoPackage, CSV or KML, piece by piece."""
 
+import csv
 import tempfile
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
@@ -107,16 +108,16 @@ def _as_multipolygons(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _csv(layer: Layer, path: Path, _: dict[str, str]) -> None:
     # The byte-order mark makes Excel read accents correctly.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        names = pd.Series([*layer.schema.names[:-1], "longitude", "latitude"])
-        file.write(_inert(names).to_frame().T.to_csv(header=False, index=False, lineterminator="\r\n"))
-        for piece in layer.pieces():
-            inside = shapely.bounds(shapely.point_on_surface(piece.pop("geometry").to_numpy()))[:, :2]
-            table = pd.concat([piece.apply(_inert), pd.DataFrame(np.round(inside, 7))], axis=1)
-            table.to_csv(file, header=False, index=False, lineterminator="\r\n")
+        heading = _inert(pa.array([*layer.schema.names[:-1], "longitude", "latitude"]))
+        csv.writer(file).writerow(heading.to_pylist())
+        for batch in layer.batches():
+            table = attributes(pa.record_batch([_inert(column) for column in batch.columns], batch.schema))
+            inside = pd.DataFrame(shapely.bounds(shapely.point_on_surface(geometries(batch)))[:, :2].round(7))
+            pd.concat([table, inside], axis=1).to_csv(file, header=False, index=False, lineterminator="\r\n")
 
 
-def _inert(column: pd.Series) -> pd.Series:
-    return column.str.replace(_FORMULA, r"'\1", regex=True) if isinstance(column.dtype, pd.StringDtype) else column
+def _inert(column: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(column, _FORMULA, r"'\1") if column.type == pa.string() else column
 
 
 def _kml(layer: Layer, path: Path, palette: dict[str, str]) -> None:

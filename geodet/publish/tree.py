@@ -96,6 +96,8 @@ def _explained(out: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, DataLayerError, DataSourceError) as error:
+        if isinstance(error, OSError) and (error.errno is None or isinstance(error, ConnectionError | TimeoutError)):
+            raise  # The detections arrive inside the block, and a lost connection is no fault of the disk.
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "disk is full" in str(error)
         if full:
             raise OutputError(out, "the disk is full", "Free some space and repeat the command") from error
