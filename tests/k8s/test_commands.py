@@ -1,9 +1,11 @@
 import json
+import socket
+import ssl
 import subprocess
+from contextlib import suppress
 
 import httpx
 import pytest
-from distributed import Client, Security
 
 from geodet.demo import write_town
 from tests.k8s.pods import Node
@@ -34,9 +36,16 @@ def test_the_operator_can_ask_the_scheduler_how_to_scale(node):
 
 
 def test_a_client_without_the_certificate_is_refused(node):
-    trusting = Security(tls_ca_file=str(node.root / "tls/ca.crt"), require_encryption=True)
-    with pytest.raises(OSError):
-        Client(f"tls://127.0.0.1:{node.ports[8786]}", security=trusting, timeout=1)
+    context = ssl.create_default_context(cafile=node.root / "tls/ca.crt")
+
+    def greeting():
+        plain = socket.create_connection(("127.0.0.1", node.ports[8786]), 30)
+        with context.wrap_socket(plain, server_hostname="geodet") as tls, suppress(ssl.SSLError, ConnectionError):
+            return tls.recv(1)
+
+    assert not greeting()
+    context.load_cert_chain(node.root / "tls/tls.crt", node.root / "tls/tls.key")
+    assert greeting()
 
 
 def test_the_batch_job_runs_and_the_api_serves_its_result(node, api):
@@ -51,10 +60,9 @@ def test_the_batch_job_runs_and_the_api_serves_its_result(node, api):
 
 def test_the_worker_reads_a_scene_that_was_uploaded_to_the_api(node, api):
     upload = api.post("/uploads", params={"name": "town.tif"}, content=(node.root / "imagery/town.tif").read_bytes())
-    job = api.post("/processes/detect/execution", json={"inputs": {"scene": upload.json()["href"]}}).json()
-
-    def ended():
-        status = api.get(f"/jobs/{job['jobID']}").json()
-        return status["status"] not in ("accepted", "running") and status
-
-    assert wait_for(ended, "the job")["status"] == "successful"
+    done = api.post("/processes/detect/execution", json={"inputs": {"scene": upload.json()["href"]}})
+    assert done.is_success, done.text
+    assert (
+        api.get(done.links["monitor"]["url"].removeprefix("https://geodet.example.org")).json()["status"]
+        == "successful"
+    )
