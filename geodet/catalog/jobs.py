@@ -89,7 +89,7 @@ class JobStore:
             if connection.dialect.name == "postgresql":  # SQLite has one writer at a time anyway.
                 connection.execute(sa.text(f"LOCK TABLE {JOBS.name} IN SHARE ROW EXCLUSIVE MODE"))
             insert = JOBS.insert().values(id=uuid4().hex, process=process, inputs=inputs, created=now())
-            job = Job(*connection.execute(insert.returning(JOBS)).one())
+            job = Job(**connection.execute(insert.returning(JOBS)).one()._asdict())
             if connection.execute(sa.select(sa.func.count()).where(WAITING)).scalar_one() > max_waiting:
                 raise QueueFullError("jobs", f"the queue is full ({max_waiting} waiting)", "Submit again later")
         return job
@@ -102,14 +102,13 @@ class JobStore:
     def newest(self, *conditions: sa.ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[Job]:
         query = JOBS.select().where(*conditions).order_by(JOBS.c.created.desc()).limit(limit).offset(offset)
         with self.engine.connect() as connection:
-            return [Job(*row) for row in connection.execute(query)]
+            return [Job(**row._asdict()) for row in connection.execute(query)]
 
     def dismiss(self, job_id: str) -> Job:
-        """Cancel a job that has not ended. Its server finds out when it next renews the lease."""
-        unfinished = (JOBS.c.id == self.get(job_id).id) & (WAITING | RUNNING)
-        return self._update(unfinished, status=Status.DISMISSED, message="Cancelled", finished=now()) or self.get(
-            job_id
-        )
+        """Cancel a job, or forget how it ended. Its server finds out when it next renews the lease."""
+        job = self.get(job_id)
+        ended = {"status": Status.DISMISSED, "message": "Dismissed", "result": None, "finished": job.finished or now()}
+        return self._update(JOBS.c.id == job.id, **ended) or job
 
     def claim(self, process: str) -> Job | None:
         """Take the lease on the oldest job that waits, or whose server has gone."""
@@ -145,4 +144,4 @@ class JobStore:
     def _update(self, condition: sa.ColumnElement[bool], **values: object) -> Job | None:
         with self.engine.begin() as connection:
             row = connection.execute(JOBS.update().where(condition).values(**values).returning(JOBS)).first()
-        return Job(*row) if row else None
+        return Job(**row._asdict()) if row else None

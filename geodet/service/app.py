@@ -1,5 +1,6 @@
 """Puts the service together, and runs it."""
 
+import gc
 import socket
 import sys
 from importlib.metadata import version
@@ -16,6 +17,7 @@ from geodet.service import features, health, stac
 from geodet.service.errors import handle_errors
 from geodet.service.jobs import routes as job_routes
 from geodet.service.jobs import uploads
+from geodet.service.jobs.processes import check_settings
 from geodet.service.map import routes as map_routes
 from geodet.service.security import Guard
 from geodet.service.settings import ServiceSettings
@@ -32,6 +34,7 @@ SHUTDOWN_SECONDS = 5  # how long open downloads may hold up a stop
 
 
 def create_app(settings: ServiceSettings) -> FastAPI:
+    check_settings(settings)
     app = FastAPIOffline(
         title="geodet",
         version=version("geodet"),
@@ -69,4 +72,5 @@ def serve(settings: ServiceSettings) -> None:
     )
     address = f"http://{f'[{settings.host}]' if ipv6 else settings.host}:{listener.getsockname()[1]}"
     print(f"Serving {settings.folder} at {address}", file=sys.stderr, flush=True)
+    gc.freeze()  # or every few pages wait 40 ms while the collector walks the libraries
     uvicorn.Server(config).run([listener])

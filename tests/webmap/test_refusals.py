@@ -142,3 +142,7 @@ def test_only_old_uploads_that_gave_no_run_are_removed(tmp_path):
         os.utime(paths[name].parent, (0, 0))
     uploads.remove_unused(settings)
     assert [name for name, path in paths.items() if path.exists()] == ["used", "new"]
+
+
+def test_a_setting_that_no_job_could_use_stops_the_server_at_once(cli, tmp_path):
+    assert "not an HTTP address" in cli("serve", tmp_path, "--port", 0, "--allow-url", "s3://bucket", status=2).stderr

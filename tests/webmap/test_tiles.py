@@ -129,6 +129,12 @@ def test_only_runs_in_the_served_folder_have_tiles(server):
     assert server.http.get("/static/%2e%2e/app.py").status_code == 404
 
 
+def test_a_page_that_shows_an_older_version_of_a_run_is_told_so(server):
+    created = published(server.folder, [town(3)]).item["properties"]["created"]
+    assert server.http.get("/map/runs/storm/run-1/buildings/2", params={"v": created}).json()["id"] == "d2"
+    assert "Reload" in server.http.get("/map/runs/storm/run-1/buildings/2?v=2001-01-01T00:00:00Z").text
+
+
 def test_terrain_tiles_hold_the_heights_and_are_level_outside(server):
     for lon, height in ((-94.795, 320.5), (-94.205, 379.5), (10, 350)):
         red, green, blue, _ = colour_at(server, "/map/terrain", lon, 37.5, 12)

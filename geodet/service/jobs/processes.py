@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field
 
 from geodet.config import Settings
 from geodet.errors import InputError
+from geodet.imagery.gdal import open_raster
 from geodet.imagery.hrefs import file_name
 from geodet.inference.models import find_model
 from geodet.pipeline.status import Progress
@@ -112,7 +113,7 @@ class Survey(Process):
     def run(self, paths: list[Path], service: ServiceSettings, progress: Progress, cancel: Event) -> Result:
         from geodet.survey.run import execute
 
-        settings = SurveySettings(inputs=paths, out=service.folder, building=self.building)
+        settings = SurveySettings.parse({"inputs": paths, "out": service.folder, "building": self.building}, "inputs")
         folder, survey = execute(settings, progress=progress)
         building = survey.buildings[0].model_dump(mode="json", include={"level", "rule", "counts", "indicative"})
         return {"collection": settings.collection, "id": folder.name, "status": survey.status, **building}
@@ -122,10 +123,14 @@ PROCESSES: dict[str, type[Process]] = {"detect": Detect, "survey": Survey}
 
 
 def check_settings(service: ServiceSettings) -> None:
-    """Refuse at the start what would make every job fail."""
+    """Refuse at the start what would make every job, or every tile of terrain, fail."""
     settings = RunSettings.parse(service.run | {"inputs": ["none"]}, "run")
     if "model" in service.run:
         find_model(settings.model, "overhead")
     for prefix in service.sources:
         if not prefix.startswith(("http://", "https://")):
             raise InputError("--allow-url", f"`{prefix}` is not an HTTP address", "Write https://HOST/FOLDER/")
+    if service.terrain:
+        with open_raster(str(service.terrain)) as heights:
+            if not heights.crs:
+                raise InputError(service.terrain, "has no CRS", "Give a georeferenced elevation model")

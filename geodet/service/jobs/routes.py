@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Query, Request, Response
@@ -128,7 +128,7 @@ class JobFilter(BaseModel):
 @router.get("/jobs")
 def list_jobs(request: Request, store: Store, wanted: Annotated[JobFilter, Query()]) -> Json:
     """Newest first."""
-    choices = [
+    choices: list[tuple[Any, Any]] = [
         (JOBS.c.process, wanted.processID),
         (JOBS.c.status, wanted.status),
         (JOBS.c.inputs["building"].as_string(), [wanted.building] if wanted.building else []),
@@ -148,7 +148,7 @@ def job_status(job_id: str, request: Request, store: Store) -> Json:
 
 @router.delete("/jobs/{job_id}")
 def dismiss_job(job_id: str, request: Request, store: Store) -> Json:
-    """Cancel a job. One that has ended, and its run, stay as they are."""
+    """Cancel a job, or clear one that has ended. A run that it made stays in the catalog."""
     return _status(store.dismiss(job_id), request)
 
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
@@ -52,7 +53,7 @@ def _serve(store: JobStore, settings: ServiceSettings, process: str, stop: threa
 
 @contextmanager
 def _child(job: Job, settings: ServiceSettings) -> Iterator[Connection]:
-    context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     context.set_forkserver_preload(PRELOADED)
     pipe, far_end = context.Pipe()
     child = context.Process(target=work, args=(PROCESSES[job.process](**job.inputs), settings, far_end))

@@ -60,7 +60,7 @@ def download(url: str, settings: ServiceSettings, progress: Progress) -> Path:
         for chunk, size in _fetch(url, settings):
             incoming.expect(size)
             incoming.write(chunk)
-            progress("downloading", incoming.file.tell(), size)
+            progress(f"Downloading: {incoming.file.tell() // 10**7 * 10:,} MB", 0, 0)
         return incoming.keep()
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -10,13 +11,14 @@ from multiprocessing.connection import Connection
 
 from geodet.catalog.jobs import LEASE_SECONDS, Status
 from geodet.errors import GeodetError
-from geodet.pipeline.status import Progress
+from geodet.pipeline.status import CancelledError, Progress
 from geodet.service.jobs import sources, uploads
 from geodet.service.jobs.processes import Process, Result
 from geodet.service.settings import ServiceSettings
 
-EXIT_SECONDS = 4  # For a job to stop its workers before it is ended by force.
+EXIT_SECONDS = 2  # For a job to stop its workers before it is ended by force.
 SILENCE_SECONDS = LEASE_SECONDS / 2  # With EXIT_SECONDS, less than a lease: it is gone before another can start.
+NICENESS = 5  # A job takes every core, so queries must go first.
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,11 @@ class Report:
 
 def work(process: Process, settings: ServiceSettings, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which puts the job back in the queue.
+    if sys.platform != "win32":
+        os.nice(NICENESS)
     cancel = threading.Event()
     threading.Thread(target=_stop_with_lease, args=(pipe, cancel), daemon=True).start()
-    last = None
+    last = Report("")
 
     def send(report: Report) -> None:
         nonlocal last
@@ -41,7 +45,9 @@ def work(process: Process, settings: ServiceSettings, pipe: Connection) -> None:
                 pipe.send(last := report)
 
     def progress(stage: str, done: int, total: int) -> None:
-        send(Report(stage.capitalize(), min(99, 100 * done // total) if total else 0))
+        if cancel.is_set():
+            raise CancelledError("job", "was cancelled", "Submit it again")
+        send(Report(stage, min(99, 100 * done // total) if total else last.progress))
 
     try:
         result = _run(process, settings, progress, cancel)
@@ -52,6 +58,7 @@ def work(process: Process, settings: ServiceSettings, pipe: Connection) -> None:
 
 
 def _run(process: Process, settings: ServiceSettings, progress: Progress, cancel: threading.Event) -> Result:
+    uploads.remove_unused(settings)
     paths = [
         sources.download(href, settings, progress) if sources.is_url(href) else sources.local_file(href, settings)
         for href in process.hrefs
@@ -60,7 +67,6 @@ def _run(process: Process, settings: ServiceSettings, progress: Progress, cancel
     result = process.run(paths, settings, progress, cancel)
     for path in paths:
         uploads.mark_used(path, settings)
-    uploads.remove_unused(settings)
     return result
 
 

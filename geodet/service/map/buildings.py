@@ -17,6 +17,7 @@ OUTLINE_ZOOM = 15  # From here on a house is some pixels wide, and is drawn by i
 DOT_CELLS = 96  # Along a tile's side. A cell is about a dot wide, so more dots would only hide each other.
 MARGIN = mvt.EXTENT // 64  # Outlines are cut this far outside a tile, so that the cut is not drawn.
 MAX_LATITUDE = 85.0511  # Where Web Mercator ends.
+GEOMETRY_COLUMNS = ["geometry", "bbox.xmin", "bbox.ymin", "bbox.xmax", "bbox.ymax"]
 
 
 def mercator(lonlat: Floats) -> Floats:
@@ -30,10 +31,10 @@ class Buildings:
 
     def __init__(self, run: RunFolder) -> None:
         names = ("buildings", "unmatched") if run.has("buildings") else ("detections",)
-        self.tables = [pq.read_table(run.layer(name).path).flatten() for name in names]
+        tables = [pq.read_table(run.layer(name).path).flatten() for name in names]
 
         def column(name: str) -> Any:
-            return np.concatenate([table[name].to_numpy() for table in self.tables])
+            return np.concatenate([table[name].to_numpy() for table in tables])
 
         found, found_names = pd.factorize(column("class"))
         self.classes = list(dict.fromkeys([*run.counts, *found_names]))
@@ -43,6 +44,7 @@ class Buildings:
         self.wkb = column("geometry")
         self.low = mercator(np.column_stack([column("bbox.xmin"), column("bbox.ymax")]))
         self.high = mercator(np.column_stack([column("bbox.xmax"), column("bbox.ymin")]))
+        self.tables = [table.drop_columns(GEOMETRY_COLUMNS) for table in tables]
 
     def histogram(self) -> dict[str, list[int]]:
         """For each class, how many buildings have each score in percent."""
@@ -56,8 +58,7 @@ class Buildings:
         row = number
         for table in self.tables:
             if 0 <= row < len(table):
-                names = [name for name in table.column_names if name != "geometry" and not name.startswith("bbox.")]
-                return table.select(names).slice(row, 1).to_pylist()[0]
+                return table.slice(row, 1).to_pylist()[0]
             row -= len(table)
         raise NotFoundError(f"building {number}", "is not in this run", "Reload the map")
 

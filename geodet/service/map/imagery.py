@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from affine import Affine
 from cachetools import LRUCache, TTLCache, cached
+from morecantile import Tile
 from pyproj import CRS
 from rasterio.transform import from_bounds
 from rasterio.warp import Resampling, reproject, transform_bounds
@@ -26,18 +27,16 @@ from geodet.imagery.read import read_view
 from geodet.imagery.scene import Scene, SceneOptions, Source
 from geodet.service.map.runs import MappedRun
 
-Tile = tuple[int, int, int]
-"""x, y, z."""
 TILE_PX, TERRAIN_PX = 512, 256
 WHOLE_PX = 4096  # A scene that is seen this small is read whole and kept, since it may have no overviews.
 WHOLE_CACHE_BYTES = 256 << 20
 SCENE_SECONDS = 600  # How long a file's header is remembered.
 
 
-def imagery_tile(run: MappedRun, tile: Tile) -> ImageData | None:
+def imagery_tile(run: MappedRun, xyz: tuple[int, int, int]) -> ImageData | None:
     """The first scene that shows a pixel wins. If no scene can be opened, the error says why."""
-    scenes, errors = [], []
-    for href in run.scenes_in(WEB_MERCATOR_TMS.bounds(*tile)):
+    tile, scenes, errors = Tile(*xyz), [], []
+    for href in run.scenes_in(WEB_MERCATOR_TMS.bounds(tile)):
         try:
             scenes.append(_scene(href, run.options))
         except InputError as error:
@@ -56,7 +55,7 @@ def _scene(href: str, options: SceneOptions) -> Scene:
 
 
 def _scene_tile(scene: Scene, tile: Tile) -> ImageData:
-    bounds = WEB_MERCATOR_TMS.xy_bounds(*tile)
+    bounds = WEB_MERCATOR_TMS.xy_bounds(tile)
     tile_m = (bounds.right - bounds.left) * math.cos(math.radians(scene.footprint.centroid.y))
     scene_px = max(scene.width * scene.metres[0], scene.height * scene.metres[1]) / tile_m * TILE_PX
     if scene_px <= WHOLE_PX:
@@ -80,16 +79,16 @@ def _whole(scene: Scene, size: int) -> tuple[Pixels, Affine]:
         return read_view(scene, size=size)
     pixels, transform = _whole(scene, 2 * size)  # Decode the file once for all zooms.
     half = cv2.resize(pixels, [-(-side // 2) for side in pixels.shape[1::-1]], interpolation=cv2.INTER_AREA)
-    return half, transform @ Affine.scale(pixels.shape[1] / half.shape[1], pixels.shape[0] / half.shape[0])
+    return np.asarray(half, np.uint8), transform @ Affine.scale(
+        pixels.shape[1] / half.shape[1], pixels.shape[0] / half.shape[0]
+    )
 
 
-def terrain_tile(path: Path, tile: Tile) -> ImageData:
+def terrain_tile(path: Path, xyz: tuple[int, int, int]) -> ImageData:
     """Heights in the Terrarium encoding. Beyond the model the ground is level, not a cliff down to the sea."""
     with open_raster(str(path)) as dataset:
         try:
-            heights = (
-                Reader(None, dataset=dataset).tile(*tile, TERRAIN_PX, indexes=1, reproject_method="bilinear").array
-            )
+            heights = Reader(None, dataset=dataset).tile(*xyz, TERRAIN_PX, indexes=1, reproject_method="bilinear").array
         except TileOutsideBounds:
             heights = np.ma.masked_all((1, TERRAIN_PX, TERRAIN_PX))
     steps = ((np.ma.masked_invalid(heights.astype(float)).filled(_usual_height(path)) + 32768) * 256).astype(int)

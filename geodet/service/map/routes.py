@@ -13,7 +13,7 @@ from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.staticfiles import StaticFiles
 
-from geodet.errors import NotFoundError
+from geodet.errors import InputError, NotFoundError
 from geodet.service.jobs.routes import REL, address
 from geodet.service.links import link
 from geodet.service.map.runs import MappedRun, mapped_run
@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 
 STATIC = Path(__file__).parents[1] / "static"
 POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'self'; form-action 'none'; frame-ancestors 'none'"
-CACHING = {"Cache-Control": "private, max-age=3600"}  # The page adds the run's date to each tile's address.
+CACHING = {"Cache-Control": "private, max-age=3600"}  # The page adds `v` to each tile's address.
 RASTER_THREADS = anyio.CapacityLimiter(3)  # Slow pictures must not take every thread from the queries.
 MAX_ZOOM = 24
+ENCODINGS: dict[str, Any] = {"webp": {"quality": 85, "method": 0}, "png": {"zlevel": 1}}  # Both at their fastest.
 LANDING_LINKS = {
     "self": "",
     "service-desc": "openapi.json",
@@ -41,8 +42,12 @@ for suffix in (".js", ".mjs"):
     mimetypes.add_type("text/javascript", suffix)  # Windows may call them plain text, and browsers then refuse them.
 
 
-def _run(collection: str, run_id: str, service: Service) -> MappedRun:
-    return mapped_run(service.settings.folder, collection, run_id)
+def _run(collection: str, run_id: str, service: Service, v: str | None = None) -> MappedRun:
+    """`v` is the run's `created`. Completing a partial run changes it, and numbers the buildings anew."""
+    mapped = mapped_run(service.settings.folder, collection, run_id)
+    if v not in (None, mapped.run.item["properties"]["created"]):
+        raise InputError(f"run {run_id}", "has been repeated since it was opened", "Reload the page")
+    return mapped
 
 
 async def _tile(z: Annotated[int, InPath(ge=0, le=MAX_ZOOM)], x: int, y: int) -> tuple[int, int, int]:
@@ -100,7 +105,7 @@ async def imagery_tile(run: Run, tile: Tile, request: Request) -> Response:
 
         return imagery.imagery_tile(run, tile)
 
-    return await _picture(request, read, lossy=True)
+    return await _picture(request, read, "webp")
 
 
 @router.get("/map/terrain/{z}/{x}/{y}")
@@ -112,16 +117,14 @@ async def terrain_tile(service: Service, tile: Tile, request: Request) -> Respon
             raise NotFoundError("terrain", "is not configured", "Start the server with --terrain")
         return imagery.terrain_tile(service.settings.terrain, tile)
 
-    return await _picture(request, read, lossy=False)
+    return await _picture(request, read, "png")
 
 
-async def _picture(request: Request, read: "Callable[[], ImageData | None]", *, lossy: bool) -> Response:
+async def _picture(request: Request, read: "Callable[[], ImageData | None]", kind: str) -> Response:
     def respond() -> Response:
         # While the request waited for a thread, the map may have moved on.
         if anyio.from_thread.run(request.is_disconnected) or (image := read()) is None:
             return Response(status_code=HTTPStatus.NO_CONTENT)
-        kind = "jpeg" if lossy and not image.array.mask.any() else "png"
-        content = image.render(img_format=kind, quality=85, zlevel=1)
-        return Response(content, headers=CACHING, media_type=f"image/{kind}")
+        return Response(image.render(img_format=kind, **ENCODINGS[kind]), headers=CACHING, media_type=f"image/{kind}")
 
     return await anyio.to_thread.run_sync(respond, limiter=RASTER_THREADS)

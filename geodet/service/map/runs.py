@@ -15,7 +15,7 @@ from geodet.publish.folder import ITEM, RunFolder
 from geodet.publish.style import colours
 from geodet.service.map.buildings import MAX_LATITUDE, Buildings
 
-CACHED_BUILDINGS = 2_000_000  # Some 600 MB.
+CACHED_BUILDINGS = 2_000_000  # Some hundreds of megabytes.
 CACHED_RUNS = 32
 MAX_TILE_SCENES = 200  # A tile that would open more files than a flight has shows no imagery.
 
@@ -27,6 +27,7 @@ class MappedRun:
     assessed: shapely.Geometry
     failed: shapely.Geometry
     hrefs: list[str]
+    """The imagery, latest capture first."""
     outlines: shapely.STRtree
     """The ground of each of `hrefs`."""
 
@@ -80,6 +81,5 @@ def _load(folder: Path, version: int) -> MappedRun:
     coverage.geometry = coverage.make_valid()
     assessed, failed = (coverage[coverage["status"] == status].union_all() for status in ("assessed", "failed"))
     hrefs = {link["title"]: link["href"] for link in run.item["links"] if link["rel"] == "source"}
-    outlines = coverage[coverage["scene"].isin(hrefs)].dissolve("scene")
-    tree = shapely.STRtree(outlines.geometry)
-    return MappedRun(run, Buildings(run), assessed, failed, [hrefs[name] for name in outlines.index], tree)
+    outlines = coverage.dissolve("scene").reindex(hrefs)
+    return MappedRun(run, Buildings(run), assessed, failed, list(hrefs.values()), shapely.STRtree(outlines.geometry))

@@ -8,7 +8,8 @@ import { surveyed } from "./survey.js";
 const LABELS = { area_m2: "Area (m²)", datetime: "Captured" };
 
 export async function showBuilding(item, classes, id, { lat, lng }) {
-  const { class: name, ...attributes } = await json(url`map/runs/${item.collection}/${item.id}/buildings/${id}`);
+  const address = url`map/runs/${item.collection}/${item.id}/buildings/${id}?v=${item.properties.created}`;
+  const { class: name, ...attributes } = await json(address);
   const heading = element("div", { className: "row" }, swatch(classes[name].colour), element("h2", {}, words(name)));
   const facts = Object.entries({ ...attributes, "lat, lon": `${lat.toFixed(5)}, ${lng.toFixed(5)}` })
     .filter(([, value]) => value !== null)

@@ -15,11 +15,13 @@ function task(list, title) {
     button,
     remove: () => row.remove(),
     update(percent, message) {
-      bar.value = percent;
+      if (percent) bar.value = percent;
+      else bar.removeAttribute("value");
       text.textContent = message;
     },
     fail(message) {
-      Object.assign(button, { textContent: "Clear", onclick: () => row.remove() });
+      button.textContent = "Clear";
+      button.addEventListener("click", () => row.remove());
       row.replaceChildren(head, warning(message));
     },
   };
@@ -59,9 +61,9 @@ async function follow(row, job) {
   return job.status === "successful" ? json(`${address}/results`) : undefined;
 }
 
-/** Show the jobs that were started elsewhere, or before the page was loaded. */
+/** Show the jobs that were started elsewhere or earlier. A failure stays in sight until someone clears it. */
 export async function followOthers() {
-  const { jobs } = await json(url`jobs?status=accepted&status=running`);
+  const { jobs } = await json(url`jobs?status=accepted&status=running&status=failed`);
   for (const job of jobs.reverse()) {
     if (!followed.has(job.jobID)) follow(task($("jobs"), job.title), job);
   }

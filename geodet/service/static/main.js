@@ -59,7 +59,7 @@ async function refresh() {
 map.on("error", async ({ sourceId, error }) => {
   const cause = error.status ? explain(error.status, await error.body.text()) : error.message;
   if (sourceId === "imagery") $("imagery-note").textContent = `Imagery is missing. ${cause}`;
-  else showProblem(`Part of the map is missing, so reload the page. ${cause}`);
+  else showProblem(`Part of the map is missing. ${cause}`);
 });
 addEventListener("unhandledrejection", ({ reason }) => showProblem(reason.message));
 $("problem").onclick = () => showProblem("");
