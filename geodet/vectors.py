@@ -58,18 +58,19 @@ def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False)
 
 def read_area(path: Path) -> shapely.Geometry:
     """The union of a file's polygons in longitude and latitude."""
-    shapes = read_vector(path).geometry.explode()
+    shapes = read_vector(path).geometry.explode().explode()  # A collection may hold multipolygons.
     polygons = shapes[shapes.geom_type == "Polygon"]
     if polygons.empty:
         raise InputError(path, "holds no polygons", "Draw the area as a polygon, or buffer its points or lines")
-    lonlat = polygons.segmentize(polygons.length.max() / EDGE_STEPS).to_crs(LONLAT)
-    return shapely.union_all(shapely.make_valid([_unwrap(polygon) for polygon in lonlat]))
+    if not polygons.crs.is_geographic:
+        polygons = polygons.segmentize(polygons.length.max() / EDGE_STEPS)
+    return shapely.union_all(shapely.make_valid([_unwrap(polygon) for polygon in polygons.to_crs(LONLAT)]))
 
 
 def _unwrap(polygon: shapely.Geometry) -> shapely.Geometry:
-    """Let a polygon that jumps from 180 to -180 degrees run on past 180 instead."""
-    longitudes = shapely.get_coordinates(polygon.exterior)[:, 0]
-    if abs(longitudes[1:] - longitudes[:-1]).max() < 180:
+    """Let a polygon that jumps from 180 to -180 degrees run on past 180 instead, unless it spans the world."""
+    steps = abs(np.diff(shapely.get_coordinates(polygon.exterior)[:, 0]))
+    if not ((steps > 180) & (steps < 360)).any():
         return polygon
     return shapely.transform(polygon, lambda x, y: (x % 360, y), interleaved=False)
 

@@ -5,7 +5,7 @@ A strip is RGB, or RGBA if the file declares any of it empty. Alpha is then how 
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import partial
 
 import cv2
 import numpy as np
@@ -13,34 +13,28 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from geodet.boxes import Pixels
-from geodet.imagery.colour import read_rgb
+from geodet.errors import InputError
+from geodet.imagery.colour import read_mask, read_rgb
 from geodet.imagery.gdal import guard, open_dataset
+from geodet.imagery.hrefs import is_remote
 from geodet.imagery.jpeg import is_plain_jpeg, read_jpeg
 from geodet.imagery.scene import Scene
 
 STRIP_PIXELS = 1 << 20
 """Decoded at a time, or a row of blocks if that is more. Buffers of this size are reused, which is faster."""
+REOPENINGS = 2
 
 
 def read_strips(scene: Scene, overview: int | None, cells: Window, shrink: tuple[int, int]) -> Iterator[Pixels]:
     """Strips of cells, each cell the mean of `shrink` pixels across and down."""
-    untrusted, sidecars = scene.storage.untrusted, bool(scene.storage.files)
-    with guard(scene.href, untrusted, sidecars):
-        dataset = open_dataset(scene.href, untrusted, overview)
-    with dataset:
-        wanted = Window(*np.multiply(cells.flatten(), shrink * 2).tolist())
-        (top, bottom), (left, right) = wanted.crop(dataset.height, dataset.width).toranges()
-        block = dataset.block_shapes[0][0]
-        step = math.ceil(STRIP_PIXELS / (right - left) / block) * block
-        spare: list[Pixels] = []
-        for start, stop in pairwise([top, *range(top // step * step + step, bottom, step), bottom]):
-            with guard(scene.href, untrusted, sidecars):  # Never held across a yield: it belongs to the thread.
-                strip = stack([*spare, _decode(dataset, scene, Window(left, start, right - left, stop - start))])
-            rows, columns = len(strip) // shrink[1], strip.shape[1] // shrink[0]
-            whole, rest = np.split(strip, [rows * shrink[1]])
-            spare = [rest] if len(rest) else []
-            if rows:
-                yield resize(whole[:, : columns * shrink[0]], columns, rows)
+    spare: list[Pixels] = []
+    for decoded in _decode_strips(scene, overview, Window(*np.multiply(cells.flatten(), shrink * 2).tolist())):
+        strip = stack([*spare, decoded])
+        rows, columns = len(strip) // shrink[1], strip.shape[1] // shrink[0]
+        whole, rest = np.split(strip, [rows * shrink[1]])
+        spare = [rest] if len(rest) else []
+        if rows:
+            yield resize(whole[:, : columns * shrink[0]], columns, rows)
 
 
 def stack(strips: Sequence[Pixels]) -> Pixels:
@@ -57,10 +51,35 @@ def resize(image: Pixels, width: int, height: int) -> Pixels:
     return np.asarray(cv2.resize(image, (width, height), interpolation=method))
 
 
+def _decode_strips(scene: Scene, overview: int | None, window: Window) -> Iterator[Pixels]:
+    """GDAL does not retry a response that is cut short, so a remote file is then opened again where it stopped."""
+    guarded = partial(guard, scene.href, scene.storage.untrusted, sidecars=bool(scene.storage.files))
+    top, failures = window.row_off, 0
+    while True:
+        try:
+            with guarded():  # Never held across a yield, since it belongs to the thread.
+                dataset = open_dataset(scene.href, scene.storage.untrusted, overview)
+            with dataset:
+                (_, bottom), (left, right) = window.crop(dataset.height, dataset.width).toranges()
+                block = dataset.block_shapes[0][0]
+                step = math.ceil(STRIP_PIXELS / (right - left) / block) * block
+                while top < bottom:
+                    with guarded():
+                        rows = min(step - top % step, bottom - top)
+                        strip = _decode(dataset, scene, Window(left, top, right - left, rows))
+                    top, failures = top + rows, 0
+                    yield strip
+            return
+        except InputError:
+            failures += 1
+            if not is_remote(scene.href) or failures > REOPENINGS:
+                raise
+
+
 def _decode(dataset: DatasetReader, scene: Scene, window: Window) -> Pixels:
     if is_plain_jpeg(dataset, scene):
         pixels = read_jpeg(dataset, scene.href, window)
-        valid = dataset.read_masks(1, window=window) > 0 if scene.colour.has_mask else None
+        valid = read_mask(dataset, window) if scene.colour.has_mask else None
     else:
         pixels, valid = read_rgb(dataset, scene.colour, window)
     if valid is None or valid.all():

@@ -2,8 +2,10 @@
 
 import datetime as dt
 import hashlib
+import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from rasterio.io import DatasetReader
@@ -42,9 +44,24 @@ def too_coarse(scene: Scene) -> InputError:
 
 def describe(source: Source, options: SceneOptions) -> Scene:
     """A scene of any resolution."""
-    href = source.href if is_remote(source.href) else str(Path(source.href).absolute())
-    where = redact(href)
-    size, version = remote.version(href) if is_remote(href) else _local_version(href)
+    if not is_remote(source.href):
+        path = os.path.abspath(source.href)  # noqa: PTH100 (links keep their names)
+        return _describe(replace(source, href=path), options, *_local_version(path))
+    # When a response is cut short, GDAL does not retry, and may silently miss a mask. So ask until two answers agree.
+    size, version = remote.version(source.href)
+    answers: list[Scene | InputError] = []
+    while len(set(map(repr, answers))) == len(answers) <= remote.RETRIES:
+        try:
+            answers.append(_describe(source, options, size, version))
+        except InputError as error:
+            answers.append(error)
+    if isinstance(answers[-1], InputError):
+        raise answers[-1]
+    return answers[-1]
+
+
+def _describe(source: Source, options: SceneOptions, size: int | None, version: str) -> Scene:
+    href, where = source.href, redact(source.href)
     with open_raster(href, options.untrusted) as dataset:
         if size is not None and _is_truncated(dataset, size):
             raise InputError(where, f"is truncated: it ends after {size:,} bytes", DAMAGED_FIX)

@@ -48,7 +48,7 @@ def find_colour(dataset: DatasetReader, where: str, bands: Bands | None) -> Colo
     colour = Colour(
         bands,
         alpha=_find_alpha(dataset, bands),
-        has_mask=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+        has_mask=_has_mask(dataset),
         nodata=dataset.nodatavals[bands[0] - 1],
     )
     is_bytes = dataset.dtypes[bands[0] - 1] == "uint8"
@@ -91,11 +91,22 @@ def read_rgb(dataset: DatasetReader, colour: Colour, window: Window) -> tuple[Pi
     return np.asarray(cv2.merge(list(planes))), valid
 
 
+def read_mask(dataset: DatasetReader, window: Window) -> Mask:
+    """The mask of a scene that has one. GDAL would call every pixel valid if it failed to load it."""
+    if not _has_mask(dataset):
+        raise OSError("its mask could not be loaded")
+    return dataset.read_masks(1, window=window) > 0
+
+
+def _has_mask(dataset: DatasetReader) -> bool:
+    return dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+
+
 def _read_planes(dataset: DatasetReader, colour: Colour, window: Window) -> tuple[NDArray[Any], Mask | None]:
     planes = dataset.read((*colour.bands, colour.alpha) if colour.alpha else colour.bands, window=window)
     planes, masks = planes[:3], list(planes[3:] > 0)
     if colour.has_mask:
-        masks.append(dataset.read_masks(1, window=window) > 0)
+        masks.append(read_mask(dataset, window))
     # 255 in bytes is also a white roof, so it is told apart by shape, like an undeclared collar.
     if colour.nodata is not None and not (colour.nodata == 255 and planes.dtype == np.uint8):
         nodata = colour.nodata if planes.dtype.kind == "f" else int(np.nan_to_num(colour.nodata))

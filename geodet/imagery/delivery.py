@@ -18,7 +18,7 @@ from geodet.imagery import remote
 from geodet.imagery.check import describe, is_coarse, too_coarse
 from geodet.imagery.colour import NotImageryError
 from geodet.imagery.grid import near
-from geodet.imagery.hrefs import file_name, is_remote, redact, suffix
+from geodet.imagery.hrefs import file_name, is_remote, is_sidecar, redact, suffix
 from geodet.imagery.inputs import find_sources
 from geodet.imagery.placement import UnreferencedError
 from geodet.imagery.scene import Scene, SceneOptions, Source
@@ -103,7 +103,7 @@ def _doubles(scenes: list[Scene]) -> dict[str, str]:
     reasons = {}
     for mosaic in scenes:
         if suffix(mosaic.href) == ".vrt":
-            parts = {_key(file) for file in mosaic.storage.files if suffix(file) not in {".ovr", ".xml", ".msk"}}
+            parts = {_key(file) for file in mosaic.storage.files if not is_sidecar(file)}
             if parts and parts <= usable:
                 reasons[_key(mosaic.location)] = "is a VRT of files that are read themselves"
             else:

@@ -15,7 +15,7 @@ from rasterio.session import DummySession
 
 from geodet.errors import InputError
 from geodet.imagery import remote
-from geodet.imagery.hrefs import is_remote, redact, suffix
+from geodet.imagery.hrefs import RASTER_SUFFIXES, SIDECAR_SUFFIXES, is_remote, redact, suffix
 
 SELF_CONTAINED_DRIVERS = ["GTiff", "JP2OpenJPEG", "JPEG", "PNG"]
 """Formats whose pixels are in the file itself. Others, such as VRT, can name any file or URL."""
@@ -42,11 +42,15 @@ def open_raster(href: str, untrusted: bool = False) -> Iterator[DatasetReader]:
 @contextmanager
 def guard(href: str, untrusted: bool, sidecars: bool = True) -> Iterator[None]:
     """The settings under which a raster is opened and read, and the translation of GDAL's errors."""
-    options = remote.gdal_options() | {"GDAL_ERROR_ON_LIBJPEG_WARNING": suffix(href) in {".jpg", ".jpeg"}}
+    options = remote.gdal_options() | {"GDAL_PNG_WHOLE_IMAGE_OPTIM": False}  # Which lets a truncated PNG pass.
     if untrusted or not sidecars:
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
     elif is_remote(href):
-        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE"  # Ask for each sidecar rather than list a whole bucket.
+        # Ask for the sidecars that matter, rather than list a whole bucket or try all fifty that GDAL knows.
+        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE"
+        options["CPL_VSIL_CURL_ALLOWED_EXTENSIONS"] = ",".join(
+            {suffix(href), "{noext}", *RASTER_SUFFIXES, *SIDECAR_SUFFIXES}
+        )
     try:
         with rasterio.Env(session=DummySession(), **options):
             yield

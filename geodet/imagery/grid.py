@@ -162,7 +162,7 @@ def plan_grid(scene: Scene, tiling: Tiling) -> Grid:
     return Grid(scene, overview, x, y)
 
 
-def plan_tasks(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None = None, side: int = 4) -> list[Task]:
+def plan_tasks(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None = None, side: int = 6) -> list[Task]:
     """The tiles that meet `aoi` (longitude and latitude), in tasks of up to `side` by `side` tiles.
 
     Reading any part of a strip decodes its whole width, so on a striped file a task is a row of tiles.

@@ -8,6 +8,8 @@ from urllib.parse import unquote, urljoin
 SCHEMES = ("http://", "https://", "s3://")
 RASTER_SUFFIXES = {".tif", ".tiff", ".jp2", ".vrt", ".jpg", ".jpeg", ".png", ".img", ".ntf", ".ecw", ".sid"}
 """What counts as imagery in a folder. The last two cannot be read, and must fail rather than go unnoticed."""
+SIDECAR_SUFFIXES = {".ovr", ".msk", ".aux.xml", ".wld", ".tfw", ".jgw", ".pgw", ".j2w"}
+"""Overviews, masks, metadata and world files, which GDAL reads with their image."""
 _USER = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
@@ -23,6 +25,10 @@ def redact(text: str) -> str:
 
 def file_name(href: str) -> str:
     return PurePath(unquote(redact(href)) if is_remote(href) else href).name
+
+
+def is_sidecar(href: str) -> bool:
+    return file_name(href).lower().endswith((*SIDECAR_SUFFIXES, ".prj", ".aux"))
 
 
 def suffix(href: str) -> str:

@@ -9,18 +9,16 @@ from pathlib import Path
 
 from geodet.errors import InputError
 from geodet.imagery import remote, stac
-from geodet.imagery.hrefs import RASTER_SUFFIXES, file_name, is_remote, redact, suffix
+from geodet.imagery.hrefs import RASTER_SUFFIXES, file_name, is_remote, is_sidecar, redact, suffix
 from geodet.imagery.scene import Source
 
-SIDECAR_SUFFIXES = {".ovr", ".msk", ".xml", ".aux", ".prj", ".wld", ".tfw", ".jgw", ".pgw", ".j2w"}
-"""A shell expands `folder/*` to these too. They are read with their image."""
 _WILDCARD = re.compile(r"[*?[]")
 
 
 def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Source | InputError]:
     """Each raster once, and an error for each input that leads to none. Untrusted STAC is not followed."""
     found: dict[object, Source | InputError] = {}
-    for text in [text for text in inputs if suffix(text) not in SIDECAR_SUFFIXES] or inputs:
+    for text in [text for text in inputs if not is_sidecar(text)] or inputs:  # A shell's `*` gives sidecars too.
         try:
             entries = _expand(text, untrusted)
         except InputError as error:

@@ -94,9 +94,9 @@ def read_view(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -> t
     overview, factor = choose_overview(scene, scale)
     level = -(-extent // factor)
     shrink = int(np.clip(scale / factor, 1, level.min()))
-    cell = extent / (level // shrink)
-    first = np.floor(low / cell).astype(int)
-    count = np.ceil(high / cell - 1e-6).astype(int) - first
+    cell = extent / level * shrink
+    first = np.minimum(low // cell, level // shrink - 1).astype(int)
+    count = np.minimum(np.ceil(high / cell - 1e-6), level // shrink).astype(int) - first
     cells = stack(list(read_strips(scene, overview, Window(*first.tolist(), *count.tolist()), (shrink, shrink))))
     transform = north_up_transform(scene, (*first * cell, *(first + count) * cell), width, height)
     return _present(scene, cells, width, height)[0], transform

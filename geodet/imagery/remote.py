@@ -11,8 +11,8 @@ from urllib.parse import unquote, urlsplit
 from geodet.errors import InputError
 from geodet.imagery.hrefs import redact
 
-RETRIES = 6
-"""A server that fails one request in ten then loses one in ten million."""
+RETRIES = 5
+"""A server that fails one request in ten then loses one in a million."""
 RETRY_DELAY_S = 0.1
 RETRY_STATUSES = (429, 500, 502, 503, 504)
 TIMEOUT_S = 30

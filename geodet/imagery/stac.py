@@ -34,7 +34,7 @@ class _Link:
 def find_in_stac(href: str) -> list[Source | InputError]:
     """The image of each Item below `href`. A document that cannot be read is an error in the list."""
     found: list[Source | InputError] = []
-    links, seen = [_Link(href)], set()
+    links, seen = [_Link(href)], set[str]()
     licences: dict[str, str | None] = {}
     with ThreadPoolExecutor(remote.THREADS) as pool:
         while links:

@@ -77,7 +77,7 @@ def _collar(samples: Pixels, level: int) -> Mask:
     rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
     area, exact, edge = stats[:, cv2.CC_STAT_AREA], *(np.bincount(at, minlength=count) for at in (labels[pure], rim))
     is_collar = (exact >= PURE_SHARE * area) & ((edge >= least_edge) | (area >= GAP_SAMPLES))
-    return is_collar[labels] if is_collar.any() else np.zeros_like(pure)
+    return np.take(is_collar, np.asarray(labels, np.intp)) if is_collar.any() else np.zeros_like(pure)
 
 
 def _cloud(pixels: Pixels) -> Mask:

@@ -1,0 +1,139 @@
+"""The tile grid, and the pixels that it leads to."""
+
+import pickle
+
+import cv2
+import numpy as np
+import pytest
+import shapely
+from affine import Affine
+from hypothesis import given
+from hypothesis import strategies as st
+
+from geodet.errors import InputError
+from geodet.imagery import cells
+from geodet.imagery.grid import Tiling, plan_grid, plan_tasks
+from geodet.imagery.read import read_task, read_view
+from geodet.imagery.scene import Scene
+from tests.imagery.made import JPEG, TILING, images_of, land, north_up, pixels_of, save, scene_of
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    return scene_of(save(tmp_path_factory.mktemp("tiles") / "plain.tif"))
+
+
+@given(
+    size=st.tuples(st.integers(1, 3000), st.integers(1, 3000)),
+    metres=st.tuples(st.floats(0.03, 1), st.floats(0.03, 1)),
+    flips=st.tuples(st.booleans(), st.booleans()),
+    transposed=st.booleans(),
+    side=st.integers(1, 6),
+)
+def test_tiles_cover_a_scene_once_and_keep_their_overlap(scene, size, metres, flips, transposed, side):
+    changes = {"width": size[0], "height": size[1], "metres": metres, "flips": flips, "transposed": transposed}
+    scene = Scene(**vars(scene) | changes)
+    tiles = [tile for task in plan_tasks(scene, Tiling(0.5, 512, 32), side=side) for tile in task.tiles]
+    outlines = [tile.outline for tile in tiles]
+    assert sorted(tile.number for tile in tiles) == list(range(len(tiles)))
+    assert shapely.area(outlines).sum() == pytest.approx(scene.outline.area)
+    assert shapely.union_all(outlines).area == pytest.approx(scene.outline.area)
+    assert shapely.total_bounds(outlines) == pytest.approx(scene.outline.bounds, abs=1e-6)
+    assert len({(tile.width, tile.height) for tile in tiles}) == 1
+    for tile in tiles:
+        margins = abs(np.array(tile.core) - (0, 0, tile.width, tile.height))
+        assert max(tile.width, tile.height) <= 512
+        assert all(margin >= 31 if seam else margin == 0 for margin, seam in zip(margins, tile.seams, strict=True))
+
+
+@pytest.mark.parametrize("metres", [0.05, 0.14, 0.3, 0.49, 0.9])
+@pytest.mark.parametrize("layout", [{}, JPEG, JPEG | {"overviews": [2, 4]}], ids=["strips", "jpeg", "overviews"])
+def test_a_mark_is_read_where_it_lies(tmp_path, metres, layout):
+    pixels = np.full((1403, 1501, 3), 60, np.uint8)
+    pixels[1200:1300, 1000:1100] = 180
+    transform = north_up(metres) @ Affine.rotation(100)
+    scene = scene_of(save(tmp_path / "mark.tif", pixels, transform, **layout))
+    views = [(image.pixels, image.tile.transform) for image in images_of(scene, Tiling(0.5, 1024, 200))]
+    for picture, to_crs in max(views, key=lambda view: (view[0] > 120).sum()), read_view(scene, size=700):
+        rows, columns = np.nonzero(picture[..., 0] > 120)
+        assert to_crs @ (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx(transform @ (1050, 1250), abs=0.6)
+
+
+@pytest.mark.parametrize("metres", [0.5, 0.3, 0.16])
+@pytest.mark.parametrize("layout", [{}, JPEG], ids=["strips", "jpeg"])
+def test_pixels_do_not_depend_on_the_grouping(tmp_path, monkeypatch, metres, layout):
+    monkeypatch.setattr(cells, "STRIP_PIXELS", 50_000)
+    mask = np.tri(1100, 1000, 600, bool)
+    scene = scene_of(save(tmp_path / "a.tif", land(1100, 1000), north_up(metres), mask=mask, **layout))
+    together = images_of(scene, side=8)
+    task = pickle.loads(pickle.dumps(plan_tasks(scene, TILING)[0]))
+    assert len(together) > 1
+    for image in together:
+        (alone,) = read_task(task.only([image.tile.number]))
+        assert np.array_equal(alone.pixels, image.pixels)
+        assert np.array_equal(alone.valid, image.valid)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_any_orientation_is_shown_north_up(tmp_path, scene, turns, mirrored):
+    pixels, transform = land(), north_up()
+    for _ in range(turns):
+        pixels, transform = np.rot90(pixels), transform @ Affine(0, -1, pixels.shape[1], 1, 0, 0)
+    if mirrored:
+        pixels, transform = pixels[::-1], transform @ Affine(1, 0, 0, 0, -1, len(pixels))
+    turned = scene_of(save(tmp_path / "turned.tif", pixels, transform))
+    for image, expected in zip(images_of(turned), images_of(scene), strict=True):
+        assert np.array_equal(image.pixels, expected.pixels)
+        assert image.tile.transform.almost_equals(expected.tile.transform)
+        assert (image.tile.seams, image.tile.core) == (expected.tile.seams, expected.tile.core)
+
+
+def test_fine_detail_is_averaged_rather_than_picked(tmp_path):
+    checks = (np.indices((700, 700)).sum(axis=0) % 2 * 100 + 50).astype(np.uint8)
+    assert abs(pixels_of(save(tmp_path / "a.tif", np.dstack([checks] * 3), north_up(0.11))) - 100).max() <= 2
+
+
+def test_the_smallest_overview_with_enough_pixels_is_read(tmp_path):
+    scene = scene_of(save(tmp_path / "a.tif", land(), north_up(0.1), overviews=[2, 4, 8], tiled=True))
+    assert plan_grid(scene, TILING).overview == 1
+
+
+def test_a_striped_file_is_read_in_whole_rows(scene):
+    assert [task.numbers for task in plan_tasks(scene, TILING, side=1)] == [(0, 1, 2), (3, 4, 5), (6, 7, 8)]
+
+
+@pytest.mark.parametrize("layout", [{}, {"tiled": False, "blockysize": 16}, {"jpegtablesmode": 0}])
+def test_jpeg_blocks_decode_as_gdal_decodes_them(tmp_path, layout):
+    path = save(tmp_path / "a.tif", cv2.blur(land(), (9, 9)), **JPEG | layout)
+    through_gdal = pixels_of(path, bands=(3, 2, 1))[..., ::-1]
+    assert abs(pixels_of(path) - through_gdal).mean() < 1.5
+
+
+def test_a_damaged_block_fails_only_the_tiles_that_need_it(tmp_path):
+    path = save(tmp_path / "a.tif", **JPEG)
+    content = bytearray(path.read_bytes())
+    content[-3000:-1000] = bytes(2000)
+    path.write_bytes(content)
+    (task,) = plan_tasks(scene_of(path), TILING)
+    assert len(list(read_task(task.only(range(6))))) == 6
+    with pytest.raises(InputError, match="is damaged near column"):
+        list(read_task(task))
+
+
+def test_an_area_of_interest_keeps_only_the_tiles_that_meet_it(scene):
+    west, _, _, north = scene.footprint.bounds
+    corner = shapely.Point(west, north).buffer(0.0002)
+    assert [task.numbers for task in plan_tasks(scene, TILING, corner)] == [(0,)]
+
+
+def test_an_area_of_interest_is_found_beyond_the_antimeridian(tmp_path):
+    scene = scene_of(save(tmp_path / "a.tif", land(), Affine(4.5e-6, 0, 179.9987, 0, -4.5e-6, 0), crs="EPSG:4326"))
+    tasks = plan_tasks(scene, TILING, shapely.box(-179.999, -1, -179, 1))
+    assert [task.numbers for task in tasks] == [(2,), (5,), (8,)]
+
+
+def test_a_chip_stops_at_the_edge_of_the_scene(scene):
+    pixels, transform = read_view(scene, (499_950, 2_999_950, 500_050, 3_000_050), size=100)
+    assert np.array_equal(pixels, land()[:100, :100])
+    assert transform.almost_equals(north_up())
