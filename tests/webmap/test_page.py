@@ -116,7 +116,7 @@ def test_a_dropped_scene_is_run_shown_and_its_buildings_can_be_clicked(page, sit
     ):
         expect(page.locator("#run-title")).to_have_text("Zürich #1 [a].tif")
     settled(page)
-    expect(page.locator("#runs [aria-current=true]")).to_contain_text("Zürich")
+    expect(page.locator("#overhead [aria-current=true]")).to_contain_text("Zürich")
 
     features = page.request.get(page.locator("#run-files a", has_text="GeoJSON").get_attribute("href")).json()[
         "features"
@@ -149,6 +149,15 @@ def test_filters_gaps_downloads_and_refusals(page, site):
 
     drop(page, "notes.tif", b"not a picture")
     expect(page.locator("#jobs .warning")).to_contain_text("notes.tif: is not")
+
+
+def test_zoomed_out_each_class_keeps_a_dot_that_leads_to_its_buildings(page, site):
+    page.goto(f"{site}?run=storm/run-1#6/{JOPLIN.lat}/{JOPLIN.lon}")
+    settled(page)
+    assert ({each["class"] for each in drawn(page, "dots")}, drawn(page, "fill")) == (set(CLASSES), [])
+    assert drawn(page, "dots")[0]["class"] == "destroyed"  # The topmost comes first.
+    click_metres(page, 35, 35)
+    wait_for(lambda: on_map(page, "map.getZoom()") > 15, "the zoom")
 
 
 def test_footprints_stand_up_in_their_colours_on_the_terrain(page, site):
@@ -191,3 +200,6 @@ def test_photos_of_a_building_show_their_boxes_and_its_level(page, site, data):
     expect(page.locator("#card")).to_contain_text("No photos yet")
     click_metres(page, 10, 60)
     expect(page.locator("#card .level b")).to_have_text(building["level"])
+    page.locator("#ground li button").click()
+    expect(page.locator("#card dl")).to_have_count(0)
+    expect(page.locator("#card figure")).to_have_count(4)

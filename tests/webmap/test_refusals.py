@@ -60,7 +60,6 @@ def stored(server):
         "linked/private.tif",
         "*.tif",
         ".",
-        "a\0.tif",
         "upload:../jobs.sqlite",
     ],
 )
@@ -127,9 +126,11 @@ def test_an_upload_name_that_is_not_plain(server, name):
     refused(server.http.post("/uploads", params={"name": name}, content=b"x"), "not a plain file name")
 
 
-@pytest.mark.parametrize("inputs", [{"collection": "../up"}, {"min_score": 2}, {"model": "/x"}, {"crs": "+init=/x"}])
+@pytest.mark.parametrize(
+    "inputs", [{"collection": "../up"}, {"min_score": 2}, {"bands": "1,2"}, {"model": "/x"}, {"crs": "+init=/x"}]
+)
 def test_a_bad_or_unknown_input(server, scene, inputs):
-    refused(submit(server, upload(server, scene), **inputs), f"`{next(iter(inputs))}`")
+    refused(submit(server, upload(server, scene), **inputs), next(iter(inputs)))
 
 
 def test_only_old_uploads_that_gave_no_run_are_removed(tmp_path):

@@ -4,6 +4,7 @@ The heavy imports are inside `run`, which only a job's own process calls.
 """
 
 import datetime as dt
+import re
 from abc import abstractmethod
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +16,7 @@ from pydantic import BeforeValidator, Field
 from geodet.config import Settings
 from geodet.errors import InputError
 from geodet.imagery.gdal import open_raster
-from geodet.imagery.hrefs import file_name
+from geodet.imagery.hrefs import file_name, redact
 from geodet.inference.models import find_model
 from geodet.pipeline.status import Progress
 from geodet.service.jobs import sources
@@ -25,6 +26,7 @@ from geodet.survey.results import SURVEY_JSON
 from geodet.survey.settings import SurveySettings
 
 MAX_FILES = 1000  # Several flights. Each is opened before the request is answered.
+MAX_HREF = 4096  # Room for a signed URL.
 Result = dict[str, Any]
 
 
@@ -35,7 +37,7 @@ def _hrefs(given: Any) -> list[Any]:
 
 
 Files = Annotated[
-    list[str],
+    list[Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=MAX_HREF)]],
     BeforeValidator(_hrefs),
     Field(min_length=1, max_length=MAX_FILES, description="Uploads, paths under a root, or allowed URLs."),
 ]
@@ -128,8 +130,8 @@ def check_settings(service: ServiceSettings) -> None:
     if "model" in service.run:
         find_model(settings.model, "overhead")
     for prefix in service.sources:
-        if not prefix.startswith(("http://", "https://")):
-            raise InputError("--allow-url", f"`{prefix}` is not an HTTP address", "Write https://HOST/FOLDER/")
+        if not re.fullmatch(r"https?://[^/@]+(/.*)?", prefix):
+            raise InputError(redact(prefix), "is not an HTTP address without a login", "Write https://HOST/FOLDER/")
     if service.terrain:
         with open_raster(str(service.terrain)) as heights:
             if not heights.crs:

@@ -1,5 +1,4 @@
-"""Takes jobs from the queue and runs each in a process of its own, so that neither its load nor its crash
-reaches the server."""
+"""Takes jobs from the queue and runs each in a process of its own, whose load or crash cannot stop the server."""
 
 import logging
 import multiprocessing
@@ -10,15 +9,13 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from sqlalchemy.exc import DBAPIError
-
 from geodet.catalog.jobs import Job, JobStore
 from geodet.service.jobs.processes import PROCESSES
 from geodet.service.jobs.work import EXIT_SECONDS, Report, work
 from geodet.service.settings import ServiceSettings
 
 POLL_SECONDS = 0.3  # Between looks at the queue, and between renewals of a lease.
-RETRY_SECONDS = 5  # After the database failed to answer.
+RETRY_SECONDS = 5  # After a failure, which is most likely the database not answering.
 # The first job imports these in a process from which later ones are forked, ready to go.
 PRELOADED = [work.__module__, "geodet.pipeline.dispatch", "geodet.pipeline.output"]
 
@@ -46,8 +43,8 @@ def _serve(store: JobStore, settings: ServiceSettings, process: str, stop: threa
             if job := store.claim(process):
                 with _child(job, settings) as pipe:
                     _follow(store, job, pipe, stop)
-        except (DBAPIError, OSError) as error:  # The lease runs out, and the job is taken up again.
-            log.warning("Jobs are on hold: %s", error)
+        except Exception as error:  # This thread must live on. The lease runs out, and the job is taken up again.
+            log.warning("Jobs are on hold: %r", error)
             stop.wait(RETRY_SECONDS)
 
 

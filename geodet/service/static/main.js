@@ -44,13 +44,13 @@ async function detect(files) {
   if (!files.length) return;
   const collection = $("collection").value.trim();
   const results = await start($("jobs"), "detect", [...files], (scene) => ({ scene, collection }));
-  if (results) await Promise.all([open(results.summary.value), listRuns(open)]);
+  if (results) await Promise.all([open(results.summary.value), listRuns("overhead", open)]);
 }
 
 async function refresh() {
-  const [items] = await Promise.all([listRuns(open), listUnreadable(), followOthers()]);
+  const updates = [listRuns("overhead", open), listRuns("ground", open), listUnreadable(), followOthers()];
+  const [[newest]] = await Promise.all(updates);
   if ($("problem").textContent === NO_ANSWER) showProblem("");
-  const newest = items.find(({ properties }) => properties["geodet:view"] === "overhead");
   $("welcome").hidden = Boolean(newest || wanted);
   if (newest && !wanted) await open(newest);
 }

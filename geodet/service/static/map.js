@@ -8,7 +8,8 @@ const FINEST_ZOOM = 17; // Tiles of this zoom place a corner to 4 cm, so they se
 const HEIGHT_M = 8; // Heights are not measured: every building is drawn as two storeys.
 const TILT = 58;
 const NO_DAMAGE = ["not_assessed", "not_detected", "undamaged"];
-const FILTERED = ["dots", "fill", "outline", "blocks"];
+// Not a matter of the map's zoom: a tilted map has outlines near by and dots in the distance.
+const IS_DOT = ["in", "Point", ["geometry-type"]];
 
 export const linkHasView = Boolean(location.hash); // From here on, the map keeps its view in the address.
 export const map = new maplibre.Map({
@@ -44,7 +45,6 @@ function layers(classes) {
   const colour = ["match", name, ...Object.entries(classes).flatMap(([key, { colour }]) => [key, colour]), "#000"];
   const ifDamaged = (yes, no) => ["match", name, NO_DAMAGE, no, yes];
   const buildings = { source: "buildings", "source-layer": "buildings" };
-  const near = { ...buildings, minzoom: OUTLINE_ZOOM };
   const order = ["index-of", name, ["literal", drawingOrder(classes)]];
   const status = (value) => ({ source: "coverage", filter: ["==", ["get", "status"], value] });
   return [
@@ -53,7 +53,7 @@ function layers(classes) {
     { id: "not-assessed", type: "fill", ...status("not_assessed"), paint: { "fill-pattern": "hatching" } },
     { id: "failed", type: "line", ...status("failed"), paint: { "line-color": "#fff", "line-dasharray": [4, 3] } },
     {
-      id: "dots", type: "circle", ...buildings, maxzoom: OUTLINE_ZOOM,
+      id: "dots", type: "circle", ...buildings, filter: IS_DOT,
       layout: { "circle-sort-key": order },
       paint: {
         "circle-color": colour,
@@ -62,18 +62,18 @@ function layers(classes) {
         "circle-stroke-width": ["match", name, "destroyed", 0.7, 0], // Dark red alone is lost on dark ground.
       },
     },
-    { id: "fill", type: "fill", ...near, paint: { "fill-color": colour, "fill-opacity": ifDamaged(0.22, 0.06) } },
+    { id: "fill", type: "fill", ...buildings, paint: { "fill-color": colour, "fill-opacity": ifDamaged(0.22, 0.06) } },
     {
-      id: "outline", type: "line", ...near,
+      id: "outline", type: "line", ...buildings,
       layout: { "line-sort-key": order },
       paint: { "line-color": colour, "line-width": ifDamaged(2, 1.3) },
     },
     {
-      id: "blocks", type: "fill-extrusion", ...near,
+      id: "blocks", type: "fill-extrusion", ...buildings,
       layout: { visibility: "none" },
       paint: { "fill-extrusion-color": colour, "fill-extrusion-height": HEIGHT_M },
     },
-    { id: "chosen", type: "line", ...near, filter: false, paint: { "line-color": "#fff", "line-width": 3.5 } },
+    { id: "chosen", type: "line", ...buildings, filter: false, paint: { "line-color": "#fff", "line-width": 3.5 } },
   ];
 }
 
@@ -103,10 +103,12 @@ export function zoomTo([west, south, east, north]) {
 
 export function filter(names, percent) {
   const passes = ["all", ["in", ["get", "class"], ["literal", names]], [">=", ["get", "score"], percent]];
-  for (const layer of FILTERED) map.setFilter(layer, passes);
+  map.setFilter("dots", [...passes, IS_DOT]);
+  for (const layer of ["fill", "outline", "blocks"]) map.setFilter(layer, [...passes, ["!", IS_DOT]]);
 }
 
-export const highlight = (id) => map.getLayer("chosen") && map.setFilter("chosen", ["==", ["id"], id ?? -1]);
+export const highlight = (id) =>
+  map.getLayer("chosen") && map.setFilter("chosen", ["all", ["==", ["id"], id ?? -1], ["!", IS_DOT]]);
 export const show = (layer, visible) => map.setLayoutProperty(layer, "visibility", visible ? "visible" : "none");
 export const tilt = (on) => map.easeTo({ pitch: on ? TILT : 0, zoom: Math.max(map.getZoom(), on ? 16 : 0) });
 export const showsDots = () => Boolean(map.getLayer("dots")) && map.getZoom() < OUTLINE_ZOOM;

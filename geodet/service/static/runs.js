@@ -1,31 +1,34 @@
-// The list of runs, newest first, from the STAC API.
+// The lists of runs, newest first, from the STAC API.
 
 import { json, url } from "./api.js";
 import { $, element, tally, warning } from "./dom.js";
 import { dated } from "./panel.js";
 
-const PAGE = 25;
-const FIELDS = "id,collection,bbox,properties";
-
-let limit = PAGE;
-let listed = "";
+const PAGE = 20;
+const lists = { overhead: { limit: PAGE }, ground: { limit: PAGE } };
 
 export const keyOf = ({ collection, id }) => `${collection}/${id}`;
 export const linkedRun = () => new URLSearchParams(location.search).get("run");
 
 export function markCurrent() {
-  for (const button of $("runs").querySelectorAll("button")) button.ariaCurrent = button.value === linkedRun();
+  for (const button of $("overhead").querySelectorAll("li button")) button.ariaCurrent = button.value === linkedRun();
 }
 
-/** Bring the list up to date, and return its Items. */
-export async function listRuns(open) {
-  const { features, links } = await json(url`stac/search?sortby=-created&limit=${limit}&fields=${FIELDS}`);
+/** Bring the list of overhead or of ground runs up to date, and return its Items. */
+export async function listRuns(view, open) {
+  const list = lists[view];
+  const filter = `"geodet:view" = '${view}'`;
+  const { features, links } = await json(
+    url`stac/search?filter=${filter}&sortby=-created&limit=${list.limit}&fields=-assets,-links,-geometry`,
+  );
+  const [, entries, older] = $(view).children;
   const state = features.map((item) => keyOf(item) + item.properties.created).join();
-  if (state !== listed) $("runs").replaceChildren(...features.map((item) => entry(item, open)));
-  listed = state;
+  if (state !== list.state) entries.replaceChildren(...features.map((item) => entry(item, open)));
+  list.state = state;
   markCurrent();
-  $("older").hidden = !links.some(({ rel }) => rel === "next");
-  $("older").onclick = () => ((limit += PAGE), listRuns(open));
+  $(view).hidden = !features.length;
+  older.hidden = !links.some(({ rel }) => rel === "next");
+  older.onclick = () => ((list.limit += PAGE), listRuns(view, open));
   return features;
 }
 
@@ -37,13 +40,12 @@ export async function listUnreadable() {
 }
 
 function entry(item, open) {
-  const { title, "geodet:status": status, "geodet:view": view, "label:overviews": overviews } = item.properties;
+  const { title, "geodet:status": status, "label:overviews": overviews } = item.properties;
   const counts = Object.fromEntries(overviews[0].counts.map(({ name, count }) => [name, count]));
-  const notes = [view === "ground" && "Photos", status === "partial" && "Partial"].filter(Boolean);
   const line = (text) => element("span", { className: "quiet" }, text);
   const button = element("button", { value: keyOf(item), onclick: () => open(item) },
     element("b", {}, title),
     line(`${item.collection} · ${dated(item)}`),
-    line([...notes, tally(counts) || "Nothing detected"].join(" · ")));
+    line((status === "partial" ? "Partial · " : "") + (tally(counts) || "Nothing detected")));
   return element("li", {}, button);
 }
