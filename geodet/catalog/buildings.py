@@ -15,7 +15,7 @@ from geodet.catalog.fields import Fields, Kinds
 from geodet.catalog.selection import Order, Query, Row, Selection, geometries
 from geodet.catalog.tables import BUILDINGS, COLLECTIONS
 from geodet.errors import NotFoundError
-from geodet.publish.layer import LONLAT
+from geodet.vectors import LONLAT
 
 Json = dict[str, Any]
 OWN_COLUMNS: Kinds = {"class": "string", "score": "number", "datetime": "time", "geometry": "geometry"}
@@ -62,7 +62,7 @@ class Buildings:
         blank = dict.fromkeys(self.kinds)
         outlines = from_json(f"[{','.join(text or 'null' for text in shapely.to_geojson(geometries(rows)))}]")
         return [
-            {"type": "Feature", "id": row[0], "geometry": outline, "properties": blank | properties}
+            {"type": "Feature", "id": row.feature, "geometry": outline, "properties": blank | properties}
             for row, outline, properties in zip(rows, outlines, _properties(rows), strict=True)
         ]
 
@@ -74,6 +74,7 @@ class Buildings:
     def _table(self, rows: Sequence[Row]) -> GeoDataFrame:
         table = pd.DataFrame(_properties(rows), columns=list(self.kinds), dtype=object)
         table = table.astype({name: DTYPES[kind] for name, kind in self.kinds.items()})
+        table["datetime"] = pd.to_datetime(table["datetime"], utc=True, format="ISO8601").dt.as_unit("ms")
         return GeoDataFrame(table, geometry=geometries(rows), crs=LONLAT)
 
 
@@ -91,4 +92,4 @@ def layer(connection: sa.Connection, collection: str) -> Buildings:
 
 
 def _properties(rows: Sequence[Row]) -> list[Json]:
-    return from_json(f"[{','.join(row[2] for row in rows)}]")
+    return from_json(f"[{','.join(row.properties for row in rows)}]")

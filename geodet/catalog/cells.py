@@ -24,7 +24,7 @@ def place(shapes: Shapes) -> dict[str, list[Any]]:
     bounds = shapely.bounds(shapes)
     size_class = np.searchsorted(SIZES, (bounds[:, 2:] - bounds[:, :2]).max(axis=1))
     cells = size_class << 2 * BITS | _interleave(*_grid(np.nan_to_num(bounds[:, :2], nan=-180)).T)
-    west, south, east, north = np.where(np.isnan(bounds), None, bounds).T.tolist()  # type: ignore[call-overload]
+    west, south, east, north = np.ma.masked_invalid(bounds).T.tolist()
     geometry = shapely.to_wkb(shapes).tolist()
     return {"cell": cells.tolist(), "west": west, "south": south, "east": east, "north": north, "geometry": geometry}
 

@@ -95,7 +95,8 @@ class Compiler:
             case _, [left, right] if op in COMPARISONS:
                 return COMPARISONS[op](*self._alike(left, right))
             case "between", [value, low, high] | [value, [low, high]]:
-                return sa.between(*self._alike(value, low, high))
+                first, least, most = self._alike(value, low, high)
+                return first.between(least, most)
             case "in", [value, list(options)]:
                 first, *rest = self._alike(value, *options)
                 return first.in_(rest)

@@ -42,6 +42,7 @@ def _sqlite(path: Path) -> Engine:
     def configure(connection: Any, _: object) -> None:
         connection.execute("PRAGMA journal_mode = WAL")  # readers never wait for a writer
         connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA journal_size_limit = 0")  # gives back the space that a large run took in the log
         connection.execute("PRAGMA case_sensitive_like = ON")  # as in PostgreSQL and CQL2
         connection.create_function("lower", 1, lambda text: text and text.lower())  # its own knows only ASCII
 

@@ -16,8 +16,9 @@ from geodet.catalog.tables import FOLDERS, FORMAT, METADATA, VERSION
 from geodet.errors import GeodetError
 
 log = logging.getLogger(__name__)
+Marks = set[tuple[str, int]]
 WRITER_LOCK = 0x67656F64  # any number, as long as every server uses the same
-WAIT_SECONDS = 5  # a query waits this long for a new run to be indexed, then answers without it
+WAIT_SECONDS = 5  # queries wait this long for a new run to be indexed, then answer without it
 BUILD_WAIT_SECONDS = 50  # and this long if there is no index at all; clients give up at a minute
 RESCAN_SECONDS = 2  # the least time between searches for files that changed inside a run folder
 RESCAN_SHARE = 0.01  # the most of its time that a server spends on them
@@ -35,50 +36,43 @@ class Index:
         self.problems: dict[str, str] = {}
         """What is wrong with each damaged run folder."""
         self.ready = False
-        self._lock = threading.Lock()
-        self._worker: threading.Thread | None = None
-        self._indexed: object = None
-        self._file, self._rescan_at = self._file_identity(), 0.0
+        self._indexed: Marks = set()
+        self._file = self._file_identity()
+        self._lock, self._worker = threading.Lock(), threading.Thread()
+        self._started = self._rescan_at = 0.0
 
     def refresh(self) -> None:
         """Update the index now, building it anew if it is missing, damaged or of another version."""
-        marks, started = self._marks(), time.monotonic()
         try:
-            changed = self._update()
+            self._update()
         except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
             code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
             if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise
             Path(self.engine.url.database or "").unlink()
-            changed = self._update()
-        self._indexed, self.ready = marks, True
-        self._rescan_at = time.monotonic() + max(
-            RESCAN_SECONDS, (time.monotonic() - started) / RESCAN_SHARE * (not changed)
-        )
+            self._update()
 
     def catch_up(self, wait: float = WAIT_SECONDS) -> None:
         """Refresh in the background if that is due, and wait a while for a run that has just come or gone."""
-        marks, deadline = self._marks(), time.monotonic() + wait
+        marks = self._marks()
         if self._file != self._file_identity():
             self.ready = False
         # Twice, since a refresh that is under way may have looked before the change.
         for _ in range(2):
             behind = not self.ready or marks != self._indexed
             with self._lock:
-                due = behind or time.monotonic() > self._rescan_at
-                if due and not (self._worker and self._worker.is_alive()):
+                if (behind or time.monotonic() > self._rescan_at) and not self._worker.is_alive():
                     self._worker = threading.Thread(target=self._refresh_or_log, daemon=True)
                     self._worker.start()
+                    self._started = time.monotonic()
                 worker = self._worker
-            if behind and worker:
-                worker.join(max(0, deadline - time.monotonic()))
+            if behind:
+                worker.join(max(0, self._started + wait - time.monotonic()))
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """One consistent view of the index, with the runs that are in the folder now."""
-        self.catch_up()
-        if not self.ready:
-            self.catch_up(BUILD_WAIT_SECONDS - WAIT_SECONDS)
+        self.catch_up(WAIT_SECONDS if self.ready else BUILD_WAIT_SECONDS)
         if not self.ready:
             raise NotReadyError
         with self._transaction("BEGIN", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ") as connection:
@@ -91,20 +85,25 @@ class Index:
             self.ready = False  # old answers would pass for current ones
             log.error("The index cannot be updated: %s", getattr(error, "orig", None) or repr(error))
 
-    def _update(self) -> bool:
+    def _update(self) -> None:
+        marks, started = self._marks(), time.monotonic()
         if self._file is None or self._file != self._file_identity():
             self._reconnect()
         # One writer at a time, over all processes.
         with self._transaction("BEGIN IMMEDIATE", f"SELECT pg_advisory_xact_lock({WRITER_LOCK})") as connection:
             self._file = self._file_identity()
-            _prepare(connection)
-            changed = refresh(connection, self.folder)
+            everything = _prepare(connection) or not self.ready or started > self._rescan_at
+            names = {name for name, _ in (marks if everything else marks ^ self._indexed)}
+            names.update(connection.scalars(sa.select(FOLDERS.c.collection).distinct()) if everything else ())
+            changed = refresh(connection, self.folder, names)
             damaged = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.problem > ""))
             problems = {f"{row.collection}/{row.id}": row.problem for row in damaged}
         for name, problem in sorted(problems.items() - self.problems.items()):
             log.warning("Warning: run %s is damaged, and its buildings are left out: %s", name, problem)
-        self.problems = problems
-        return changed
+        if everything:
+            pause = 0 if changed else (time.monotonic() - started) / RESCAN_SHARE
+            self._rescan_at = time.monotonic() + max(RESCAN_SECONDS, pause)
+        self.problems, self._indexed, self.ready = problems, marks, True
 
     def _reconnect(self) -> None:
         """Let go of a SQLite file that was deleted or swapped."""
@@ -117,11 +116,11 @@ class Index:
             connection.exec_driver_sql(postgres if self.database else sqlite)
             yield connection
 
-    def _marks(self) -> dict[str, int]:
+    def _marks(self) -> Marks:
         """A run comes or goes by a rename, which changes the time of its collection's folder."""
         with suppress(OSError):
-            return {entry.name: entry.stat().st_mtime_ns for entry in subfolders(self.folder)}
-        return {}
+            return {(entry.name, entry.stat().st_mtime_ns) for entry in subfolders(self.folder)}
+        return set()
 
     def _file_identity(self) -> int | None:
         with suppress(OSError):
@@ -129,9 +128,12 @@ class Index:
         return None
 
 
-def _prepare(connection: sa.Connection) -> None:
+def _prepare(connection: sa.Connection) -> bool:
+    """Make empty tables, unless this version's are there. Says if it did."""
     present = set(sa.inspect(connection).get_table_names())
-    if not present >= set(METADATA.tables) or connection.scalar(sa.select(FORMAT.c.version)) != VERSION:
-        METADATA.drop_all(connection)
-        METADATA.create_all(connection)
-        connection.execute(FORMAT.insert().values(version=VERSION))
+    if present >= set(METADATA.tables) and connection.scalar(sa.select(FORMAT.c.version)) == VERSION:
+        return False
+    METADATA.drop_all(connection)
+    METADATA.create_all(connection)
+    connection.execute(FORMAT.insert().values(version=VERSION))
+    return True

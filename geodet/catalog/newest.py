@@ -20,14 +20,13 @@ from geodet.boxes import area, intersection, iou
 from geodet.catalog.buildings import standing
 from geodet.catalog.cells import box_shape, near
 from geodet.catalog.selection import Row, geometries
-from geodet.catalog.tables import ASSESSED, BUILDINGS, LAYERS, RUN_SHIFT, of_run
+from geodet.catalog.tables import ASSESSED, BUILDINGS, LAYERS, RUN_SHIFT, SIDES, of_run
 from geodet.lonlat import Plane, extent, span
 
 # Ground counts as assessed under a building if it is so at these places in its box. The corners would not do:
 # a box that the image's edge cuts has them on the very line.
 PROBES = np.array([(0.25, 0.25), (0.25, 0.75), (0.75, 0.25), (0.75, 0.75)])
 SAME_SHARE = 0.5  # of the smaller box, since one of the two may be cut by an image's edge
-SIDES = ["west", "south", "east", "north"]
 COLUMNS = [BUILDINGS.c[name] for name in ("key", "class", "datetime", *SIDES, "geometry")]
 RANK = ["assessed", "datetime", "created"]
 
@@ -76,7 +75,7 @@ def settle(connection: sa.Connection, run: int) -> None:
 
 def _table(rows: Sequence[Row], created: pd.Series) -> pd.DataFrame:
     table = pd.DataFrame([row[: len(COLUMNS) - 1] for row in rows], columns=[column.name for column in COLUMNS[:-1]])
-    for index in np.flatnonzero(table["east"] - table["west"] > 180):  # cut at 180 degrees
+    for index in np.flatnonzero(table["east"] - table["west"] > 180).tolist():  # cut at 180 degrees
         table.loc[index, SIDES] = extent(geometries([rows[index]]))
     run = table["key"].to_numpy() >> RUN_SHIFT
     return table.assign(run=run, created=created[run].to_numpy(), assessed=table.pop("class") != NOT_ASSESSED)

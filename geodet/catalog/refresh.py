@@ -1,7 +1,7 @@
 """Brings the index into line with the run folders."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -20,7 +20,6 @@ from geodet.errors import GeodetError
 from geodet.lonlat import extent
 from geodet.publish.folder import ITEM, RunFolder
 
-Name = tuple[str, str]  # a collection and a run id
 CHUNK = 1000  # runs read between inserts
 WORLD = (-180, -90, 180, 90)
 # All that a folder which was cut short, or edited by hand, can raise.
@@ -36,43 +35,46 @@ DAMAGE = (
 )
 
 
-def subfolders(folder: str | Path) -> Iterator[os.DirEntry[str]]:
+def subfolders(folder: Path) -> Iterator[os.DirEntry[str]]:
     with suppress(OSError), os.scandir(folder) as entries:
         yield from (entry for entry in entries if entry.is_dir() and entry.name[0] != "." and entry.name.isprintable())
 
 
-def stamps(folder: Path) -> dict[Name, str]:
+def refresh(connection: sa.Connection, folder: Path, collections: Iterable[str]) -> bool:
+    """In these collections, drop the runs that are gone or changed, and add the new. Says if there were any."""
+    changed = [_refresh_collection(connection, folder / name) for name in sorted(collections)]
+    if any(changed) and connection.dialect.name == "postgresql":  # its planner takes an unmeasured table for small
+        connection.exec_driver_sql(f"ANALYZE {ITEMS.name}, {BUILDINGS.name}")
+    return any(changed)
+
+
+def _refresh_collection(connection: sa.Connection, home: Path) -> bool:
+    stamps = _stamps(home)
+    known = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.collection == home.name)).all()
+    stale = [row.key for row in known if stamps.get(row.id) != row.stamp]
+    new = sorted(stamps.items() - {(row.id, row.stamp) for row in known})
+    if not (stale or new):
+        return False
+    keys = count((connection.scalar(sa.select(sa.func.max(FOLDERS.c.key))) or 0) + 1)
+    _remove(connection, stale)
+    for start in range(0, len(new), CHUNK):
+        _add(connection, home, [(next(keys), *run) for run in new[start : start + CHUNK]])
+    _summarise(connection, home.name)
+    return True
+
+
+def _stamps(home: Path) -> dict[str, str]:
     """For each run folder, text that changes when its Item or its layers do."""
     found = {}
-    for collection in subfolders(folder):
-        for run in subfolders(collection.path):
-            with suppress(OSError), os.scandir(run.path) as entries:
-                files = {entry.name: entry.stat() for entry in entries if entry.name.endswith((ITEM, ".parquet"))}
-                if ITEM in files:
-                    marks = (f"{file.st_size}:{file.st_mtime_ns}" for file in files.values())
-                    found[collection.name, run.name] = " ".join(sorted(marks))
+    for run in subfolders(home):
+        try:
+            with os.scandir(run.path) as entries:
+                files = [entry.stat() for entry in entries if entry.name.endswith((ITEM, ".parquet"))]
+            if files:
+                found[run.name] = " ".join(sorted(f"{file.st_size}:{file.st_mtime_ns}" for file in files))
+        except OSError:
+            found[run.name] = "unreadable"  # so that it is tried, and reported
     return found
-
-
-def refresh(connection: sa.Connection, folder: Path) -> bool:
-    """Drop the runs that are gone or changed, and add those that are new or changed. Says if there were any."""
-    pending = stamps(folder)
-    known = list(connection.execute(sa.select(FOLDERS.c.key, FOLDERS.c.collection, FOLDERS.c.id, FOLDERS.c.stamp)))
-    stale = []
-    for key, collection, run_id, stamp in known:
-        if pending.get((collection, run_id)) == stamp:
-            del pending[collection, run_id]
-        else:
-            stale.append((key, collection))
-    _remove(connection, [key for key, _ in stale])
-    names, keys = sorted(pending), count(max((row.key for row in known), default=0) + 1)
-    for start in range(0, len(names), CHUNK):
-        _add(connection, folder, {name: (next(keys), pending[name]) for name in names[start : start + CHUNK]})
-    for collection in {collection for collection, _ in names} | {collection for _, collection in stale}:
-        _summarise(connection, collection)
-    if names and connection.dialect.name == "postgresql":  # its planner takes a table it has not measured for small
-        connection.exec_driver_sql(f"ANALYZE {ITEMS.name}, {BUILDINGS.name}")
-    return bool(names or stale)
 
 
 def _remove(connection: sa.Connection, keys: Sequence[int]) -> None:
@@ -85,10 +87,10 @@ def _remove(connection: sa.Connection, keys: Sequence[int]) -> None:
     newest.reconsider(connection, sorted(uncovered - set(keys)))
 
 
-def _add(connection: sa.Connection, folder: Path, runs: Mapping[Name, tuple[int, str]]) -> None:
+def _add(connection: sa.Connection, home: Path, runs: Sequence[tuple[int, str, str]]) -> None:
     items, folders = [], []
-    for (collection, run_id), (key, stamp) in runs.items():
-        run, problem = RunFolder(folder / collection / run_id), None
+    for key, run_id, stamp in runs:
+        run, problem = RunFolder(home / run_id), None
         try:
             items.append(ingest.item_row(run) | {"key": key})
             if run.item["properties"].get("geodet:view") != "ground":
@@ -97,7 +99,7 @@ def _add(connection: sa.Connection, folder: Path, runs: Mapping[Name, tuple[int,
                     newest.settle(connection, key)
         except (*DAMAGE, connection.dialect.loaded_dbapi.DataError) as error:
             problem = f"{error.cause} ({Path(error.where).name})" if isinstance(error, GeodetError) else repr(error)
-        folders.append({"key": key, "collection": collection, "id": run_id, "stamp": stamp, "problem": problem})
+        folders.append({"key": key, "collection": home.name, "id": run_id, "stamp": stamp, "problem": problem})
     ingest.add_items(connection, items)
     connection.execute(FOLDERS.insert(), folders)
 

@@ -17,7 +17,7 @@ from geodet.catalog.fields import Fields
 from geodet.catalog.literals import bbox_shape, geojson_shape, interval
 from geodet.errors import InputError
 
-Row = sa.Row[Any]
+Row = sa.Row[*tuple[Any, ...]]
 BATCH_ROWS = 20_000  # hides the cost of a statement, in some tens of megabytes
 MAX_LIMIT = 10_000  # rows in a page; a larger limit is lowered to it
 
@@ -104,10 +104,12 @@ class Selection:
             return rows, None
         return rows[:limit], base64.urlsafe_b64encode(json.dumps(rows[limit - 1][-len(self.order) :]).encode()).decode()
 
-    def count(self, connection: sa.Connection, most: int) -> int | None:
+    def count(self, connection: sa.Connection, most: int = 0) -> int | None:
         """How many rows there are; None if finding out takes testing the outlines of over `most`."""
         if not self.shapes:
             return connection.scalar(self.statement.with_only_columns(sa.func.count(), maintain_column_froms=True))
+        if not most:
+            return None
         slim = self.statement.with_only_columns(self.table.c.geometry)
         found = len(_first(most + 1, replace(self, statement=slim).batches(connection, most + 1)))
         return found if found <= most else None

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 VERSION = 1
 RUN_SHIFT = 32  # a building's key is its run's key, then its row number in 32 bits
+SIDES = ["west", "south", "east", "north"]
 
 METADATA = sa.MetaData()
 Key = sa.BigInteger().with_variant(sa.Integer, "sqlite")  # which makes it SQLite's own row id
@@ -17,7 +18,7 @@ def _key() -> sa.Column[int]:
 
 def _place() -> list[sa.Column[Any]]:
     """The columns that `cells.place` fills."""
-    sides = [sa.Column(side, sa.Double) for side in ("west", "south", "east", "north")]
+    sides = [sa.Column(side, sa.Double) for side in SIDES]
     return [sa.Column("cell", sa.BigInteger), *sides, sa.Column("geometry", sa.LargeBinary)]
 
 
@@ -28,7 +29,7 @@ FOLDERS = sa.Table(
     "index_folders",
     METADATA,
     _key(),
-    sa.Column("collection", sa.Text),
+    sa.Column("collection", sa.Text, index=True),
     sa.Column("id", sa.Text),
     sa.Column("stamp", sa.Text),
     sa.Column("problem", sa.Text, index=True),
@@ -50,7 +51,7 @@ ITEMS = sa.Table(
     sa.Column("fields", sa.Text),
     sa.Column("document", sa.Text),
     sa.Index("index_items_collection", "collection", "datetime"),
-    sa.Index("index_items_place", "cell", "start_datetime", "end_datetime", "west", "south", "east", "north"),
+    sa.Index("index_items_place", "cell", "start_datetime", "end_datetime", *SIDES),
 )
 
 # The overhead runs. Their place takes in their footprints, which may lie outside the imagery.
@@ -86,7 +87,7 @@ BUILDINGS = sa.Table(
     sa.Column("datetime", sa.Double),
     *_place(),
     sa.Column("properties", sa.JSON),
-    sa.Index("index_buildings_place", "collection", "standing", "cell", "key"),
+    sa.Index("index_buildings_place", "collection", "standing", "cell", "key", *SIDES),
 )
 
 COLLECTIONS = sa.Table(

@@ -1,5 +1,6 @@
 """`geodet serve`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,6 +32,7 @@ def serve(
     config: Annotated[Path | None, Option(help="A YAML file of these settings; options override it.")] = None,
 ) -> None:
     """Serve a results folder: STAC, GIS layers, jobs and a map."""
+    logging.getLogger("stac_fastapi").setLevel(logging.ERROR)  # on import it warns of settings that are not in use
     from geodet.config import read_mapping
     from geodet.service import app
     from geodet.service.settings import ServiceSettings

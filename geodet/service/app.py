@@ -58,6 +58,8 @@ def create_app(settings: ServiceSettings) -> FastAPI:
 def serve(settings: ServiceSettings) -> None:
     if settings.folder.is_file():
         raise InputError(settings.folder, "is a file", "Give the folder that `geodet run --out` wrote")
+    if not settings.folder.exists():
+        print(f"{settings.folder} does not exist yet, so there are no results to show.", file=sys.stderr)
     ipv6 = ":" in settings.host
     try:
         family = socket.AF_INET6 if ipv6 else socket.AF_INET

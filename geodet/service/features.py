@@ -21,7 +21,6 @@ from geodet.service.links import (
     CRS84,
     FILTER_CLASSES,
     GEOJSON,
-    MOST_COUNTED,
     QUERYABLES,
     SCHEMA,
     GeoJSON,
@@ -118,7 +117,7 @@ def items(collection_id: str, page: Annotated[Page, fastapi.Query()], request: R
         if query == Query(filters=[]):
             matched: int | None = sum(buildings.counts.values())
         else:
-            matched = None if page.token else selection.count(connection, MOST_COUNTED) if token else len(rows)
+            matched = None if page.token else selection.count(connection) if token else len(rows)
     return feature_collection(buildings.features(rows), matched, page_links(request, token))
 
 

@@ -31,7 +31,6 @@ FILTER_CLASSES = [
         )
     ),
 ]
-MOST_COUNTED = 2000  # testing more outlines than this, only to count them, would slow the page
 
 
 class GeoJSON(JSONResponse):

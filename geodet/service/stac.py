@@ -1,11 +1,14 @@
 """/stac: the runs as a STAC API, and their files."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import FileResponse
+from pydantic import ConfigDict, model_validator
+from pydantic_core import from_json
 from stac_fastapi.api.app import StacApi
 from stac_fastapi.api.models import ItemCollectionUri, create_get_request_model, create_post_request_model
 from stac_fastapi.extensions import FieldsExtension, FilterExtension, SortExtension, TokenPaginationExtension
@@ -13,6 +16,7 @@ from stac_fastapi.extensions.filter import FilterConformanceClasses
 from stac_fastapi.extensions.filter.client import BaseFiltersClient
 from stac_fastapi.types.config import ApiSettings
 from stac_fastapi.types.core import BaseCoreClient
+from stac_fastapi.types.search import BaseSearchPostRequest
 
 from geodet.catalog import items
 from geodet.catalog.index import Index
@@ -22,7 +26,6 @@ from geodet.publish.stac import new_collection
 from geodet.service.links import (
     FILTER_CLASSES,
     GEOJSON,
-    MOST_COUNTED,
     QUERYABLES,
     SCHEMA,
     GeoJSON,
@@ -36,8 +39,8 @@ from geodet.service.state import Service
 
 PREFIX = "/stac"
 DEFAULT_LIMIT = 10
-# What an Item keeps when `fields` asks for some properties only.
-ESSENTIALS = ("type", "stac_version", "id", "collection", "geometry", "bbox", "links", "assets", "properties.datetime")
+MOST_COUNTED = 2000  # testing more outlines than this, only to count them, would slow the page
+ESSENTIALS = ("type", "stac_version", "id", "collection")  # an Item keeps these when `fields` names others
 # A run folder may come from anyone, so a page in it may run no script and load nothing from elsewhere.
 ASSET_POLICY = "default-src 'none'; img-src 'self' data:; media-src 'self'; style-src 'unsafe-inline'"
 
@@ -54,6 +57,17 @@ def asset(collection_id: str, item_id: str, name: str, service: Service) -> File
     if not (listed and (path := (folder / name).resolve()).is_relative_to(folder) and path.is_file()):
         raise NotFoundError(name, f"is not a file of run {item_id}", "Take the address from the Item's assets")
     return FileResponse(path, media_type=listed.get("type"), headers={"content-security-policy": ASSET_POLICY})
+
+
+class Search(BaseSearchPostRequest):
+    model_config = ConfigDict(extra="forbid")  # a condition that is ignored gives a wrong answer
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_object(cls, body: Any) -> Json:
+        if not isinstance(body, dict):  # stac-pydantic's own checks would crash
+            raise ValueError("a search is a JSON object")
+        return from_json(json.dumps(body))  # which refuses nesting too deep to write into a `next` link
 
 
 class Client(BaseCoreClient, BaseFiltersClient):
@@ -106,6 +120,8 @@ class Client(BaseCoreClient, BaseFiltersClient):
         request, get = given["request"], given.get
         if get("bbox") and get("intersects"):
             raise InputError("bbox", "cannot be given with `intersects`", "Give one of the two")
+        if "query" in request.query_params:
+            raise InputError("query", "is not supported", "Use `filter`")
         conditions = filters(get("filter_expr"), get("filter_lang"), get("filter_crs"))
         conditions += items.one_of("collection", get("collections")) + items.one_of("id", get("ids"))
         query = Query(get("bbox"), get("intersects"), get("datetime"), conditions)
@@ -140,7 +156,7 @@ def add_stac(app: FastAPI, index: Index) -> None:
         client=client,
         extensions=extensions,
         search_get_request_model=create_get_request_model(extensions),
-        search_post_request_model=create_post_request_model(extensions),
+        search_post_request_model=create_post_request_model(extensions, Search),
         items_get_request_model=create_get_request_model(extensions, ItemCollectionUri),
         middlewares=[],  # its own would let every web page in
     )
@@ -180,7 +196,7 @@ def _trimmed(item: Json, fields: Sequence[str]) -> Json:
     rules = {name.strip().lstrip("+-"): name[:1] != "-" for name in sorted(fields, key=lambda name: name[:1] != "-")}
     selective = any(rules.values())
     if selective:
-        rules = {name: True for name in ESSENTIALS if rules.get(name.partition(".")[0], True)} | rules
+        rules = dict.fromkeys(ESSENTIALS, True) | rules
 
     def trim(value: Json, path: str, inherited: bool) -> Json:
         kept = {}

@@ -58,8 +58,9 @@ def test_damaged_folders_cost_only_themselves_and_recover_when_mended(index, tmp
     for name, text in broken.items():
         (tmp_path / "storm" / name).mkdir()
         (tmp_path / "storm" / name / "item.json").write_text(text)
+    (run(tmp_path, "headless", houses(1), day=3).path / "item.json").unlink()
     assert (runs(index), ids(index)) == (["cut", "good"], ["good-0", "good-1"])
-    assert set(index.problems) == {f"storm/{name}" for name in ["cut", *broken]}
+    assert set(index.problems) == {f"storm/{name}" for name in ["cut", "headless", *broken]}
     assert "format version 2" in index.problems["storm/future"]
     cut.write_bytes(whole)
     wait_for(lambda: ids(index) == ["cut-0"])

@@ -9,10 +9,8 @@ TOWN = houses(2500)  # 1,250 m a side
 NAMES = ['=HYPERLINK("http://127.0.0.1/")', "<script>alert(1)</script>", "12, Rue de l'École"]
 
 
-@pytest.fixture(scope="session")
-def results(tmp_path_factory):
+def fill(out):
     """A town whose western 10 columns were flown again, a footprint run, a run on 180 degrees, and two surveys."""
-    out = tmp_path_factory.mktemp("results")
     run(out, "first", TOWN, ground=(0, 0, 1250, 1250))
     run(out, "again", TOWN[:500], ["destroyed"], ground=(0, 0, 250, 1250), day=9)
     footprints = shapes(houses(4), name=[*NAMES, None], floors=[1, 2, 3, 4], public=[True, False, False, True])
@@ -21,6 +19,11 @@ def results(tmp_path_factory):
     survey(out, "photos", [(10, 10)])
     survey(out, "nowhere", [None], collection="surveys")
     return out
+
+
+@pytest.fixture(scope="session")
+def results(tmp_path_factory):
+    return fill(tmp_path_factory.mktemp("results"))
 
 
 @pytest.fixture(scope="session")

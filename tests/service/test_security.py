@@ -86,11 +86,9 @@ def test_only_the_probes_answer_without_the_token(guarded):
 def test_real_clients_can_send_the_token(guarded):
     for way in ({"headers": {"Authorization": f"Bearer {TOKEN}"}}, {"parameters": {"access_token": TOKEN}}):
         assert len(list(Client.open(f"{guarded.url}/stac", **way).search(limit=2).items())) == 6
-    for source in (
-        f"{guarded.url}/features?access_token={TOKEN}",
-        f"{guarded.url.replace('//', f'//me:{TOKEN}@')}/features",
-    ):
-        assert len(geopandas.read_file(f"OAPIF:{source}", layer="storm")) == 2500
+    source = f"OAPIF:{guarded.url}/features"
+    assert len(geopandas.read_file(f"{source}?access_token={TOKEN}", layer="storm")) == 2500
+    assert len(geopandas.read_file(source, layer="storm", USERPWD=f"me:{TOKEN}")) == 2500
     assert guarded.http.get("/stac/", auth=("me", TOKEN), headers={"host": "geodet.internal"}).is_success
 
 

@@ -61,7 +61,7 @@ def test_fields(client):
     def first(*fields):
         return next(client.search(ids=["first"], fields=list(fields)).items_as_dicts())
 
-    assert set(first("properties.geodet:destroyed")["properties"]) == {"datetime", "geodet:destroyed"}
+    assert set(first("properties.geodet:destroyed")["properties"]) == {"geodet:destroyed"}
     assert {"geometry", "assets"} & set(first("-geometry")) == {"assets"}
     assert first("-properties", "properties.title")["properties"] == {"title": "a.tif"}
 
@@ -90,6 +90,7 @@ def test_assets_download_whole_and_in_ranges(client, server):
         ("search?bbox=360000,4100000,361000,4101000", 400, "degrees"),
         ("search?intersects=square", 400, "GeoJSON"),
         ("search?sortby=geometry", 400, "cannot be sorted"),
+        ("search?query={}", 400, "`filter`"),
         ("search?token=page2", 400, "`next` link"),
         ("collections/none/items", 404, "not a collection"),
         ("collections/fiji/items/first", 404, "not a run"),
@@ -99,6 +100,14 @@ def test_mistakes_are_named(server, path, status, words):
     answer = server.http.get(f"/stac/{path}")
     assert answer.status_code == status
     assert words in answer.json()["description"]
+
+
+@pytest.mark.parametrize(
+    "body", ["[]", '{"bbx": [0, 0, 1, 1]}', '{"filter":' + '{"a":' * 400 + "1" + "}" * 401], ids=len
+)
+def test_a_body_that_is_no_search_is_refused(server, body):
+    answer = server.http.post("/stac/search", content=body, headers={"content-type": "application/json"})
+    assert answer.status_code == 400
 
 
 def test_a_new_run_appears_without_a_restart_and_serves_only_its_own_files(server, tmp_path):
