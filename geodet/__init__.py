@@ -9,11 +9,18 @@ if TYPE_CHECKING:
     from distributed import Client
     from geopandas import GeoDataFrame
 
+    from geodet.pipeline.status import Progress
+
 Input = str | os.PathLike[str]
 
 
 def run(
-    inputs: Input | Sequence[Input] = (), *, config: Input | None = None, client: "Client | None" = None, **options: Any
+    inputs: Input | Sequence[Input] = (),
+    *,
+    config: Input | None = None,
+    client: "Client | None" = None,
+    progress: "Progress | None" = None,
+    **options: Any,
 ) -> "GeoDataFrame":
     """Do what `geodet run` does, and return the detections in longitude and latitude.
 
@@ -26,7 +33,8 @@ def run(
     from geodet.publish.folder import RunFolder
     from geodet.settings import RunSettings
 
-    summary = execute(RunSettings.load(config, options | ({"inputs": inputs} if inputs else {})), client=client)
+    settings = RunSettings.load(config, options | ({"inputs": inputs} if inputs else {}))
+    summary = execute(settings, client=client, progress=progress)
     if summary.failures:
         message = f"Partial result: {len(summary.failures)} inputs were not read in full. {summary.failures[0]}"
         warnings.warn(message, stacklevel=2)

@@ -81,7 +81,11 @@ class RunSettings(Settings):
     def _epsg_code(cls, value: Any) -> Any:
         return f"EPSG:{value}" if str(value).isdigit() else value
 
-    @field_validator("datetime")
+    @field_validator("datetime", mode="before")
     @classmethod
-    def _in_utc(cls, time: dt.datetime | None) -> dt.datetime | None:
-        return time and time.replace(tzinfo=time.tzinfo or dt.UTC)
+    def _iso_time(cls, value: Any) -> Any:
+        """Pydantic would take 20240928 for seconds since 1970."""
+        try:
+            return None if value is None else dt.datetime.fromisoformat(str(value))
+        except ValueError:
+            raise ValueError(f"`{value}` is not a date or time such as 2024-09-28 or 2024-09-28T15:00Z") from None

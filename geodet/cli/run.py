@@ -1,5 +1,7 @@
 """`geodet run`: from imagery to a published run."""
 
+import atexit
+import gc
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 PARTIAL, INTERRUPTED = 3, 130
 MOST_LISTED = 20
+# Looking for garbage among the libraries, as they load and again at exit, would be a fifth of a small run.
+GC_ALLOCATIONS = 200_000
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -49,6 +53,8 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Find damaged buildings in overhead imagery. Repeating a command resumes it."""
+    gc.set_threshold(GC_ALLOCATIONS)
+    atexit.register(gc.freeze)
     from geodet.settings import RunSettings
 
     given = {key: value for key, value in context.params.items() if value not in (None, (), []) and value is not False}

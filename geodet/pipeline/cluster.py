@@ -2,7 +2,7 @@
 
 import contextlib
 import uuid
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
@@ -32,22 +32,20 @@ RETRIES = 2
 @dataclass
 class Cluster:
     client: Client
-    poll: Callable[[], None]
+    check: Callable[[], None]
     """Called during every wait. It may raise, to stop the run."""
     device: str
     model: Path
+    processes: Processes | None = None
+    """The workers, if they are this run's own."""
 
     @classmethod
     def local(cls, stack: ExitStack, processes: Processes, check: Callable[[], None]) -> Self:
-        def poll() -> None:
-            check()
-            processes.revive()
-
         scheduler = stack.enter_context(loopback.start_scheduler())
         processes.connect(scheduler.scheduler_address)
         client = stack.enter_context(contextlib.closing(Client(scheduler, set_as_default=False)))
         stack.callback(processes.close)  # First, or the scheduler would wait for their tasks.
-        return cls(client, poll, processes.device, processes.model)
+        return cls(client, check, processes.device, processes.model, processes)
 
     @classmethod
     def existing(cls, client: Client, model: Model, device: str, check: Callable[[], None]) -> Self:
@@ -93,8 +91,11 @@ class Cluster:
             return self.client.submit(call, key=f"geodet-{uuid.uuid4().hex}", priority=-number, retries=RETRIES)
 
     def _outcome(self, future: Future[Any]) -> Any:
+        deaths: Counter[int] = Counter()
         while True:
-            self.poll()
+            self.check()
+            if self.processes:
+                self.processes.revive(deaths)
             with _connected(), contextlib.suppress(TimeoutError):
                 error = future.exception(POLL_SECONDS)
                 if isinstance(error, GeodetError):

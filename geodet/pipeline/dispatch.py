@@ -23,7 +23,7 @@ class Dispatcher:
     """The workers start as soon as this is made."""
 
     def __init__(self, plan: Plan, cluster: Cluster, checkpoint: Checkpoint, progress: Progress) -> None:
-        self._checkpoint, self._progress, self._poll = checkpoint, progress, cluster.poll
+        self._checkpoint, self._progress, self._check = checkpoint, progress, cluster.check
         self._saved = {part.scene.name: checkpoint.numbers(part.scene) for part in plan.scenes}
         missing = [
             task.only(numbers)
@@ -43,7 +43,7 @@ class Dispatcher:
     def results(self, part: ScenePlan) -> Iterator[list[TileResult]]:
         """Each task's tiles. Scenes must be asked for in the plan's order."""
         for task in part.tasks:
-            self._poll()
+            self._check()
             tiles = list(self._checkpoint.load(part.scene, self._saved[part.scene.name].intersection(task.numbers)))
             if len(tiles) < len(task.numbers):
                 tiles += next(self._fresh)

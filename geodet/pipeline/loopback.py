@@ -1,7 +1,6 @@
 """Dask for one machine: on the loopback address only, with no dashboard and no log."""
 
 import asyncio
-import gc
 import logging
 from typing import Any
 
@@ -38,7 +37,6 @@ def serve_worker(scheduler: str, threads: int) -> None:
     async def serve() -> None:
         security = Security(require_encryption=False)
         async with Worker(scheduler, nthreads=threads, memory_limit=0, security=security, **_SERVER) as worker:
-            gc.freeze()
             await worker.finished()
 
     dask.config.set(CONFIG)

@@ -39,9 +39,11 @@ class Output:
 
     def write_results(self, run_id: str, device: str, checkpoint: Checkpoint) -> None:
         plan, settings = self._plan, self._plan.settings
-        corrections = settings.model_dump(mode="json", include={"crs", "datetime"}, exclude_none=True)
-        if settings.bands:
-            corrections["bands"] = ",".join(map(str, settings.bands))
+        corrections = {
+            "crs": settings.crs,
+            "bands": settings.bands and ",".join(map(str, settings.bands)),
+            "datetime": settings.datetime and self._captured[0].isoformat(),
+        }
         run = Run(
             run_id,
             settings.collection,
@@ -53,7 +55,7 @@ class Output:
             GeoDataFrame(self._assembler.coverage, columns=["scene", "status", "geometry"], crs=LONLAT),
             skipped=[Omission(error.where, error.cause) for error in plan.delivery.skipped],
             failed=[Omission(error.where, error.cause) for error in self.failures],
-            corrections=corrections,
+            corrections={name: str(value) for name, value in corrections.items() if value},
             settings=settings.model_dump(include={"min_score", "overlap_m", "allow_coarse"}) | {"device": device},
         )
         overlays = replace(plan.overlays or Overlays(), weak=self._tables(self._weak(checkpoint)))

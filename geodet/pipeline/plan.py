@@ -23,6 +23,8 @@ from geodet.settings import RunSettings
 if TYPE_CHECKING:
     from geodet.assess.overlays import Overlays
 
+# In tiles. Larger tasks decode fewer blocks twice, but lose more when a run is killed.
+TASK_SIDE = 5
 # The last tiles of a run go out in smaller tasks, so that no worker finishes long after the others.
 TAIL_TILES, TAIL_SIDE = 32, 2
 # Where scenes are stacked on the same ground, their thumbnails hold at most this many previews' worth of pixels.
@@ -119,7 +121,7 @@ def _read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "Over
 def _plan_scene(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None, meridian: float) -> ScenePlan:
     footprint = shapely.transform(scene.footprint, lambda lonlat: unwrap(lonlat, meridian))
     frame = Frame(plan_grid(scene, tiling), meridian)
-    return ScenePlan(frame, plan_tasks(scene, tiling, aoi), footprint, aoi and near(aoi, footprint))
+    return ScenePlan(frame, plan_tasks(scene, tiling, aoi, TASK_SIDE), footprint, aoi and near(aoi, footprint))
 
 
 def _with_small_tail(part: ScenePlan, tiling: Tiling) -> list[Task]:

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -21,13 +22,15 @@ from geodet.inference.devices import cuda_devices
 CPU_THREADS = 4
 # Threads per GPU: enough readers to keep it fed, and few enough to bound memory.
 GPU_THREADS = range(2, 9)
+# While one task is awaited. A task that kills its worker is given up sooner, so more means that none can start.
+MOST_DEATHS = 6
 ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
 class Processes:
     def __init__(self, model: Path, device: str, workers: int | None) -> None:
         self.model, self.device, self._address = model, device, ""
-        self._slots = _gpu_slots(workers) if device == "cuda" else _cpu_slots(workers or CPU_COUNT)
+        self._slots = gpu_slots(workers) if device == "cuda" else cpu_slots(workers or CPU_COUNT)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._running = [self._start(*slot) for slot in self._slots]
 
@@ -36,17 +39,20 @@ class Processes:
         for process in self._running:
             self._tell(process)
 
-    def revive(self) -> None:
-        """Replace any process that was killed or crashed. One that Python gave up on would only do so again."""
+    def revive(self, deaths: Counter[int]) -> None:
+        """Replace any process that was killed or crashed, counting each one's deaths in `deaths`."""
         for number, process in enumerate(self._running):
-            if process.poll() == 1:
+            if process.poll() is None:
+                continue
+            _stop(process)
+            deaths[number] += 1
+            if deaths[number] > MOST_DEATHS:
                 self._log.seek(0)
-                cause = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise DeviceError("worker", f"cannot run ({cause})", "Check that geodet is installed in full")
-            if process.poll() is not None:
-                _stop(process)
-                self._running[number] = self._start(*self._slots[number])
-                self._tell(self._running[number])
+                last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                cause = f"keeps dying ({last_words or f'exit status {process.returncode}'})"
+                raise DeviceError("worker", cause, "Check the installation and the memory, or try fewer --workers")
+            self._running[number] = self._start(*self._slots[number])
+            self._tell(self._running[number])
 
     def close(self) -> None:
         for process in self._running:
@@ -65,12 +71,12 @@ class Processes:
             process.stdin.write(f"{self._address}\n".encode())
 
 
-def _cpu_slots(workers: int) -> list[tuple[int, dict[str, str]]]:
+def cpu_slots(workers: int) -> list[tuple[int, dict[str, str]]]:
     count = math.ceil(workers / CPU_THREADS)
     return [((workers + number) // count, {}) for number in range(count)]
 
 
-def _gpu_slots(workers: int | None) -> list[tuple[int, dict[str, str]]]:
+def gpu_slots(workers: int | None) -> list[tuple[int, dict[str, str]]]:
     gpus = cuda_devices()[:workers]
     threads = min(max(CPU_COUNT // len(gpus), GPU_THREADS[0]), GPU_THREADS[-1])
     return [(threads, {"CUDA_VISIBLE_DEVICES": gpu}) for gpu in gpus]
@@ -78,9 +84,9 @@ def _gpu_slots(workers: int | None) -> list[tuple[int, dict[str, str]]]:
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
     """A worker holds nothing worth saving. It may have a child that is compiling the model."""
-    if process.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
-        process.kill()
-    process.communicate()
+    with process:
+        if process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    child.kill()
+            process.kill()

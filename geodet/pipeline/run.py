@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from geodet.errors import InputError
 from geodet.inference.devices import choose_device
 from geodet.inference.models import find_model
 from geodet.pipeline.processes import Processes
@@ -84,7 +85,9 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
             output = Output(plan, draft)
             output.write_detections(dispatcher)
             if output.failures and not dispatcher.tiles["assessed"]:
-                raise output.failures[-1]
+                error = output.failures[-1]
+                shared = "" if cluster.processes else ", and see that the workers can reach it by the same name"
+                raise InputError(error.where, error.cause, error.fix + shared)
             watch.lap("detect and merge")
             watch.report("Writing")
             output.write_results(run_id, cluster.device, checkpoint)
@@ -95,7 +98,7 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
         tiles=dict(dispatcher.tiles),
         failures=list(map(str, output.failures)),
         seconds=watch.seconds,
-        worker_seconds=dict(dispatcher.seconds),
+        worker_seconds={stage: round(seconds, 3) for stage, seconds in dispatcher.seconds.items()},
     )
 
 

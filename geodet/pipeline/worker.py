@@ -5,6 +5,7 @@ later writes the scheduler's address to its standard input.
 """
 
 import contextlib
+import gc
 import os
 import queue
 import signal
@@ -35,6 +36,7 @@ def _detector(folder: Path, device: str) -> Detector:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's business.
+    gc.disable()  # Imports make no garbage, and looking for it is a tenth of their time.
     folder, device, threads = sys.argv[1:]
     addresses: queue.SimpleQueue[str] = queue.SimpleQueue()
 
@@ -54,4 +56,6 @@ def main() -> None:
     import geodet.pipeline.task  # noqa: F401
     from geodet.pipeline.loopback import serve_worker
 
+    gc.freeze()
+    gc.enable()
     serve_worker(addresses.get(), int(threads))

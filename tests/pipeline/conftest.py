@@ -11,6 +11,7 @@ from geodet.demo import write_town
 from geodet.inference.card import Card
 from geodet.inference.models import WEIGHTS, write_card
 from geodet.nets.spec import YoloSpec
+from tests.imagery.servers import s3, web  # noqa: F401
 from tests.pipeline.painted import CLASSES, PaintDetector, save
 
 
