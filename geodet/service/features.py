@@ -17,19 +17,8 @@ from geodet.catalog.database import state_folder
 from geodet.catalog.selection import MAX_LIMIT, Query
 from geodet.errors import InputError
 from geodet.publish.formats import MEDIA_TYPES, write_features
-from geodet.service.links import (
-    CRS84,
-    FILTER_CLASSES,
-    GEOJSON,
-    QUERYABLES,
-    SCHEMA,
-    GeoJSON,
-    Json,
-    feature_collection,
-    filters,
-    link,
-    page_links,
-)
+from geodet.service import ogc
+from geodet.service.links import GEOJSON, SCHEMA, Json, link
 from geodet.service.security import TOKEN_PARAMETER
 from geodet.service.state import Service
 
@@ -52,7 +41,7 @@ class Question(BaseModel):
     filter_crs: str | None = Field(None, alias="filter-crs")
 
     def query(self, buildings: Buildings, request: Request) -> Query:
-        conditions = filters(self.filter, self.filter_lang, self.filter_crs)
+        conditions = ogc.filters(self.filter, self.filter_lang, self.filter_crs)
         ours = {TOKEN_PARAMETER, *(field.alias or name for name, field in type(self).model_fields.items())}
         for name in request.query_params.keys() - ours:
             options = _values(name, request.query_params.getlist(name), buildings.fields.value(name).kind)
@@ -82,7 +71,7 @@ def landing(request: Request) -> Json:
 
 @router.get("/conformance")
 def conformance() -> Json:
-    return {"conformsTo": [*OAFConformanceClasses, *FILTER_CLASSES]}
+    return {"conformsTo": [*OAFConformanceClasses, *ogc.FILTER_CLASSES]}
 
 
 @router.get("/collections")
@@ -106,8 +95,10 @@ def queryables(collection_id: str, request: Request, service: Service) -> JSONRe
     return JSONResponse(fields.schema(_url(request, "collections", collection_id, "queryables")), media_type=SCHEMA)
 
 
-@router.get("/collections/{collection_id}/items", response_class=GeoJSON)
-def items(collection_id: str, page: Annotated[Page, fastapi.Query()], request: Request, service: Service) -> GeoJSON:
+@router.get("/collections/{collection_id}/items", response_class=ogc.GeoJSON)
+def items(
+    collection_id: str, page: Annotated[Page, fastapi.Query()], request: Request, service: Service
+) -> ogc.GeoJSON:
     """Buildings. Any further parameter names a property and its values, as in `class=damaged,destroyed`."""
     with service.index.reading() as connection:
         buildings = layer(connection, collection_id)
@@ -118,15 +109,15 @@ def items(collection_id: str, page: Annotated[Page, fastapi.Query()], request: R
             matched: int | None = sum(buildings.counts.values())
         else:
             matched = None if page.token else selection.count(connection) if token else len(rows)
-    return feature_collection(buildings.features(rows), matched, page_links(request, token))
+    return ogc.feature_collection(buildings.features(rows), matched, ogc.page_links(request, token))
 
 
-@router.get("/collections/{collection_id}/items/{feature_id}", response_class=GeoJSON)
-def item(collection_id: str, feature_id: str, request: Request, service: Service) -> GeoJSON:
+@router.get("/collections/{collection_id}/items/{feature_id}", response_class=ogc.GeoJSON)
+def item(collection_id: str, feature_id: str, request: Request, service: Service) -> ogc.GeoJSON:
     with service.index.reading() as connection:
         feature = layer(connection, collection_id).feature(connection, feature_id)
     links = [link("self", request.url, GEOJSON), link("collection", _url(request, "collections", collection_id))]
-    return GeoJSON(feature | {"links": links})
+    return ogc.GeoJSON(feature | {"links": links})
 
 
 @router.get("/collections/{collection_id}/download", response_class=FileResponse)
@@ -149,7 +140,11 @@ def _url(request: Request, *parts: str) -> str:
 
 def _describe(request: Request, buildings: Buildings, service: Service) -> Json:
     url = _url(request, "collections", buildings.id)
-    links = [link("self", url), link("items", f"{url}/items", GEOJSON), link(QUERYABLES, f"{url}/queryables", SCHEMA)]
+    links = [
+        link("self", url),
+        link("items", f"{url}/items", GEOJSON),
+        link(ogc.QUERYABLES, f"{url}/queryables", SCHEMA),
+    ]
     links += [link("enclosure", f"{url}/download?f={f}", MEDIA_TYPES[f".{f}"], title=f) for f in get_args(Format)]
     damaged = {run: cause for run, cause in service.index.problems.items() if run.startswith(f"{buildings.id}/")}
     return {
@@ -158,7 +153,7 @@ def _describe(request: Request, buildings: Buildings, service: Service) -> Json:
         "description": "Buildings graded by a model"
         + f". Incomplete: {len(damaged)} run(s) unreadable" * bool(damaged),
         "itemType": "feature",
-        "crs": [CRS84],
+        "crs": [ogc.CRS84],
         "extent": buildings.extent,
         "links": links,
         "geodet:counts": buildings.counts,

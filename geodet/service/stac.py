@@ -23,18 +23,8 @@ from geodet.catalog.index import Index
 from geodet.catalog.selection import Query, Row
 from geodet.errors import InputError, NotFoundError
 from geodet.publish.stac import new_collection
-from geodet.service.links import (
-    FILTER_CLASSES,
-    GEOJSON,
-    QUERYABLES,
-    SCHEMA,
-    GeoJSON,
-    Json,
-    feature_collection,
-    filters,
-    link,
-    page_links,
-)
+from geodet.service import ogc
+from geodet.service.links import GEOJSON, SCHEMA, Json, link
 from geodet.service.state import Service
 
 PREFIX = "/stac"
@@ -98,7 +88,7 @@ class Client(BaseCoreClient, BaseFiltersClient):
 
     def get_item(self, item_id: str, collection_id: str, request: Request, **_: Any) -> Any:
         with self.index.reading() as connection:
-            return GeoJSON(_item(request, items.item(connection, collection_id, item_id)))
+            return ogc.GeoJSON(_item(request, items.item(connection, collection_id, item_id)))
 
     def item_collection(self, collection_id: str, **given: Any) -> Any:
         self.get_collection(collection_id, given["request"])
@@ -116,13 +106,13 @@ class Client(BaseCoreClient, BaseFiltersClient):
         body = search_request.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
         return self._search(given | {"request": request}, body)
 
-    def _search(self, given: Json, body: Json | None = None, more_links: Sequence[Json] = ()) -> GeoJSON:
+    def _search(self, given: Json, body: Json | None = None, more_links: Sequence[Json] = ()) -> ogc.GeoJSON:
         request, get = given["request"], given.get
         if get("bbox") and get("intersects"):
             raise InputError("bbox", "cannot be given with `intersects`", "Give one of the two")
         if "query" in request.query_params:
             raise InputError("query", "is not supported", "Use `filter`")
-        conditions = filters(get("filter_expr"), get("filter_lang"), get("filter_crs"))
+        conditions = ogc.filters(get("filter_expr"), get("filter_lang"), get("filter_crs"))
         conditions += items.one_of("collection", get("collections")) + items.one_of("id", get("ids"))
         query = Query(get("bbox"), get("intersects"), get("datetime"), conditions)
         with self.index.reading() as connection:
@@ -130,8 +120,8 @@ class Client(BaseCoreClient, BaseFiltersClient):
             rows, token = selection.page(connection, get("limit") or DEFAULT_LIMIT, get("token"))
             matched = None if get("token") else selection.count(connection, MOST_COUNTED) if token else len(rows)
         found = [_trimmed(_item(request, items.document(row)), get("fields") or ()) for row in rows]
-        return feature_collection(
-            found, matched, [link("root", _root(request)), *more_links, *page_links(request, token, body)]
+        return ogc.feature_collection(
+            found, matched, [link("root", _root(request)), *more_links, *ogc.page_links(request, token, body)]
         )
 
 
@@ -143,7 +133,7 @@ def add_stac(app: FastAPI, index: Index) -> None:
         for part in ("sort", "fields")
     ]
     extensions = [
-        FilterExtension(client=client, conformance_classes=[FilterConformanceClasses.SEARCH, *FILTER_CLASSES]),
+        FilterExtension(client=client, conformance_classes=[FilterConformanceClasses.SEARCH, *ogc.FILTER_CLASSES]),
         SortExtension(conformance_classes=versions),
         FieldsExtension(),
         TokenPaginationExtension(),
@@ -174,7 +164,7 @@ def _url(request: Request, collection: str, *more: str) -> str:
 def _collection(request: Request, row: Row) -> Json:
     url = _url(request, row.id)
     links = [link("self", url), link("root", _root(request)), link("parent", _root(request))]
-    links += [link("items", f"{url}/items", GEOJSON), link(QUERYABLES, f"{url}/queryables", SCHEMA)]
+    links += [link("items", f"{url}/items", GEOJSON), link(ogc.QUERYABLES, f"{url}/queryables", SCHEMA)]
     return new_collection(row.id) | {"license": row.license, "extent": row.extent, "links": links}
 
 

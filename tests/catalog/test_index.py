@@ -45,6 +45,7 @@ def test_a_run_that_is_moved_takes_its_folders_name(index, tmp_path):
 def test_damaged_folders_cost_only_themselves_and_recover_when_mended(index, tmp_path):
     run(tmp_path, "good", houses(2))
     cut = run(tmp_path, "cut", houses(1), day=2).path / "detections.parquet"
+    (run(tmp_path, "headless", houses(1), day=3).path / "item.json").unlink()
     whole = cut.read_bytes()
     cut.write_bytes(whole[:200])
     item = json.loads((tmp_path / "storm/good/item.json").read_text())
@@ -58,7 +59,6 @@ def test_damaged_folders_cost_only_themselves_and_recover_when_mended(index, tmp
     for name, text in broken.items():
         (tmp_path / "storm" / name).mkdir()
         (tmp_path / "storm" / name / "item.json").write_text(text)
-    (run(tmp_path, "headless", houses(1), day=3).path / "item.json").unlink()
     assert (runs(index), ids(index)) == (["cut", "good"], ["good-0", "good-1"])
     assert set(index.problems) == {f"storm/{name}" for name in ["cut", "headless", *broken]}
     assert "format version 2" in index.problems["storm/future"]

@@ -3,6 +3,7 @@ import json
 import socket
 import urllib.request
 
+import pytest
 import requests
 import urllib3
 from click.testing import CliRunner
@@ -49,6 +50,7 @@ def read_schemas_from_disk(monkeypatch, schemas):
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest: lookup(host, *rest) if host == "127.0.0.1" else [])
 
 
+@pytest.mark.filterwarnings("ignore:get_all_items")
 def test_stac_api_validator_finds_no_error(tmp_path, data, new_database, monkeypatch):
     for day in range(1, 13):
         run(tmp_path, f"day-{day}", houses(1), day=day)
