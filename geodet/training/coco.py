@@ -50,7 +50,7 @@ def blaming(path: Path, part: str) -> Iterator[None]:
     """Report whatever goes wrong while parsing as a fault in that `part` of the label file."""
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, SyntaxError) as error:
+    except (OSError, ValueError, OverflowError, KeyError, TypeError, AttributeError, SyntaxError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(path, f"{part}: {cause}", "Correct it, or export the labels again") from None
 

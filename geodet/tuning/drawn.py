@@ -26,7 +26,7 @@ MOST_ENCLOSED = 10
 
 def read_drawn(path: Path, field: str) -> geopandas.GeoSeries:
     """Polygons, indexed by their class name. It is "" for a building that was left ungraded."""
-    frame = read_vector(path)
+    frame = read_vector(path, prefer="labels", keep_blank=True)
     fields = {key(str(name)): name for name in frame.columns.drop(frame.geometry.name)}
     if key(field) not in fields:
         fix = f"Name the one that holds the classes with --class-field; it has: {', '.join(fields.values()) or 'none'}"
@@ -35,6 +35,8 @@ def read_drawn(path: Path, field: str) -> geopandas.GeoSeries:
     # A column of whole numbers arrives as floats once it has an empty value.
     names = ["" if pandas.isna(v) else f"{v:g}" if isinstance(v, float) else str(v).strip() for v in values]
     shapes = frame.geometry.to_numpy()
+    if len(blank := np.flatnonzero(shapely.get_num_coordinates(shapes) == 0)):
+        raise InputError(path, f"feature {blank[0] + 1} has no readable shape", "Draw it again, or delete its row")
     enclosing = shapely.STRtree(shapely.centroid(shapes)).query(shapes, "contains")[0]
     for faulty, cause, fix in (
         (shapely.area(shapes) == 0, "is a point or a line", "Draw each building as a polygon"),

@@ -62,7 +62,8 @@ def folder_sites(
 ) -> list[Site]:
     """Images with no georeference are laid along the equator in name order, by VRTs written to `scratch`."""
     options, resolution_m = settings.scene_options, settings.resolution or model_m
-    sites, east = {}, 0.0
+    sites: dict[Path, Site] = {}
+    east = 0.0
     for image in sorted(images, key=lambda image: image.path):
         try:
             scene = describe(Source(str(image.path)), options)

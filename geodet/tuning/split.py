@@ -32,7 +32,7 @@ def held_out_photos(labels: list[Integers]) -> NDArray[np.bool_]:
 
 
 def _within(points: Floats, bounds: Floats) -> NDArray[np.bool_]:
-    return ((points >= bounds[:2]) & (points < bounds[2:])).all(axis=1)
+    return np.all((points >= bounds[:2]) & (points < bounds[2:]), axis=1)
 
 
 def _halved(points: Floats, bounds: Floats, times: int) -> list[Floats]:

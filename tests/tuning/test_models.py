@@ -1,0 +1,59 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+from geodet.inference.calibration import calibrated
+from geodet.inference.cpu import openvino  # With its telemetry off.
+from geodet.inference.detector import Detector
+from geodet.inference.models import DEFAULT, SHIPPED, find_model, shipped_names
+from geodet.tuning.model_catalog import write_catalog
+from tests.tuning import town
+
+CATALOG = Path(__file__).parents[2] / "catalogs"
+
+
+def documents(folder):
+    return {path.relative_to(folder): json.loads(path.read_bytes()) for path in folder.rglob("*.json")}
+
+
+def test_models_lists_every_card(cli):
+    assert f"{DEFAULT['overhead']} (default)" in cli("models").stdout
+    assert [card["name"] for card in json.loads(cli("models", "--json").stdout)] == shipped_names()
+
+
+def test_the_committed_catalog_is_up_to_date(tmp_path):
+    models = shutil.copytree(SHIPPED, tmp_path / "models")
+    write_catalog([find_model(models / name) for name in shipped_names()], tmp_path / "catalogs")
+    assert documents(tmp_path / "catalogs") == documents(CATALOG), "Run `geodet models --stac catalogs`"
+
+
+def test_catalogs_validate_and_lead_to_the_weights(tmp_path, cli, model, validate):
+    cli("models", model, "--stac", tmp_path)
+    for path in [*CATALOG.rglob("*.json"), *tmp_path.rglob("*.json")]:
+        validate(path)
+    item = json.loads((tmp_path / "roofs/roofs.json").read_bytes())
+    assert (tmp_path / "roofs" / item["assets"]["weights"]["href"]).samefile(model / "weights.safetensors")
+
+
+def test_the_exported_graph_gives_the_detectors_best_box(tmp_path, cli, model):
+    cli("export", model, tmp_path / "roofs.onnx")
+    pixels = np.array(Image.open(town.coco_folder(tmp_path / "town") / "town.png").crop((0, 0, 96, 64)))
+    card = json.loads(onnx.load(tmp_path / "roofs.onnx").metadata_props[0].value)
+
+    graph = openvino.Core().compile_model(tmp_path / "roofs.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    boxes, scores = (graph(pixels[None])[name][0] for name in ("boxes", "scores"))
+
+    (expected,) = Detector(find_model(model)).detect([pixels])
+    best = np.abs(boxes - expected.xyxy[0]).sum(axis=1).argmin()
+    assert boxes[best] == pytest.approx(expected.xyxy[0], abs=0.5)
+    score = calibrated(scores[best], np.array(card["calibration"]["undamaged"]))
+    assert score == pytest.approx(expected.score[0], abs=0.02)
+
+
+def test_export_overwrites_only_onnx_files(cli, model):
+    assert ".onnx" in cli("export", model, model / "card.json", status=2).stderr

@@ -1,0 +1,57 @@
+import pytest
+from typer.testing import CliRunner
+
+from geodet.cli.app import app
+from geodet.errors import OutputError
+from geodet.inference.models import find_model
+from geodet.tuning import finetune
+from tests.tuning import town
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch, model):
+    """`geodet train` in this process, with crops small enough to be quick."""
+    monkeypatch.setattr(finetune, "CROP", 64)
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(
+        app, ["train", *map(str, [*words, "--model", model])], catch_exceptions=False
+    )
+
+
+def test_fine_tuning_learns_the_users_own_classes(tmp_path, train):
+    town.buildings().to_crs(4326).to_file("drawn.shp")
+    inputs = town.draw(tmp_path / "town.tif", 0.3), "--labels", "drawn.shp"
+
+    printed = train(*inputs, "--steps", 80)
+
+    tuned = find_model("trained/drawn")
+    before, after = next(line for line in printed.stdout.splitlines() if line.startswith("toit")).split()[-2:]
+    assert tuned.card.classes == ["undamaged", "toit arraché"]
+    assert float(before) == 0 and float(after) > 0.5
+    assert f"{tuned.card.accuracy['val'].per_class['toit arraché']:.3f}" == after
+    assert "Une ville dessinée." in tuned.card.training_data and "WARNING" not in printed.stderr
+    assert sorted(path.name for path in tuned.folder.iterdir()) == ["card.json", "weights.safetensors"]
+    with pytest.raises(OutputError, match="already holds a model"):
+        train(*inputs)
+
+
+def test_a_worse_model_says_so(tmp_path, train, monkeypatch):
+    monkeypatch.setattr(finetune, "LEARNING_RATE", 0.1)
+    printed = train(town.coco_folder(tmp_path / "town", classes=["undamaged"]), "--steps", 2, "--out", "worse")
+    (failure,) = find_model("worse").card.known_failures
+    assert failure.startswith("Worse than roofs") and failure in printed.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("name: a\nstart_from: b\ndata: {c: 1}\nSteps: 5", [], "unknown key `Steps`"),
+        ("name: a\nstart_from: b\ndata: {c: 1}\nsteps:", [], "`steps`"),
+        ("name: a\nstart_from: b\ndata: {c: 1}", ["--model", "d"], "names its own data and model"),
+        ("", [], "holds no settings"),
+    ],
+)
+def test_a_bad_recipe_is_refused(tmp_path, cli, text, options, message):
+    (tmp_path / "recipe.yaml").write_text(text)
+    assert message in cli("train", "recipe.yaml", *options, cwd=tmp_path, status=2).stderr
+    assert not (tmp_path / "trained").exists()
