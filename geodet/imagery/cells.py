@@ -60,6 +60,7 @@ def _decode_strips(scene: Scene, overview: int | None, window: Window) -> Iterat
             with guarded():  # Never held across a yield, since it belongs to the thread.
                 dataset = open_dataset(scene.href, scene.storage.untrusted, overview)
             with dataset:
+                _check_overview(dataset, scene, overview)
                 (_, bottom), (left, right) = window.crop(dataset.height, dataset.width).toranges()
                 block = dataset.block_shapes[0][0]
                 step = math.ceil(STRIP_PIXELS / (right - left) / block) * block
@@ -74,6 +75,12 @@ def _decode_strips(scene: Scene, overview: int | None, window: Window) -> Iterat
             failures += 1
             if not is_remote(scene.href) or failures > REOPENINGS:
                 raise
+
+
+def _check_overview(dataset: DatasetReader, scene: Scene, overview: int | None) -> None:
+    factor = 1 if overview is None else scene.storage.overviews[overview]
+    if abs(dataset.width - scene.width / factor) > 1:  # Its pixels would land in the wrong place.
+        raise InputError(scene.location, "has an overview of uneven scale", "Rebuild its overviews with gdaladdo")
 
 
 def _decode(dataset: DatasetReader, scene: Scene, window: Window) -> Pixels:

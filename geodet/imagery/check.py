@@ -12,8 +12,8 @@ from rasterio.io import DatasetReader
 
 from geodet.errors import InputError
 from geodet.imagery import remote
-from geodet.imagery.colour import find_colour, named_bands
-from geodet.imagery.gdal import DAMAGED_FIX, block_extent, open_raster
+from geodet.imagery.colour import PATCH, find_colour, has_mask, named_bands
+from geodet.imagery.gdal import DAMAGED_FIX, as_href, block_extent, open_dataset, open_raster
 from geodet.imagery.hrefs import file_name, is_remote, redact
 from geodet.imagery.placement import place
 from geodet.imagery.scene import Colour, Scene, SceneOptions, Source, Storage
@@ -67,10 +67,11 @@ def _describe(source: Source, options: SceneOptions, size: int | None, version: 
             raise InputError(where, f"is truncated: it ends after {size:,} bytes", DAMAGED_FIX)
         placement = place(dataset, href, options)
         colour = find_colour(dataset, where, options.bands or source.bands)
-        storage = _storage(dataset, options.untrusted)
+        storage = _storage(dataset, href, options.untrusted)
         dates = {"option": options.datetime, "stac": source.datetime, "tag": _tagged_date(dataset)}
         origin, date = next(((origin, as_utc(date)) for origin, date in dates.items() if date), (None, None))
-        others = [_local_version(file) for file in storage.files if Path(file).is_file()]
+        # A GIS writes statistics to .aux.xml, and what matters in that file is in the state already.
+        others = [_part_version(as_href(file)) for file in dataset.files[1:] if not file.endswith(".aux.xml")]
         state = (where, size, version, others, placement.crs, placement.transform[:6], colour, date, source.licence)
         return Scene(
             **vars(placement),
@@ -104,6 +105,13 @@ def _local_version(path: str) -> tuple[int | None, str]:
     return status.st_size, f"{status.st_mtime_ns}"
 
 
+def _part_version(href: str) -> object:
+    """Of a sidecar or a VRT's source. If that cannot be read, the tiles that need it will fail."""
+    with suppress(InputError):
+        return remote.version(href) if is_remote(href) else _local_version(href)
+    return None
+
+
 def _is_truncated(dataset: DatasetReader, size: int) -> bool:
     """A truncated TIFF still opens, but its last block then ends beyond the end of the file."""
     if dataset.driver != "GTiff" or not dataset.count:
@@ -117,14 +125,23 @@ def _is_truncated(dataset: DatasetReader, size: int) -> bool:
     return False
 
 
-def _storage(dataset: DatasetReader, untrusted: bool) -> Storage:
+def _storage(dataset: DatasetReader, href: str, untrusted: bool) -> Storage:
+    overviews = dataset.overviews(1)
+    if overviews and has_mask(dataset):
+        with open_dataset(href, untrusted, len(overviews) - 1) as smallest:
+            if _looks_whole(smallest) and not _looks_whole(dataset):
+                overviews = []  # They were built before the mask, and would show what it hides.
     return Storage(
         block=dataset.block_shapes[0],
-        overviews=tuple(dataset.overviews(1)),
+        overviews=tuple(overviews),
         sequential=dataset.driver in {"JPEG", "PNG"},
-        files=tuple(redact(file) for file in dataset.files[1:]),
+        files=tuple(redact(as_href(file)) for file in dataset.files[1:]),
         untrusted=untrusted,
     )
+
+
+def _looks_whole(dataset: DatasetReader) -> bool:
+    return dataset.read_masks(1, out_shape=(PATCH, PATCH)).all()
 
 
 def _tagged_date(dataset: DatasetReader) -> dt.datetime | None:

@@ -48,7 +48,7 @@ def find_colour(dataset: DatasetReader, where: str, bands: Bands | None) -> Colo
     colour = Colour(
         bands,
         alpha=_find_alpha(dataset, bands),
-        has_mask=_has_mask(dataset),
+        has_mask=has_mask(dataset),
         nodata=dataset.nodatavals[bands[0] - 1],
     )
     is_bytes = dataset.dtypes[bands[0] - 1] == "uint8"
@@ -87,18 +87,19 @@ def read_rgb(dataset: DatasetReader, colour: Colour, window: Window) -> tuple[Pi
     if colour.stretch:
         low, high = colour.stretch
         gain = 255 / (high - low)
+        planes = planes if planes.itemsize <= 2 else planes.astype(np.float32, copy=False)
         planes = np.stack([cv2.addWeighted(p, gain, p, 0, -low * gain, dtype=cv2.CV_8U) for p in planes])
     return np.asarray(cv2.merge(list(planes))), valid
 
 
 def read_mask(dataset: DatasetReader, window: Window) -> Mask:
     """The mask of a scene that has one. GDAL would call every pixel valid if it failed to load it."""
-    if not _has_mask(dataset):
+    if not has_mask(dataset):
         raise OSError("its mask could not be loaded")
     return dataset.read_masks(1, window=window) > 0
 
 
-def _has_mask(dataset: DatasetReader) -> bool:
+def has_mask(dataset: DatasetReader) -> bool:
     return dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
 
 

@@ -47,10 +47,14 @@ def open_delivery(inputs: Sequence[str], options: SceneOptions, aoi: shapely.Geo
     """`aoi` is in longitude and latitude. Scenes come in the order of their locations, each with its own name."""
     delivery = Delivery()
     found = find_sources(inputs, options.untrusted)
-    sources = [entry for entry in found if isinstance(entry, Source)]
-    for error in found:
-        if isinstance(error, InputError):
-            (delivery.skipped if isinstance(error, NotImageryError) else delivery.failed).append(error)
+    sources = []
+    for entry in found:
+        if isinstance(entry, InputError):
+            (delivery.skipped if isinstance(entry, NotImageryError) else delivery.failed).append(entry)
+        elif outside := _outside(redact(entry.href), entry.footprint, aoi):  # By its STAC Item, without opening it.
+            delivery.skipped.append(outside)
+        else:
+            sources.append(entry)
     opened = _describe_all(sources, options)
     scenes = [result for result in opened if isinstance(result, Scene)]
     doubles = _doubles(scenes)
@@ -58,13 +62,13 @@ def open_delivery(inputs: Sequence[str], options: SceneOptions, aoi: shapely.Geo
     centres = shapely.STRtree(shapely.centroid([scene.footprint for scene in finer]))
     for source, result in zip(sources, opened, strict=True):
         where = result.location if isinstance(result, Scene) else result.where
-        if reason := doubles.get(_key(where)):
+        if reason := doubles.get(where):
             delivery.skipped.append(InputError(where, reason, "Nothing is lost"))
         elif isinstance(result, InputError):
             (delivery.skipped if _shows_no_ground(source, result, len(sources)) else delivery.failed).append(result)
-        elif aoi is not None and not near(aoi, result.footprint).area:
-            delivery.skipped.append(InputError(where, "lies outside the area of interest", "Check --aoi"))
-        elif source.listed and _is_overview(result, [finer[i] for i in centres.query(result.footprint, "contains")]):
+        elif outside := _outside(where, result.footprint, aoi):
+            delivery.skipped.append(outside)
+        elif (source.listed or not options.allow_coarse) and _is_overview(result, finer, centres):
             cause = f"is a coarse overview ({max(result.metres):.2f} m) of ground that finer files show"
             delivery.skipped.append(InputError(where, cause, "To use it, name it and add --allow-coarse"))
         elif is_coarse(result) and not options.allow_coarse:
@@ -93,28 +97,29 @@ def _shows_no_ground(source: Source, error: InputError, sources: int) -> bool:
     return isinstance(error, NotImageryError) and sources > 1
 
 
-def _is_overview(scene: Scene, inside: list[Scene]) -> bool:
-    return is_coarse(scene) and any(max(other.metres) * MOSAIC_RATIO <= max(scene.metres) for other in inside)
+def _outside(where: str, footprint: shapely.Geometry | None, aoi: shapely.Geometry | None) -> InputError | None:
+    if aoi is None or footprint is None or near(aoi, footprint).area:
+        return None
+    return InputError(where, "lies outside the area of interest", "Check --aoi")
+
+
+def _is_overview(scene: Scene, finer: list[Scene], centres: shapely.STRtree) -> bool:
+    inside = centres.query(scene.footprint, "contains") if is_coarse(scene) else []
+    return any(max(finer[index].metres) * MOSAIC_RATIO <= max(scene.metres) for index in inside)
 
 
 def _doubles(scenes: list[Scene]) -> dict[str, str]:
     """Why each VRT, or else its sources, would show ground twice. Sources are preferred, since they carry dates."""
-    usable = {_key(scene.location) for scene in scenes}
+    usable = {scene.location for scene in scenes}
     reasons = {}
     for mosaic in scenes:
         if suffix(mosaic.href) == ".vrt":
-            parts = {_key(file) for file in mosaic.storage.files if not is_sidecar(file)}
+            parts = {file for file in mosaic.storage.files if not is_sidecar(file)}
             if parts and parts <= usable:
-                reasons[_key(mosaic.location)] = "is a VRT of files that are read themselves"
+                reasons[mosaic.location] = "is a VRT of files that are read themselves"
             else:
                 reasons |= dict.fromkeys(parts, f"is read through {mosaic.name}")
     return reasons
-
-
-def _key(location: str) -> str:
-    """One spelling for a file, whether geodet or GDAL wrote it."""
-    location = location.removeprefix("/vsicurl/").replace("/vsis3/", "s3://")
-    return redact(location) if is_remote(location) else os.path.normpath(location)
 
 
 def _name_apart(scenes: list[Scene]) -> list[Scene]:

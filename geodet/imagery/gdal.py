@@ -1,6 +1,7 @@
 """The one place where rasters are opened, so that GDAL's settings and errors are the same everywhere."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,10 +74,16 @@ def block_extent(dataset: DatasetReader, column: int, row: int, overview: int | 
     return start, start + size
 
 
+def as_href(gdal_path: str) -> str:
+    """A file that GDAL names, as geodet would name it."""
+    href = gdal_path.removeprefix("/vsicurl/").replace("/vsis3/", "s3://")
+    return href if is_remote(href) else os.path.normpath(href)
+
+
 def _gdal_path(href: str) -> str:
     if href.startswith("s3://"):
         return href.replace("s3://", "/vsis3/", 1)
-    return f"/vsicurl/{href}" if is_remote(href) else str(Path(href).absolute())
+    return f"/vsicurl/{href.replace(' ', '%20')}" if is_remote(href) else str(Path(href).absolute())
 
 
 def _check_self_contained(href: str) -> None:
@@ -92,8 +99,7 @@ def _explain(href: str, error: BaseException, untrusted: bool) -> InputError:
         error = error.__cause__
     detail = str(error)
     if "not recognized as" not in detail:
-        query = href.partition("?")[2] if is_remote(href) else ""
-        detail = redact(detail.replace(f"?{query}", "") if query else detail).rstrip(". ")
+        detail = re.sub(r"\?\S*=\S*", "", redact(detail)).rstrip(". ")  # GDAL keeps the query in a bare file name too.
         return InputError(redact(href), f"cannot be read ({detail})", remote.FIX if is_remote(href) else DAMAGED_FIX)
     if untrusted:
         cause = "is not a self-contained image (a VRT is not accepted here)"

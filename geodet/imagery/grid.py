@@ -15,6 +15,8 @@ import numpy as np
 import shapely
 from affine import Affine
 
+from geodet.boxes import Floats
+from geodet.errors import InputError
 from geodet.imagery.placement import to_lonlat
 from geodet.imagery.scene import Bounds, Scene, to_map
 
@@ -22,8 +24,11 @@ SCALE_TOLERANCE = 1.05
 """Pixels this near to the model's size are used as they are: resampling would only blur them."""
 STRIDE = 32
 """The networks pad each side to a multiple of this."""
-MOST_TILES = 64
-"""In one task, which bounds its memory and the work lost if it is interrupted."""
+MOST_TASK_TILES = 64
+"""Bounds a task's memory, and the work lost if it is interrupted."""
+MOST_SCENE_TILES = 1_000_000
+MOST_ZOOM = 8
+"""Coarse imagery that the user insists on is enlarged no further, or one world map would be billions of tiles."""
 
 
 @dataclass(frozen=True)
@@ -153,12 +158,16 @@ def choose_overview(scene: Scene, scale: float) -> tuple[int | None, int]:
 
 
 def plan_grid(scene: Scene, tiling: Tiling) -> Grid:
+    tiling = replace(tiling, resolution_m=max(tiling.resolution_m, max(scene.metres) / MOST_ZOOM))
     scales = [tiling.resolution_m / metres for metres in scene.metres]
     overview, factor = choose_overview(scene, min(scales))
     x, y = (
         _plan_axis(math.ceil(length / factor), scale / factor, tiling, flipped)
         for length, scale, flipped in zip((scene.width, scene.height), scales, scene.flips, strict=True)
     )
+    if x.count * y.count > MOST_SCENE_TILES:
+        cause = f"needs {x.count * y.count:,} tiles, where one file may have {MOST_SCENE_TILES:,}"
+        raise InputError(scene.location, cause, "Give it as several files")
     return Grid(scene, overview, x, y)
 
 
@@ -170,8 +179,8 @@ def plan_tasks(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None = None
     grid = plan_grid(scene, tiling)
     across = down = max(1, side // grid.x.shrink)
     if scene.storage.block[1] >= scene.width:
-        across = min(grid.x.count, MOST_TILES)
-        down = MOST_TILES // across if scene.storage.sequential else 1
+        across = min(grid.x.count, MOST_TASK_TILES)
+        down = MOST_TASK_TILES // across if scene.storage.sequential else 1
     columns, rows = math.ceil(grid.x.count / across), math.ceil(grid.y.count / down)
     groups = defaultdict(list)
     for number in range(len(grid)) if aoi is None else _within(grid, aoi):
@@ -190,7 +199,7 @@ def _within(grid: Grid, aoi: shapely.Geometry) -> list[int]:
     scene = grid.scene
     centre = scene.footprint.centroid.x
 
-    def lonlat(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def lonlat(x: Floats, y: Floats) -> tuple[Floats, Floats]:
         lon, lat = to_lonlat(scene.crs).transform(x, y)
         return (lon - centre + 180) % 360 + centre - 180, lat
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from geodet.errors import InputError
 from geodet.imagery import remote, stac
-from geodet.imagery.hrefs import RASTER_SUFFIXES, file_name, is_remote, is_sidecar, redact, suffix
+from geodet.imagery.hrefs import RASTER_SUFFIXES, SCHEMES, file_name, is_remote, is_sidecar, redact, resolve, suffix
 from geodet.imagery.scene import Source
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -35,7 +35,11 @@ def _identity(href: str) -> str:
 
 
 def _expand(text: str, untrusted: bool) -> list[Source | InputError]:
-    href = text if is_remote(text) else str(Path(text).expanduser())
+    href = text if is_remote(text) else resolve(".", os.path.expanduser(text))  # noqa: PTH111 (never raises)
+    if "://" in text and not text.startswith((*SCHEMES, "file://")):
+        raise InputError(redact(text), "is a kind of URL that geodet does not read", "Use https:// or s3://")
+    if not text.strip():  # As from an unset shell variable. It must not mean the current folder.
+        raise InputError("inputs", "one is blank", "Name a file, folder or URL")
     paths = _list(href)
     if paths is None:
         return stac.find_in_stac(href) if not untrusted and _is_stac(href) else [Source(href)]

@@ -16,7 +16,7 @@ from geodet.boxes import Pixels
 from geodet.errors import InputError
 from geodet.imagery import remote
 from geodet.imagery.gdal import DAMAGED_FIX, block_extent
-from geodet.imagery.hrefs import is_remote, redact
+from geodet.imagery.hrefs import is_remote, redact, suffix
 from geodet.imagery.scene import Scene
 
 GAP_BYTES = 1 << 16
@@ -26,11 +26,12 @@ GAP_BYTES = 1 << 16
 def is_plain_jpeg(dataset: DatasetReader, scene: Scene) -> bool:
     """Whether the blocks are in the scene's own file, and decode to just the pixels that are wanted."""
     return (
-        not scene.storage.files
+        not any(suffix(file) in {".ovr", ".aux"} for file in scene.storage.files)
         and (scene.colour.bands, scene.colour.stretch, scene.colour.nodata) == ((1, 2, 3), None, None)
         and dataset.get_tag_item("COMPRESSION", "IMAGE_STRUCTURE") == "YCbCr JPEG"
-        and dataset.block_shapes[0] == scene.storage.block
-        and not scene.storage.sequential
+        and dataset.get_tag_item("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL"
+        and dataset.get_tag_item("JPEGTABLES", "TIFF", 1) is not None
+        and dataset.block_shapes[0][0] > 1  # GDAL presents one huge strip as single rows.
     )
 
 
@@ -42,7 +43,7 @@ def read_jpeg(dataset: DatasetReader, href: str, window: Window) -> Pixels:
     blocks = sorted((*block_extent(dataset, x, y), x, y) for y, x in product(rows, columns))
     stored = [block for block in blocks if block[0]]
     pixels = (np.empty if stored == blocks else np.zeros)((window.height, window.width, 3), np.uint8)
-    tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", 1) or "FFD8FFD9")
+    tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", 1))
     for (_, _, x, y), data in zip(stored, _fetch(href, [block[:2] for block in stored]), strict=True):
         down, across = y * height - top, x * width - left
         target = pixels[max(down, 0) : down + height, max(across, 0) : across + width]

@@ -72,9 +72,8 @@ def _measure(crs: str, transform: Affine, width: int, height: int) -> Placement:
     """Step one pixel right and one down from the centre, and see where that leads on the ellipsoid."""
     columns = np.append(width / 2 + np.array([0, 1, 0]), _RING * width)
     rows = np.append(height / 2 + np.array([0, 0, 1]), np.roll(_RING, len(_STEPS)) * height)
-    lon, lat = to_lonlat(crs).transform(
-        *np.reshape(transform[:6], (2, 3)) @ [columns, rows, np.ones_like(rows)], errcheck=True
-    )
+    x, y = np.reshape(transform[:6], (2, 3)) @ [columns, rows, np.ones_like(rows)]
+    lon, lat = to_lonlat(crs).transform(x, y, errcheck=True)
     azimuth, _, metres = map(np.array, EARTH.inv(lon[[0, 0]], lat[[0, 0]], lon[1:3], lat[1:3]))
     if not (metres > 0).all() or abs(lon[0]) > 360:
         raise ProjError(crs)

@@ -38,6 +38,7 @@ class Source:
     datetime: dt.datetime | None = None
     licence: str | None = None
     bands: Bands | None = None
+    footprint: shapely.Geometry | None = None
 
 
 @dataclass(frozen=True)

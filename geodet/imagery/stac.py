@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import shapely
+
 from geodet.errors import InputError
 from geodet.imagery import remote
 from geodet.imagery.colour import NotImageryError, named_bands
@@ -101,8 +103,18 @@ def _image(item: Json, origin: _Link, licences: dict[str, str | None]) -> Source
             licences[collection] = _licence(collection)
         licence = licences.get(collection)
     date = asset.get("datetime") or properties.get("datetime") or properties.get("start_datetime")
-    bands = named_bands(_band_names(asset))
-    return Source(href, datetime=dt.datetime.fromisoformat(date) if date else None, licence=licence, bands=bands)
+    return Source(
+        href,
+        datetime=dt.datetime.fromisoformat(date) if date else None,
+        licence=licence,
+        bands=named_bands(_band_names(asset)),
+        footprint=_footprint(item["bbox"]) if item.get("bbox") else None,
+    )
+
+
+def _footprint(bbox: list[float]) -> shapely.Geometry:
+    (west, south, *_), (east, north, *_) = bbox, bbox[len(bbox) // 2 :]
+    return shapely.box(west, south, east + 360 * (east < west), north)
 
 
 def _licence(collection: str) -> str | None:

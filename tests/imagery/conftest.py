@@ -1,3 +1,4 @@
 from tests.imagery.servers import s3, web
+from tests.pipeline.conftest import client
 
-__all__ = ["s3", "web"]
+__all__ = ["client", "s3", "web"]

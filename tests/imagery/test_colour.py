@@ -21,7 +21,13 @@ def read(path, **options):
 @pytest.mark.parametrize("darkening", [1, 4])
 @pytest.mark.parametrize(
     ("dtype", "gain"),
-    [*(("uint16", gain) for gain in (257, 256, 16, 8, 1)), ("int16", 4), ("float32", 1), ("float64", 1 / 255)],
+    [
+        *(("uint16", gain) for gain in (257, 256, 16, 8, 1)),
+        ("int16", 4),
+        ("uint32", 1),
+        ("float32", 1),
+        ("float64", 1 / 255),
+    ],
 )
 def test_8_bit_imagery_in_a_wider_type_keeps_its_pixels(tmp_path, dtype, gain, darkening):
     pixels = land() // darkening

@@ -97,6 +97,13 @@ def test_scenes_outside_the_area_of_interest_are_skipped(flight):
     assert sort(flight, aoi=aoi) == (["a.tif"], ["b.TIF"], [])
 
 
+@pytest.mark.parametrize("text", ["", "ftp://me:secret@127.0.0.1/a.tif"])
+def test_an_input_that_names_nothing_readable(flight, monkeypatch, text):
+    monkeypatch.chdir(flight)
+    (error,) = open_delivery([text], SceneOptions()).failed
+    assert "secret" not in str(error)
+
+
 def test_with_nothing_usable_one_error_says_why(tmp_path):
     with pytest.raises(InputError, match="holds no imagery"):
         open_delivery([str(tmp_path)], SceneOptions()).require_scenes()

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import shapely
 
 from geodet.imagery.delivery import open_delivery
 from geodet.imagery.inputs import find_sources
@@ -59,6 +60,12 @@ def test_a_catalog_gives_dates_and_licences_and_names_what_is_broken(tmp_path):
     (scene,) = delivery.scenes
     assert (scene.datetime.year, scene.datetime_source, scene.licence) == (2024, "stac", "CC-BY-4.0")
     assert [error.where for error in delivery.failed] == [str(tmp_path / "event/gone.json")]
+
+
+def test_an_item_outside_the_area_of_interest_is_not_opened(tmp_path):
+    path = write(tmp_path / "item.json", **item("absent.tif"), bbox=[179, 0, -179, 1])
+    inside, outside = (open_delivery([str(path)], SceneOptions(), shapely.box(x, 0, x + 1, 1)) for x in (-180, 0))
+    assert (len(inside.failed), len(outside.failed), len(outside.skipped)) == (1, 0, 1)
 
 
 def test_an_item_alone_gets_its_collections_licence(tmp_path):

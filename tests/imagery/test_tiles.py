@@ -1,10 +1,12 @@
 """The tile grid, and the pixels that it leads to."""
 
 import pickle
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from affine import Affine
 from hypothesis import given
@@ -14,8 +16,7 @@ from geodet.errors import InputError
 from geodet.imagery import cells
 from geodet.imagery.grid import Tiling, plan_grid, plan_tasks
 from geodet.imagery.read import read_task, read_view
-from geodet.imagery.scene import Scene
-from tests.imagery.made import JPEG, TILING, images_of, land, north_up, pixels_of, save, scene_of
+from tests.imagery.made import JPEG, TILING, assessed_share, images_of, land, north_up, pixels_of, save, scene_of
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def scene(tmp_path_factory):
 )
 def test_tiles_cover_a_scene_once_and_keep_their_overlap(scene, size, metres, flips, transposed, side):
     changes = {"width": size[0], "height": size[1], "metres": metres, "flips": flips, "transposed": transposed}
-    scene = Scene(**vars(scene) | changes)
+    scene = replace(scene, **changes)
     tiles = [tile for task in plan_tasks(scene, Tiling(0.5, 512, 32), side=side) for tile in task.tiles]
     outlines = [tile.outline for tile in tiles]
     assert sorted(tile.number for tile in tiles) == list(range(len(tiles)))
@@ -108,6 +109,27 @@ def test_jpeg_blocks_decode_as_gdal_decodes_them(tmp_path, layout):
     path = save(tmp_path / "a.tif", cv2.blur(land(), (9, 9)), **JPEG | layout)
     through_gdal = pixels_of(path, bands=(3, 2, 1))[..., ::-1]
     assert abs(pixels_of(path) - through_gdal).mean() < 1.5
+
+
+@pytest.mark.parametrize("compression", ["JPEG", "DEFLATE", "NONE", "WEBP"])
+def test_overviews_may_be_stored_unlike_their_image(tmp_path, compression):
+    pixels = cv2.blur(land(1000, 1200), (15, 15))
+    options = {"driver": "COG", "compress": "jpeg", "blocksize": 256, "overview_compress": compression}
+    exact = pixels_of(save(tmp_path / "exact.tif", pixels, north_up(0.25)))
+    assert abs(pixels_of(save(tmp_path / "a.tif", pixels, north_up(0.25), **options)) - exact).mean() < 4
+
+
+def test_overviews_without_the_mask_are_not_used(tmp_path):
+    path = save(tmp_path / "a.tif", land(), north_up(0.25), overviews=[2])
+    with rasterio.open(path, "r+") as raster:
+        raster.write_mask(np.tri(500, 600, dtype=bool))
+    assert assessed_share(scene_of(path)) == pytest.approx(np.tri(500, 600).mean(), abs=0.02)
+
+
+def test_work_is_bounded_for_very_coarse_and_very_large_scenes(scene):
+    assert len(plan_grid(replace(scene, metres=(1e5, 1e5)), TILING)) < 500
+    with pytest.raises(InputError, match="several files"):
+        plan_grid(replace(scene, width=10**7, height=10**7), TILING)
 
 
 def test_a_damaged_block_fails_only_the_tiles_that_need_it(tmp_path):
