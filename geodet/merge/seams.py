@@ -21,8 +21,10 @@ JOINED = -1  # The view of a box made of several pieces.
 
 # The share that two boxes of one building have in common. Neighbours that only touch stay far below it.
 SAME = 0.5
-# A cut box ranks as if its score were this much lower: it loses to a whole one, unless that one is mere noise.
-CUT_PENALTY = 0.3
+# A cut box ranks as if its score were this much lower: it loses to a whole one, unless that one is far weaker.
+CUT_PENALTY = 0.5
+# A piece that scores less than this share of the winner's score does not stretch it.
+NOISE = 0.15
 
 
 def merge_seams(seen: Sightings, reach: float, recency: Floats | None = None) -> tuple[Integers, Sightings]:
@@ -93,9 +95,9 @@ def _is_piece(a: Sightings, b: Sightings, reach: float) -> NDArray[np.bool_]:
 
 
 def _join(seen: Sightings, winner: Integers) -> tuple[Integers, Sightings]:
-    """The cut winners that beat another piece, and each stretched over its pieces. Noise stretches nothing."""
+    """The cut winners that beat another piece, and each stretched over its pieces."""
     lost = np.flatnonzero((winner != np.arange(len(seen))) & _is_cut(seen)[winner])
-    lost = lost[seen["score"][lost] >= CUT_PENALTY**2 * seen["score"][winner[lost]]]
+    lost = lost[seen["score"][lost] >= NOISE * seen["score"][winner[lost]]]
     grown = np.unique(winner[lost])
     members = np.concatenate([grown, lost])
     pieces, group = seen.take(members), np.searchsorted(grown, winner[members])

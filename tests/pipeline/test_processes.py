@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,7 +18,9 @@ import pytest
 from distributed import KilledWorker
 
 import geodet
+from geodet.boxes import iou
 from geodet.errors import DeviceError
+from geodet.inference.devices import cuda_devices
 from geodet.inference.models import DEFAULT, find_model
 from geodet.pipeline.cluster import Cluster
 from geodet.pipeline.processes import Processes
@@ -90,7 +93,7 @@ def test_a_task_that_kills_its_worker_costs_no_other_task():
 
 
 def test_a_worker_that_cannot_start_is_not_restarted_forever(town, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
     with pytest.raises(DeviceError, match="keeps dying"):
         geodet.run(town, out=tmp_path, device="cpu")
 
@@ -115,6 +118,14 @@ def test_running_out_of_room_is_one_clear_error_and_harms_no_earlier_run(town, e
     failed = cli("run", town, "--out", out, "--min-score", 0.5, status=2, preexec_fn=limit)
     assert "disk" in failed.stderr.splitlines()[-1]
     assert {path: path.read_bytes() for path in out.rglob("*.json")} == before
+
+
+@pytest.mark.skipif(not cuda_devices(), reason="there is no GPU")
+def test_a_gpu_finds_the_buildings_that_the_cpu_does(town, expected, tmp_path):
+    found = geodet.run(town, out=tmp_path, device="cuda")
+    overlap = iou(expected.bounds.to_numpy()[:, None] * 1e5, found.bounds.to_numpy() * 1e5)
+    assert found.attrs["device"] == "cuda"
+    assert min((overlap.max(axis=axis) > 0.5).mean() for axis in (0, 1)) > 0.85
 
 
 def test_a_broken_file_among_good_ones_exits_3_and_is_named(town, cli, tmp_path):

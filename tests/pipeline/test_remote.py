@@ -1,15 +1,16 @@
 """Imagery on servers, and a cluster that was started separately, with mutual TLS."""
 
 import shutil
+import socket
+import ssl
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 import pytest
 import trustme
-from distributed import Client, Security
 
 import geodet
 from geodet.errors import DeviceError, InputError
@@ -59,6 +60,16 @@ def wait_for(path):
         time.sleep(0.1)
 
 
+def greeting(cluster, with_certificate):
+    """The first bytes that the scheduler sends, if it will talk at all."""
+    context = ssl.create_default_context(cafile=cluster.tls["ca"])
+    if with_certificate:
+        context.load_cert_chain(cluster.tls["cert"], cluster.tls["key"])
+    plain = socket.create_connection(("127.0.0.1", cluster.address.rpartition(":")[2]), timeout=20)
+    with suppress(ssl.SSLError, ConnectionError), context.wrap_socket(plain, server_hostname="127.0.0.1") as link:
+        return link.recv(8)
+
+
 def test_a_tls_cluster_that_reads_s3_with_the_users_own_model_equals_the_local_run(
     cluster, s3, town, expected, cli, tmp_path
 ):
@@ -79,8 +90,8 @@ def test_a_client_without_the_right_certificate_is_refused(cluster, tmp_path):
         patch.setattr(remote, "CONNECT_SECONDS", 1)
         with pytest.raises(DeviceError, match="cannot connect"):
             remote.connect(cluster.address, Tls(**stranger))
-    with pytest.raises(OSError, match="Timed out|TLS"):
-        Client(cluster.address, security=Security(tls_ca_file=str(cluster.tls["ca"])), timeout=1)
+    assert greeting(cluster, with_certificate=True)
+    assert not greeting(cluster, with_certificate=False)
 
 
 @pytest.mark.parametrize("address", ["tcp://192.0.2.1:8786", "scheduler.invalid:8786", "ws://localhost.invalid:80"])
