@@ -72,7 +72,8 @@ class Building(BaseModel):
         """Such as `crack 2, spalling 1 in 3 files; 1 unread`."""
         found = ", ".join(f"{name} {count}" for name, count in self.counts.items()) or "nothing detected"
         files = f"{len(self.sources)} file{'s' * (len(self.sources) != 1)}"
-        return f"{found} in {files}" + (f"; {len(self.unread)} unread" if self.unread else "")
+        parts = (self.sources and f"{found} in {files}", self.unread and f"{len(self.unread)} unread")
+        return "; ".join(str(part) for part in parts if part)
 
 
 class Survey(BaseModel):

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from geodet.boxes import Boxes, Floats, Pixels, area, intersection
+from geodet.boxes import Boxes, Floats, Pixels, area, intersection, iou
+from geodet.merge.nms import winners
 from geodet.survey.looks import resized
 
 MOTION_SIDE = 400  # Enough pixels to align frames to about 1% of their width.
@@ -44,15 +46,14 @@ class Tracker:
         labels, shown = np.array([track.label for track in self._tracks]), dict[int, Floats]()
         before = self._carried
         for box, score, label in zip(boxes.xyxy, boxes.score.tolist(), boxes.label.tolist(), strict=True):
-            shared = intersection(box, before)
-            same = (labels == label) & (shared > SAME_DAMAGE * np.minimum(area(box), area(before)))
+            same = (labels == label) & _overlap(box, before)
             sighting = Track(label, score, box, seconds)
             if not same.any():
                 index = len(self._tracks)
                 self._tracks.append(sighting)
                 self._carried = np.vstack([self._carried, box])
             else:
-                index = int(np.argmax(same * shared / (area(box) + area(before) - shared)))
+                index = int(np.argmax(same * iou(box, before)))
                 if score > self._tracks[index].score:
                     sighting.frames, self._tracks[index] = self._tracks[index].frames, sighting
             shown[index] = _hull(shown.get(index, box), box)
@@ -62,7 +63,12 @@ class Tracker:
 
     def tracks(self) -> list[Track]:
         dense = len(self._times) > 2 and np.median(np.diff(self._times)) < FLICKER_SECONDS
-        return [track for track in self._tracks if track.frames > 1 or not dense]
+        kept = [number for number, track in enumerate(self._tracks) if track.frames > 1 or not dense]
+        kept.sort(key=lambda number: -self._tracks[number].score)
+        # Two ends of one crack may start as two tracks, and grow together once the middle is seen.
+        boxes, labels = self._carried[kept], np.array([self._tracks[number].label for number in kept])
+        best = winners(boxes, lambda a, b: (labels[a] == labels[b]) & _overlap(boxes[a], boxes[b]))
+        return [self._tracks[kept[rank]] for rank in np.unique(best)]
 
 
 class _Camera:
@@ -94,6 +100,10 @@ def _moved(xyxy: Floats, motion: Floats) -> Floats:
     centre = (xyxy[:, :2] + xyxy[:, 2:]) / 2 @ motion[:, :2].T + motion[:, 2]
     half = (xyxy[:, 2:] - xyxy[:, :2]) / 2 * np.hypot(*motion[:, 0])
     return np.hstack([centre - half, centre + half])
+
+
+def _overlap(a: Floats, b: Floats) -> NDArray[np.bool_]:
+    return intersection(a, b) > SAME_DAMAGE * np.minimum(area(a), area(b))
 
 
 def _hull(a: Floats, b: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from geodet.imagery.photos import read_photo
 from geodet.inference.detector import Detector
-from geodet.inference.models import find_model
+from geodet.inference.models import DEFAULT, find_model
 from geodet.survey.looks import detect_photo
 from tests.survey.made import gps_tags, save_photo, save_video, wall
 
@@ -23,7 +23,7 @@ def test_one_broken_photo_gives_a_partial_result(cli, tmp_path):
 
 def test_an_overhead_model_is_sent_to_the_other_command(cli, tmp_path):
     photo = save_photo(tmp_path / "1.jpg", wall())
-    assert "geodet run" in cli("survey", photo, "--model", "la-yolov5", cwd=tmp_path, status=2).stderr
+    assert "geodet run" in cli("survey", photo, "--model", DEFAULT["overhead"], cwd=tmp_path, status=2).stderr
 
 
 def test_a_real_collapse_is_found_however_the_camera_was_held(cli, data, tmp_path):

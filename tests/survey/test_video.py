@@ -90,3 +90,9 @@ def test_a_crack_counts_once_as_the_camera_comes_closer_and_tilts(tmp_path, surv
 def test_a_box_in_one_frame_counts_only_where_frames_are_far_apart(tmp_path, survey, rate, expected):
     frames = [wall(320, 240, [("collapse", 50, 50, 200, 200)] * (n == 3)) for n in range(6)]
     assert classes(survey(save_video(tmp_path / "a.mp4", frames, rate))[1]) == expected
+
+
+def test_two_ends_of_a_crack_count_once_when_its_middle_is_seen(tmp_path, survey):
+    ends = wall(320, 240, [("crack", 20, 100, 100, 130), ("crack", 220, 100, 300, 130)])
+    whole = wall(320, 240, [("crack", 20, 100, 300, 130)])
+    assert classes(survey(save_video(tmp_path / "a.mp4", [ends] * 3 + [whole] * 3, 5))[1]) == ["crack"]
