@@ -12,7 +12,6 @@ from geodet.inference.models import DEFAULT
 from geodet.merge.tiles import OVERLAP_M
 from geodet.publish.folder import collection_name
 
-Device = Literal["cpu", "cuda"]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -30,7 +29,7 @@ class RunSettings(Settings):
     out: UserPath = Path("geodet-out")
     collection: Annotated[str, AfterValidator(collection_name)] = "default"
     model: str = DEFAULT["overhead"]
-    min_score: float | None = Field(None, gt=0, le=1)
+    min_score: float | None = Field(None, ge=0, le=1)
     """None applies the model's own threshold for each class."""
     overlap_m: float = Field(OVERLAP_M, ge=0, allow_inf_nan=False)
     aoi: UserPath | None = None
@@ -44,7 +43,7 @@ class RunSettings(Settings):
 
     workers: PositiveInt | None = None
     """CPU cores, or GPUs, to use on this machine. None uses all."""
-    device: Literal["auto"] | Device = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
     scheduler: str | None = None
     tls: Tls | None = None
     """None takes the certificates from Dask's own configuration."""

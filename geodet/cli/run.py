@@ -3,6 +3,7 @@
 import atexit
 import gc
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -55,6 +56,7 @@ def run(
     """Find damaged buildings in overhead imagery. Repeating a command resumes it."""
     gc.set_threshold(GC_ALLOCATIONS)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads would spin on the workers' cores.
     from geodet.settings import RunSettings
 
     given = {key: value for key, value in context.params.items() if value not in (None, (), []) and value is not False}

@@ -69,7 +69,8 @@ class Plan:
 
     @property
     def thresholds(self) -> list[float]:
-        return [self.settings.min_score or self.model.card.thresholds[name] for name in self.model.card.classes]
+        card, least = self.model.card, self.settings.min_score
+        return [card.thresholds[name] if least is None else least for name in card.classes]
 
     def checkpoint(self, device: str) -> Path:
         """One for each command, so that it outlasts a change to one of many files."""

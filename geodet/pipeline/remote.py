@@ -35,7 +35,8 @@ def connect(address: str, tls: Tls | None) -> Client:
         return Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         fix = "Check the address, and that the cluster's own authority signed the certificate"
-        raise DeviceError(address, f"cannot connect ({error.__cause__ or error})", fix) from None
+        cause = str(error.__cause__ or error).rpartition(">: ")[2]  # Dask begins with the repr of its connector.
+        raise DeviceError(address, f"cannot connect ({cause})", fix) from None
 
 
 def _is_loopback(address: str) -> bool:
