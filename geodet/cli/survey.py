@@ -33,7 +33,7 @@ def survey(
     if as_json:
         typer.echo(json.dumps({"folder": str(folder), "status": found.status} | found.model_dump(mode="json")))
     else:
-        rows = [(b.name, b.level, b.evidence, b.overhead_class or "") for b in found.buildings]
+        rows = [(b.known_as or b.name, b.level, b.evidence, b.overhead_class or "") for b in found.buildings]
         print_table(("Building", "Indicative level", "Evidence", "From above"), rows)
         unplaced = sum(file.position is None for file in found.observations)
         typer.echo("\nLevels are indicative. No detection does not mean that a building is safe.")

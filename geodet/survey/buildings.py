@@ -17,6 +17,7 @@ REACH_M = 30  # From the far side of a street, with a phone's error of some metr
 SCATTER_M = 200  # Cameras further than this from their middle are not all looking at one building.
 # Other values of a footprint's `class`, such as Overture's `residential`, say nothing about damage.
 OVERHEAD_CLASSES = ("undamaged", "damaged", "destroyed", "not_detected", "not_assessed")
+NAME_COLUMNS = ("name", "address", "osm_id", "id", "@id")
 Result = Observation | Failure
 
 
@@ -68,13 +69,14 @@ def _building(name: str, files: Sequence[Result]) -> Building:
 
 
 def _on_footprint(footprint: GeoDataFrame, files: Sequence[Result]) -> Building:
-    row = footprint.iloc[0]
+    row = footprint.iloc[0].dropna().rename(str.lower)
     # `read_overlays` puts `source_` before the names that it uses itself. Only a run's layer has `building_id`.
-    overhead = row.get("source_class")
-    from_a_run = "source_building_id" in row and isinstance(overhead, str)
+    overhead = str(row.get("source_class", "")).strip().lower()
+    graded = "source_building_id" in row or overhead in OVERHEAD_CLASSES
     return _building(row["building_id"], files).model_copy(
         update={
-            "overhead_class": overhead if from_a_run or str(overhead).lower() in OVERHEAD_CLASSES else None,
+            "overhead_class": overhead if graded and overhead else None,
+            "known_as": next((str(row[column]) for column in NAME_COLUMNS if column in row), None),
             "position": row["geometry"].point_on_surface().coords[0][:2],
             "note": None,
         }

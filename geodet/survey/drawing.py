@@ -20,12 +20,13 @@ _MILLISECOND = Fraction(1, 1000)
 
 def draw(pixels: Pixels, boxes: Boxes, classes: Sequence[str], scale: float = 1) -> Image.Image:
     image, palette = Image.fromarray(pixels), colours(classes)
-    line = max(max(image.size) // 400, 2)
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(7 * line)
+    line = max(max(image.size) // 250, 3)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(6 * line)
     for box, score, label in zip((boxes.xyxy * scale).tolist(), boxes.score, boxes.label, strict=True):
         text, colour = f"{classes[label]} {score:.2f}", palette[classes[label]]
+        pen.rectangle(box, outline="black", width=line + line // 2)  # No colour alone stands out on rubble.
         pen.rectangle(box, outline=colour, width=line)
-        corner = max(min(box[0], image.width - pen.textlength(text, font)), 0), max(box[1] - 9 * line, 0)
+        corner = max(min(box[0], image.width - pen.textlength(text, font)), 0), max(box[1] - 8 * line, 0)
         pen.rectangle(pen.textbbox(corner, text, font, stroke_width=line), fill=colour)
         pen.text(corner, text, "black", font)
     return image

@@ -52,6 +52,8 @@ class Building(BaseModel):
 
     name: str
     """Its folder, or its footprint's `building_id`."""
+    known_as: str | None = None
+    """The name or id that the user's footprints give it."""
     level: Level
     rule: str
     """The row of the rule table that gave the level, in words."""

@@ -8,6 +8,7 @@ from geodet.inference.detector import Detector
 from geodet.inference.models import CARD, WEIGHTS, find_model
 from geodet.survey.run import execute
 from geodet.survey.settings import SurveySettings
+from tests.publish.conftest import validate  # noqa: F401
 from tests.survey.made import CLASSES, PaintRuntime
 
 

@@ -80,6 +80,13 @@ def test_folders_are_buildings_and_a_broken_file_costs_only_itself(tmp_path, sur
     assert all((folder / asset["href"]).is_file() for asset in item["assets"].values())
 
 
+@pytest.mark.parametrize("at", [None, (0, 0)])
+def test_the_item_is_valid_stac(tmp_path, survey, validate, at):
+    folder, _ = survey(photo(tmp_path / "1.jpg", "crack", at=at), photo(tmp_path / "2.jpg"))
+    validate(folder / "item.json")
+    validate(folder.parent / "collection.json")
+
+
 def test_nothing_found_is_not_called_safe(tmp_path, survey):
     folder, found = survey(photo(tmp_path / "<b>house/1.jpg"))
     assert levels(found) == {"<b>house": "not_detected"}
@@ -102,13 +109,14 @@ def test_photos_go_to_the_nearest_footprint_in_metres(tmp_path, survey):
     photo(tmp_path / "day/3.jpg", at=(0, 40))
     photo(tmp_path / "day/far.jpg", "debris", at=(0, -200))
     photo(tmp_path / "day/nowhere.jpg")
-    own = footprints(tmp_path / "f.gpkg", level=[2, 1], **{"class": ["undamaged", "residential"]})
+    own = footprints(tmp_path / "f.gpkg", level=[2, 1], Name=["Café", None], CLASS=["Undamaged ", "residential"])
     folder, found = survey(tmp_path / "day", footprints=own)
     assert [(b.level, b.overhead_class, b.sources) for b in found.buildings] == [
         ("moderate", "undamaged", ["day/1.jpg", "day/2.jpg"]),
         ("not_detected", None, ["day/3.jpg"]),
         ("heavy", None, ["day/far.jpg", "day/nowhere.jpg"]),
     ]
+    assert [b.known_as for b in found.buildings] == ["Café", None, None]
     east = geopandas.read_file(folder / "levels.geojson").iloc[0]
     assert (east["evidence"], east["source_level"], east["indicative"]) == ("spalling 1, crack 1 in 2 files", 2, True)
     assert TOWN.metres(np.array(east.geometry.coords[0])) == pytest.approx((25, 0), abs=0.1)
