@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import cv2
 import numpy as np
 import shapely
 from affine import Affine
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from geodet.boxes import Floats, Pixels
@@ -103,18 +101,16 @@ def read_view(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -> t
 
 
 def _present(scene: Scene, cells: Pixels, width: int, height: int) -> tuple[Pixels, Mask | None]:
-    """Cells resized and turned north-up, and which of them are declared valid, unless all are."""
-
-    def turn(image: NDArray[Any]) -> Pixels:
-        image = resize(image, width, height)
-        for axis in np.flatnonzero(scene.flips):
-            image = cv2.flip(image, 1 - int(axis))
-        return np.asarray(cv2.transpose(image) if scene.transposed else image)
-
+    """Cells turned north-up and resized, and which of them are declared valid, unless all are."""
+    for axis in np.flatnonzero(scene.flips):
+        cells = np.asarray(cv2.flip(cells, 1 - int(axis)))
+    if scene.transposed:
+        cells, width, height = np.asarray(cv2.transpose(cells)), height, width
     if cells.shape[2] == 3:
-        return turn(cells), None
-    valid = turn(cv2.extractChannel(cells, 3)) > 127
-    return turn(cv2.cvtColor(cells, cv2.COLOR_RGBA2RGB)), None if valid.all() else valid
+        return resize(cells, width, height), None
+    pixels, alpha = np.asarray(cv2.cvtColor(cells, cv2.COLOR_RGBA2RGB)), cells[..., 3]
+    valid = resize(alpha, width, height) > 127
+    return resize(pixels, width, height), None if valid.all() else valid
 
 
 def _has_white_collar(scene: Scene) -> bool:

@@ -12,7 +12,7 @@ from tests.imagery.made import save
 
 UTM_15 = "EPSG:32615"
 MISSOURI_FEET = "ESRI:102698"
-TO_ANTIMERIDIAN = 274.51
+TO_ANTIMERIDIAN = 274.49
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +66,12 @@ SAME_PIXELS = {
     "quarter turn": lambda path, p, t: lonlat(path, np.rot90(p), t @ Affine(0, -1, p.shape[1], 1, 0, 0)),
     "across 180": lambda path, p, t: lonlat(path, p, Affine.translation(TO_ANTIMERIDIAN, 0) @ t),
 }
+# In the second, scores near the threshold fall on either side of it. The crop shows how much of that is the model.
 NEW_PIXELS = {
     "feet": lambda path, p, t: warped(path, p, t, MISSOURI_FEET, 1.64),
     "turned 30 degrees": lambda path, p, t: warped(path, p, t, UTM_15, 0.5, 30),
     "overlapping files": cut,
+    "cropped by 7 pixels": lambda path, p, t: lonlat(path, p[7:, 7:], t @ Affine.translation(7, 7)),
 }
 
 
