@@ -113,7 +113,7 @@ def read_coco(path: Path) -> LabelledSet:
                 stack([box for box, _, _ in objects[image["id"]]]),
                 np.array([number for _, number, _ in objects[image["id"]]], np.int64),
                 np.unique(stack(crowds[image["id"]]), axis=0),
-                str(image.get("event") or ""),
+                str(image.get("event") or image.get("source") or ""),
                 sizes[image["id"]],
                 [outline for _, _, outline in objects[image["id"]]],
             )

@@ -22,9 +22,9 @@ from geodet.tuning.prepare import TRAIN, VAL, prepare
 from geodet.tuning.settings import TuningSettings
 from geodet.tuning.writing import writing
 
-# A few hundred labels should nudge the model, not replace what it knows: the rate is a tenth of a new network's,
-# and the steps follow the number of labels.
-LEARNING_RATE, STEPS_PER_LABEL, STEP_RANGE = 2e-4, 2, (200, 5000)
+# A few hundred labels should nudge the model, not replace what it knows. The head must move fast enough to learn
+# new classes, and the backbone slowly. There is one step for each label, within this range.
+LEARNING_RATE, BACKBONE_RATE, STEP_RANGE = 5e-4, 0.2, (300, 5000)
 BATCH, CROP = 8, 256
 
 
@@ -51,14 +51,8 @@ def fine_tune(settings: TuningSettings, progress: Progress | None = None) -> Tun
     if after.mAP < before.mAP:
         warning = f"Worse than {start.card.name} on the held-out labels: mAP {after.mAP:.3f} against {before.mAP:.3f}."
     facts = {"accuracy": {"val": after}, "known_failures": [*model.card.known_failures, *filter(None, [warning])]}
-    return Tuned(
-        write_card(model.folder, model.card.model_copy(update=facts)),
-        taught.counts,
-        held.counts,
-        before,
-        after,
-        warning,
-    )
+    model = write_card(model.folder, model.card.model_copy(update=facts))
+    return Tuned(model, taught.counts, held.counts, before, after, warning)
 
 
 @contextmanager
@@ -94,11 +88,12 @@ def _recipe(settings: TuningSettings, start: Model, taught: LabelledSet, work: P
         # Turning a box by any other angle would loosen it.
         augment=Augmentation(rotate="quarters" if card.view == "overhead" else "no", colour=0.5, sensor=0.5),
         seed=settings.seed,
-        steps=settings.steps or int(np.clip(STEPS_PER_LABEL * labels, *STEP_RANGE)),
+        steps=settings.steps or int(np.clip(labels, *STEP_RANGE)),
         minutes=settings.minutes,
         batch=BATCH if card.view == "overhead" else BATCH // 2,
         crop=CROP if card.view == "overhead" else card.input_size,
         learning_rate=LEARNING_RATE,
+        backbone_rate=BACKBONE_RATE,
         freeze_batch_norm=True,  # Batches this small give noisy statistics.
     )
 

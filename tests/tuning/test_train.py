@@ -18,16 +18,18 @@ def train(tmp_path, monkeypatch, model):
     )
 
 
-def test_fine_tuning_learns_the_users_own_classes(tmp_path, train):
-    town.buildings().to_crs(4326).to_file("drawn.shp")
+def test_fine_tuning_learns_the_users_own_class_and_way_of_drawing(tmp_path, train):
+    """The user draws each roof with its eaves, too large to match what the model finds."""
+    drawn = town.buildings().assign(Class="toit arraché")
+    drawn.set_geometry(drawn.buffer(3)).to_crs(4326).to_file("drawn.shp")
     inputs = town.draw(tmp_path / "town.tif", 0.3), "--labels", "drawn.shp"
 
-    printed = train(*inputs, "--steps", 80)
+    printed = train(*inputs, "--steps", 100)
 
     tuned = find_model("trained/drawn")
-    before, after = next(line for line in printed.stdout.splitlines() if line.startswith("toit")).split()[-2:]
-    assert tuned.card.classes == ["undamaged", "toit arraché"]
-    assert float(before) == 0 and float(after) > 0.5
+    before, after = next(line for line in printed.stdout.splitlines() if "classes ignored" in line).split()[-2:]
+    assert tuned.card.classes == ["toit arraché"]
+    assert float(before) < 0.3 and float(after) > 0.8
     assert f"{tuned.card.accuracy['val'].per_class['toit arraché']:.3f}" == after
     assert "Une ville dessinée." in tuned.card.training_data and "WARNING" not in printed.stderr
     assert sorted(path.name for path in tuned.folder.iterdir()) == ["card.json", "weights.safetensors"]
