@@ -1,5 +1,6 @@
 """Turns a user's labels into two COCO folders at the model's scale: `train`, and `val` from other places."""
 
+import logging
 import math
 from dataclasses import replace
 from itertools import compress
@@ -21,6 +22,7 @@ from geodet.tuning.sites import Site, folder_sites, in_pixels
 from geodet.tuning.split import held_out_ground, held_out_photos
 from geodet.vectors import read_area
 
+log = logging.getLogger(__name__)
 TRAIN, VAL = "train", "val"
 CHIP_PX = 1024
 MIN_LABELS = 8
@@ -33,6 +35,9 @@ MAX_MEGAPIXELS = 1000
 
 def prepare(settings: TuningSettings, card: Card, work: Path) -> tuple[LabelledSet, LabelledSet]:
     """Write both folders into `work`. Returns the labels that are taught, and those that are held out."""
+    if not settings.labels and (settings.aoi or len(settings.inputs) > 1 or not settings.source.is_dir()):
+        fix = "Give one labelled folder with no --aoi, or give imagery with the buildings drawn on it as --labels"
+        raise InputError(settings.inputs[-1], "cannot be trained on without --labels", fix)
     if card.resolution_m is None:
         parts = _split_photos(settings, card, work)
     else:
@@ -41,6 +46,8 @@ def prepare(settings: TuningSettings, card: Card, work: Path) -> tuple[LabelledS
         parts = _split_sites(classes, sites, Tiling(card.resolution_m, CHIP_PX, overlap_m=0), work)
     if not all(any(part.counts.values()) for part in parts):
         raise InputError(settings.source, "has too few labelled places to hold some out", "Label more images or ground")
+    if lost := [name for name in card.classes if name not in parts[0].classes]:
+        log.warning("The labels have no %s, so the new model will never report that.", " or ".join(lost))
     return parts
 
 

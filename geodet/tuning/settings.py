@@ -1,9 +1,8 @@
 """What an evaluation or a fine-tuning is asked to do."""
 
 from pathlib import Path
-from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from geodet.imagery.scene import SceneOptions
 from geodet.settings import RunSettings, UserPath
@@ -31,12 +30,6 @@ class TuningSettings(EvaluationSettings):
     steps: int | None = Field(None, gt=0)
     """None follows the number of labels."""
     seed: int = Field(0, ge=0)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not self.labels and (self.aoi or len(self.inputs) > 1 or not Path(self.inputs[0]).is_dir()):
-            raise ValueError("give one labelled folder, or imagery with --labels (which --aoi needs)")
-        return self
 
     @property
     def source(self) -> Path:

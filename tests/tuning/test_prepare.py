@@ -83,6 +83,7 @@ def test_an_ungraded_building_is_ignored_and_numbers_are_names(tmp_path, caplog)
     corners = [box for image in train.images + val.images for box in image.ignored.round().tolist()]
     assert [12, 12, 36, 36] in corners
     assert "1 features" in caplog.text
+    assert "no undamaged or damaged or destroyed, so the new model will never report that" in caplog.text
 
 
 def changed(row, shape):

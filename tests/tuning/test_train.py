@@ -1,4 +1,5 @@
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from geodet.cli.app import app
@@ -12,6 +13,7 @@ from tests.tuning import town
 def train(tmp_path, monkeypatch, model):
     """`geodet train` in this process, with crops small enough to be quick."""
     monkeypatch.setattr(finetune, "CROP", 64)
+    torch.set_num_threads(1)  # More only wait for each other on so little.
     monkeypatch.chdir(tmp_path)
     return lambda *words: CliRunner().invoke(
         app, ["train", *map(str, [*words, "--model", model])], catch_exceptions=False
