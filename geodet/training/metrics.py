@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from geodet.boxes import Boxes, Floats, Integers, area, intersection, iou
 from geodet.inference.card import Accuracy
+from geodet.merge.index import Index
 from geodet.training.coco import LabelledImage, LabelledSet
 
 HIT, FALSE, IGNORED = 1, 0, -1
@@ -16,14 +17,20 @@ MIN_IOU = 0.5
 COCO_RECALL_STEPS, VOC_RECALL_STEPS = 101, 11
 
 
+def _neighbours(a: Floats, b: Floats) -> tuple[Integers, Integers]:
+    """The rows of `a` and of `b` in every pair that may overlap. A whole orthomosaic has too many to try them all."""
+    pairs = Index(np.vstack([a, b])).pairs_across(len(a)) if len(a) and len(b) else ()
+    rows, columns = np.hstack([np.empty((2, 0), np.int64), *pairs])
+    return rows, columns - len(a)
+
+
 def pair(found: Boxes, truth: LabelledImage, by_class: bool = True) -> Integers:
     """Per detection, the index of the label that it takes, or -1. Best score first, each takes its best free label."""
-    overlap = iou(found.xyxy[:, None], truth.xyxy)
-    close = overlap >= MIN_IOU
-    if by_class:
-        close &= found.label[:, None] == truth.label
-    rows, columns = np.nonzero(close)
-    order = np.lexsort((-overlap[rows, columns], rows, -found.score[rows]))
+    rows, columns = _neighbours(found.xyxy, truth.xyxy)
+    overlap = iou(found.xyxy[rows], truth.xyxy[columns])
+    close = (overlap >= MIN_IOU) & ((found.label[rows] == truth.label[columns]) | (not by_class))
+    order = np.lexsort((-overlap, rows, -found.score[rows]))
+    order = order[close[order]]
     paired, taken = np.full(len(found), -1), set()
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
         if paired[row] < 0 and column not in taken:
@@ -34,8 +41,9 @@ def pair(found: Boxes, truth: LabelledImage, by_class: bool = True) -> Integers:
 
 def match(found: Boxes, truth: LabelledImage, by_class: bool = True) -> NDArray[np.int8]:
     """Per detection: HIT, FALSE, or IGNORED if it hits nothing and lies at least half inside an ignored region."""
-    covered = intersection(found.xyxy[:, None], truth.ignored).max(axis=1, initial=0)
-    excused = (covered > 0) & (covered >= MIN_IOU * area(found.xyxy))
+    rows, columns = _neighbours(found.xyxy, truth.ignored)
+    inside = intersection(found.xyxy[rows], truth.ignored[columns]) >= MIN_IOU * area(found.xyxy[rows])
+    excused = np.isin(np.arange(len(found)), rows[inside])
     return np.select([pair(found, truth, by_class) >= 0, excused], [HIT, IGNORED], FALSE).astype(np.int8)
 
 
