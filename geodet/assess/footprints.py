@@ -20,6 +20,8 @@ _TOLERANCE_M = 5
 """How far a single footprint may lie from its building, beyond its neighbourhood's offset."""
 _WEAK_SHARE = 0.25
 """Weak boxes in rubble are loosely placed, so they need cover only this much of the smaller of the two."""
+_INTACT_SCORE = 0.1
+"""A false `undamaged` turns help away, so that grade needs more than the weakest evidence."""
 _EDGES = ["left", "bottom", "right", "top"]
 _NONE = -1
 
@@ -129,7 +131,8 @@ def _strongest(moved: Floats, hints: pd.DataFrame) -> Integers:
 
 def _grades(strong: pd.DataFrame, weak: pd.DataFrame, seen: NDArray[np.bool_]) -> pd.DataFrame:
     """The columns that footprints gain, from the row of each one's detection and weak box (empty if it has none)."""
-    tests = [strong["class"].notna(), weak["class"].notna()]
+    doubtful = (weak["class"] == "undamaged") & (weak["score"] < _INTACT_SCORE)
+    tests = [strong["class"].notna().to_numpy(), (weak["class"].notna() & ~doubtful).to_numpy(bool)]
     otherwise = np.where(seen, NOT_DETECTED, NOT_ASSESSED).astype(object)
     grades = {
         "class": np.select(tests, [strong["class"].astype(object), weak["class"].astype(object)], otherwise),

@@ -13,10 +13,10 @@ from geopandas import GeoDataFrame
 from geodet.errors import InputError
 from geodet.vectors import LONLAT, read_vector
 
-WEAK_SCORE = 0.05
-"""The lowest score at which a box still says something about a known footprint."""
+WEAK_SCORE = 0.03
+"""The lowest score that still grades a footprint. Below it, on validation imagery, many boxes lie on bare ground."""
 _GRADE_COLUMNS = ("building_id", "class", "score", "evidence", "detection_id", "scene", "datetime")
-_STORAGE_COLUMNS = ("geometry", "bbox", "gpkg_fid")
+_STORAGE_COLUMNS = ("geometry", "bbox", "gpkg_fid", "run_id")
 _PLAIN_VALUES = {"string", "integer", "floating", "mixed-integer-float", "boolean", "date", "datetime", "empty"}
 
 

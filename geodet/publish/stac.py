@@ -15,7 +15,7 @@ from geodet.lonlat import conform, extent, span
 from geodet.publish.folder import FORMAT_VERSION
 from geodet.publish.formats import MEDIA_TYPES
 from geodet.publish.layer import Layer
-from geodet.publish.record import Run, utc_text
+from geodet.publish.record import Run, Source, utc_text
 
 Json = dict[str, Any]
 CATALOG, COLLECTION = "catalog.json", "collection.json"
@@ -67,7 +67,7 @@ def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
             _link("root", f"../../{CATALOG}"),
             _link("parent", f"../{COLLECTION}"),
             _link("collection", f"../{COLLECTION}"),
-            *({"rel": "source", "href": source.href, "title": source.name} for source in run.sources),
+            *({"rel": "source", "href": source.href, "title": source.name} for source in _latest_first(run)),
         ],
         "assets": {
             path.relative_to(folder).as_posix(): _asset(folder, path)
@@ -75,6 +75,15 @@ def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
             if path.is_file()
         },
     }
+
+
+def _latest_first(run: Run) -> list[Source]:
+    """The order in which a map should stack the imagery, from the top."""
+    return sorted(
+        run.sources,
+        key=lambda source: source.captured_utc.timestamp() if source.captured_utc else -np.inf,
+        reverse=True,
+    )
 
 
 def _place(run: Run) -> Json:

@@ -5,14 +5,14 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geodet.errors import InputError, OutputError
+from geodet.errors import GeodetError, InputError, OutputError
 from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_catalog, new_collection, set_children
 
@@ -28,7 +28,7 @@ def check_destination(out: Path, collection: str) -> None:
     for path in (out / CATALOG, out / collection / COLLECTION):
         if path.exists() and "stac_version" not in read_json(path):
             raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")
-    with _explained(out):
+    with explained_writes(out):
         (out / _STAGING / collection).mkdir(parents=True, exist_ok=True)
 
 
@@ -41,7 +41,7 @@ def staging(out: Path, collection: str, run_id: str) -> Iterator[Path]:
     check_destination(out, collection)
     work = out / _STAGING / collection / run_id
     # One place per run, so that the next attempt clears what a killed one left.
-    with _explained(out), FileLock(f"{work}.lock"):
+    with explained_writes(out), FileLock(f"{work}.lock"):
         shutil.rmtree(work, ignore_errors=True)
         try:
             (work / "new").mkdir(parents=True)
@@ -78,7 +78,7 @@ def _collection(home: Path, item: dict[str, Any]) -> dict[str, Any]:
     present.discard(f"./{item['id']}/{ITEM}")
     collection["links"] = [link for link in collection["links"] if link["rel"] != "item" or link["href"] in present]
     for href in sorted(present - {link["href"] for link in collection["links"]}):
-        if (home / href).is_file():
+        with suppress(GeodetError, KeyError, TypeError):  # A damaged neighbour must not cost this run.
             add_item(collection, read_json(home / href), href)
     add_item(collection, item, f"./{item['id']}/{ITEM}")
     return collection
@@ -92,7 +92,8 @@ def _flush(*paths: Path) -> None:
 
 
 @contextmanager
-def _explained(out: Path) -> Iterator[None]:
+def explained_writes(out: Path) -> Iterator[None]:
+    """Turn a failure to write under `out` into a message."""
     try:
         yield
     except (OSError, DataLayerError, DataSourceError) as error:

@@ -77,6 +77,11 @@ def test_weak_evidence_grades_only_what_has_no_detection():
     assert list(grading.buildings["score"][:2]) == [0.8, 0.1]
 
 
+def test_the_faintest_evidence_gives_no_all_clear():
+    weak = detections([HOUSE, HOUSE + 50], ["undamaged", "destroyed"], score=0.04)
+    assert list(graded([HOUSE, HOUSE + 50], [], [weak]).buildings["class"]) == ["not_detected", "destroyed"]
+
+
 def test_failed_ground_and_blank_geometry_are_not_assessed(tmp_path):
     coverage = shapes([[0, 0, 50, 50], [50, 0, 200, 200]], scene=["a.tif"] * 2, status=["assessed", "failed"])
     footprints = shapes([[5, 5, 15, 15], HOUSE, HOUSE, HOUSE])

@@ -93,6 +93,8 @@ def test_the_catalog_follows_runs_that_were_deleted_or_copied_in(tmp_path):
     shutil.rmtree(published(tmp_path / "ours", run=record(id="deleted")).path)
     shutil.copytree(published(tmp_path / "theirs", run=record(id="copied")).path, tmp_path / "ours/storm/copied")
     shutil.rmtree(published(tmp_path / "ours", run=record(collection="dropped")).path.parent)
+    (tmp_path / "ours/storm/half-copied").mkdir()
+    (tmp_path / "ours/storm/half-copied/item.json").write_text('{"type": "Fea')
     published(tmp_path / "ours")
     assert linked(tmp_path / "ours") == ["copied", "run-1"]
 
