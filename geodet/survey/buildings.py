@@ -18,6 +18,8 @@ SCATTER_M = 200  # Cameras further than this from their middle are not all looki
 # Other values of a footprint's `class`, such as Overture's `residential`, say nothing about damage.
 OVERHEAD_CLASSES = ("undamaged", "damaged", "destroyed", "not_detected", "not_assessed")
 NAME_COLUMNS = ("name", "address", "osm_id", "id", "@id")
+SCATTERED = f"its files were taken over {SCATTER_M} m apart; give each building a folder, or use --footprints"
+UNMATCHED = f"these files have no position or no footprint within {REACH_M} m, and are grouped by folder"
 Result = Observation | Failure
 
 
@@ -28,10 +30,11 @@ def assess(results: Sequence[Result], footprints: GeoDataFrame | None, name: str
         position = result.position if isinstance(result, Observation) else None
         row = _nearest(footprints, position) if footprints is not None and position and not name else None
         groups[name or (str(PurePosixPath(result.source).parent) if row is None else row)].append(result)
+    unmatched = None if footprints is None or name else UNMATCHED
     return [
         _on_footprint(footprints.iloc[[key]], files)
         if footprints is not None and isinstance(key, int)
-        else _building(str(key), files)
+        else _building(str(key), files, unmatched)
         for key, files in groups.items()
     ]
 
@@ -44,10 +47,10 @@ def _nearest(footprints: GeoDataFrame, position: Position) -> int | None:
     return int(rows[metres.argmin()]) if (metres <= REACH_M).any() else None
 
 
-def _building(name: str, files: Sequence[Result]) -> Building:
+def _building(name: str, files: Sequence[Result], note: str | None = None) -> Building:
     seen = [file for file in files if isinstance(file, Observation)]
     classes = [[finding.name for finding in file.findings] for file in seen]
-    rule, note = grade(classes), None
+    rule = grade(classes)
     positions, middle = np.array([file.position for file in seen if file.position]), None
     if len(positions):
         plane = Plane(*positions[0])
@@ -55,7 +58,7 @@ def _building(name: str, files: Sequence[Result]) -> Building:
         if np.linalg.norm(metres - np.median(metres, axis=0), axis=1).max() <= SCATTER_M:
             middle = plane.degrees(np.median(metres, axis=0)).round(8).tolist()
         else:
-            note = f"its files were taken over {SCATTER_M} m apart; give each building a folder, or use --footprints"
+            note = note or SCATTERED
     return Building(
         name=name,
         level=rule.level,

@@ -6,17 +6,13 @@ with it, also while it is out of view. A detection that lands on a carried box o
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Boxes, Floats, Pixels, area, intersection, iou
 from geodet.merge.nms import winners
-from geodet.survey.looks import resized
+from geodet.survey.motion import Camera
 
-MOTION_SIDE = 400  # Enough pixels to align frames to about 1% of their width.
-MIN_AGREEING = 8  # Fewer matched corners than this can agree by chance.
-MAX_ZOOM = 2  # No hand-held camera zooms further between two samples.
 SAME_DAMAGE = 0.3  # Share of the smaller box: low, because damage enters the view a piece at a time.
 SHRINK = 0.25  # Per sample. The model often sees only a part of a long crack, and then another part.
 FLICKER_SECONDS = 0.5  # Among samples closer than this, a box that only one of them shows is noise.
@@ -38,7 +34,7 @@ class Tracker:
         self._tracks: list[Track] = []
         self._carried: Floats = np.empty((0, 4))
         self._times: list[float] = []
-        self._camera = _Camera()
+        self._camera = Camera()
 
     def add(self, seconds: float, pixels: Pixels, boxes: Boxes) -> None:
         self._times.append(seconds)
@@ -69,30 +65,6 @@ class Tracker:
         boxes, labels = self._carried[kept], np.array([self._tracks[number].label for number in kept])
         best = winners(boxes, lambda a, b: (labels[a] == labels[b]) & _overlap(boxes[a], boxes[b]))
         return [self._tracks[kept[rank]] for rank in np.unique(best)]
-
-
-class _Camera:
-    def __init__(self) -> None:
-        # Low thresholds, because a plastered wall has little contrast.
-        self._orb = cv2.ORB.create(400, nlevels=3, edgeThreshold=16, fastThreshold=5)
-        self._last: tuple[Floats, cv2.typing.MatLike] | None = None
-
-    def motion(self, pixels: Pixels) -> Floats:
-        """The 2 x 3 shift, turn and zoom from the last frame to this one; none where they cannot be aligned."""
-        grey = cv2.cvtColor(resized(pixels, MOTION_SIDE), cv2.COLOR_RGB2GRAY)
-        corners, looks = self._orb.detectAndCompute(grey, None)
-        if len(corners) < MIN_AGREEING:
-            return np.eye(2, 3)
-        scale = max(pixels.shape[:2]) / MOTION_SIDE
-        points = np.array([corner.pt for corner in corners]) * scale
-        last, self._last = self._last, (points, looks)
-        pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(last[1], looks) if last else ()
-        if last is None or len(pairs) < MIN_AGREEING:
-            return np.eye(2, 3)
-        old, new = np.array([(pair.queryIdx, pair.trainIdx) for pair in pairs]).T
-        motion, agree = cv2.estimateAffinePartial2D(last[0][old], points[new], ransacReprojThreshold=3 * scale)
-        aligned = agree.sum() >= MIN_AGREEING and 1 / MAX_ZOOM < np.hypot(*motion[:, 0]) < MAX_ZOOM
-        return np.asarray(motion, float) if aligned else np.eye(2, 3)
 
 
 def _moved(xyxy: Floats, motion: Floats) -> Floats:

@@ -117,6 +117,7 @@ def test_photos_go_to_the_nearest_footprint_in_metres(tmp_path, survey):
         ("heavy", None, ["day/far.jpg", "day/nowhere.jpg"]),
     ]
     assert [b.known_as for b in found.buildings] == ["Café", None, None]
+    assert "no footprint within 30 m" in found.buildings[2].note
     east = geopandas.read_file(folder / "levels.geojson").iloc[0]
     assert (east["evidence"], east["source_level"], east["indicative"]) == ("spalling 1, crack 1 in 2 files", 2, True)
     assert TOWN.metres(np.array(east.geometry.coords[0])) == pytest.approx((25, 0), abs=0.1)

@@ -6,7 +6,7 @@ import pytest
 from geodet.errors import InputError
 from geodet.imagery import video
 from geodet.imagery.video import open_video
-from tests.survey.made import pan, save_video, wall
+from tests.survey.made import PAINT, pan, save_video, wall
 
 
 def samples(path):
@@ -96,3 +96,9 @@ def test_two_ends_of_a_crack_count_once_when_its_middle_is_seen(tmp_path, survey
     ends = wall(320, 240, [("crack", 20, 100, 100, 130), ("crack", 220, 100, 300, 130)])
     whole = wall(320, 240, [("crack", 20, 100, 300, 130)])
     assert classes(survey(save_video(tmp_path / "a.mp4", [ends] * 3 + [whole] * 3, 5))[1]) == ["crack"]
+
+
+def test_a_crack_on_a_bare_wall_counts_once(tmp_path, survey):
+    bare = np.full((360, 1000, 3), 200, np.uint8)
+    bare[:, 500:510] = PAINT["crack"]
+    assert classes(survey(save_video(tmp_path / "a.mp4", pan(bare, range(0, 520, 30)), 5))[1]) == ["crack"]
