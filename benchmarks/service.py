@@ -74,6 +74,7 @@ def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
             during.append(milliseconds(page()))
         assert status["status"] == "successful", status
         figures["bbox page while a job runs, p95 ms"] = float(np.percentile(during, 95))
+    Index(out).refresh()
     figures["geodet search, whole process, s"] = process([*GEODET, "search", out, "--bbox", "-85,30,-84.9,30.1"])[0]
     return figures
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from geopandas import GeoDataFrame
 from pydantic_core import from_json
 
+from geodet.assess.overlays import apart_from
 from geodet.catalog.cells import EVERYWHERE, ranges
 from geodet.catalog.fields import Fields, Kinds
 from geodet.catalog.selection import Order, Query, Row, Selection, geometries
@@ -75,7 +76,8 @@ class Buildings:
         table = pd.DataFrame(_properties(rows), columns=list(self.kinds), dtype=object)
         table = table.astype({name: DTYPES[kind] for name, kind in self.kinds.items()})
         table["datetime"] = pd.to_datetime(table["datetime"], utc=True, format="ISO8601").dt.as_unit("ms")
-        return GeoDataFrame(table, geometry=geometries(rows), crs=LONLAT)
+        # Two runs may spell a column in different case, which a GeoPackage cannot hold.
+        return apart_from(GeoDataFrame(table, geometry=geometries(rows), crs=LONLAT), ())
 
 
 def layers(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Buildings]:

@@ -86,12 +86,11 @@ class Index:
             log.error("The index cannot be updated: %s", getattr(error, "orig", None) or repr(error))
 
     def _update(self) -> None:
-        marks, started = self._marks(), time.monotonic()
         if self._file is None or self._file != self._file_identity():
             self._reconnect()
         # One writer at a time, over all processes.
         with self._transaction("BEGIN IMMEDIATE", f"SELECT pg_advisory_xact_lock({WRITER_LOCK})") as connection:
-            self._file = self._file_identity()
+            self._file, marks, started = self._file_identity(), self._marks(), time.monotonic()
             everything = _prepare(connection) or not self.ready or started > self._rescan_at
             names = {name for name, _ in (marks if everything else marks ^ self._indexed)}
             names.update(connection.scalars(sa.select(FOLDERS.c.collection).distinct()) if everything else ())

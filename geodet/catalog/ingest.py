@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 import sqlalchemy as sa
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from geodet.catalog.cells import box_shape, place
 from geodet.catalog.fields import Kind, Kinds, merge_kinds
@@ -60,28 +60,32 @@ def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, 
     assessed = {"run": [key] * len(ground), "datetime": captured, "geometry": shapely.to_wkb(ground).tolist()}
     insert(connection, ASSESSED, assessed)
 
-    added: Kinds = {"run_id": "string"}
-    kinds, reach, first = [], [extent(ground)], key << RUN_SHIFT
+    kinds: list[Kinds] = []
+    reach, first = [extent(ground)], key << RUN_SHIFT
     for name in ("buildings", "unmatched") if run.has("buildings") else ("detections",):
         layer = run.layer(name)
-        kinds.append({field.name: _kind(field.type) for field in layer.schema if field.name != "geometry"})
+        # Beside footprints, `id` is left to the user's own column of that name.
+        names = ["detection_id" if (name, each) == ("unmatched", "id") else each for each in layer.schema.names[:-1]]
+        kinds.append(dict(zip(names, map(_kind, layer.schema.types), strict=False)) | {"run_id": "string"})
         for batch in layer.batches():
             shapes = shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
+            values = zip(*map(_values, batch.columns[:-1]), repeat(run.path.name))
             columns = {
-                "key": range(first, first := first + len(batch)),
+                "key": range(first, first + len(batch)),
                 "collection": [collection] * len(batch),
                 "standing": [True] * len(batch),
                 "feature": batch["building_id" if name == "buildings" else "id"].to_pylist(),
                 "class": batch["class"].to_pylist(),
                 "score": batch["score"].to_pylist(),
                 "datetime": _times(batch["datetime"].to_pandas(), item["datetime"]),
-                "properties": _properties(batch, run.path.name),
+                "properties": [_json(dict(zip(kinds[-1], row, strict=True))) for row in values],
             }
             insert(connection, BUILDINGS, columns | place(shapes))
             reach.append(extent(shapes))
+            first += len(batch)
     bounds = span(np.array([box for box in reach if box], float).reshape(-1, 4))
     row = {"key": key, "collection": collection, "created": item["created"], "classes": _json(list(run.counts))}
-    columns = {name: [value] for name, value in row.items()} | {"fields": [_json(merge_kinds([*kinds, added]))]}
+    columns = {name: [value] for name, value in row.items()} | {"fields": [_json(merge_kinds(kinds))]}
     insert(connection, LAYERS, columns | place(np.array([bounds and box_shape(bounds)], object)))
 
 
@@ -97,19 +101,11 @@ def insert(connection: sa.Connection, table: sa.Table, columns: Columns) -> None
                 copy.write_row(row)
 
 
-def _properties(batch: pa.RecordBatch, run_id: str) -> list[str]:
-    names, columns = [], []
-    for name in batch.schema.names[:-1]:
-        # A column has few distinct times, and making each a Python object is slow.
-        column = batch[name]
-        if pa.types.is_timestamp(column.type):
-            coded = column.dictionary_encode()
-            column = pa.array([_json(time)[1:-1] for time in coded.dictionary.to_pylist()], pa.string()).take(
-                coded.indices
-            )
-        names.append(name)
-        columns.append(column.to_pylist())
-    return [_json(dict(zip([*names, "run_id"], row, strict=True))) for row in zip(*columns, repeat(run_id))]
+def _values(column: pa.Array) -> list[Any]:
+    if pa.types.is_timestamp(column.type):  # few are distinct, and making each a Python object is slow
+        coded = column.dictionary_encode()
+        column = pa.array(to_jsonable_python(coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    return column.to_pylist()
 
 
 def _json(value: Any) -> str:

@@ -74,7 +74,7 @@ def settle(connection: sa.Connection, run: int) -> None:
 
 
 def _table(rows: Sequence[Row], created: pd.Series) -> pd.DataFrame:
-    table = pd.DataFrame([row[: len(COLUMNS) - 1] for row in rows], columns=[column.name for column in COLUMNS[:-1]])
+    table = pd.DataFrame(map(tuple, rows), columns=rows[0]._fields)[[column.name for column in COLUMNS[:-1]]]
     for index in np.flatnonzero(table["east"] - table["west"] > 180).tolist():  # cut at 180 degrees
         table.loc[index, SIDES] = extent(geometries([rows[index]]))
     run = table["key"].to_numpy() >> RUN_SHIFT

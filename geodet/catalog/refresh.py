@@ -108,7 +108,7 @@ def _summarise(connection: sa.Connection, name: str) -> None:
     connection.execute(COLLECTIONS.delete().where(COLLECTIONS.c.id == name))
     c = ITEMS.c
     own = c.collection == name
-    items = list(connection.execute(sa.select(c.start_datetime, c.end_datetime, c.license, c.geometry).where(own)))
+    items = connection.execute(sa.select(c.start_datetime, c.end_datetime, c.license, c.geometry).where(own)).all()
     if not items:
         return
     licences = {item.license for item in items}

@@ -18,6 +18,7 @@ from geodet.catalog.literals import bbox_shape, geojson_shape, interval
 from geodet.errors import InputError
 
 Row = sa.Row[*tuple[Any, ...]]
+Select = sa.Select[*tuple[Any, ...]]
 BATCH_ROWS = 20_000  # hides the cost of a statement, in some tens of megabytes
 MAX_LIMIT = 10_000  # rows in a page; a larger limit is lowered to it
 
@@ -65,7 +66,7 @@ class Selection:
     """Rows in an order whose last key is unique. Pages resume after a row, not at an offset, so all cost alike."""
 
     table: sa.Table
-    statement: sa.Select[Any]
+    statement: Select
     order: Sequence[Order]
     shapes: Sequence[shapely.Geometry] = ()
     """Every row touches all of these. SQL tests the bounds, and shapely the outlines."""
@@ -74,20 +75,18 @@ class Selection:
 
     def batches(
         self, connection: sa.Connection, size: int = BATCH_ROWS, after: Sequence[Any] = ()
-    ) -> Iterator[list[Row]]:
-        """Lists of rows, none empty. A row ends with its sort keys."""
+    ) -> Iterator[Sequence[Row]]:
+        """Batches of rows, none empty. A row ends with its sort keys."""
         statement = (
             self.statement.add_columns(*(key.sql.label(f"order_{n}") for n, key in enumerate(self.order)))
             .where(*(overlaps(self.table, shape) for shape in self.shapes))
-            .where(*[self.table.c.cell.between(sa.bindparam("low"), sa.bindparam("high"))][: len(self.ranges)])
             .order_by(*map(_sorted, self.order))
             .limit(size)
         )
-        for low, high in self.ranges or [(0, 0)]:
-            while not (self.ranges and after and after[0] > high):
-                resumed = statement.where(_after(self.order, after)) if after else statement
-                start = max(low, after[0]) if self.ranges and after else low
-                found = rows = list(connection.execute(resumed, {"low": start, "high": high}))
+        parts: Sequence[Sequence[int]] = self.ranges or [()]
+        for cells in parts:
+            while (resumed := self._resumed(statement, cells, after)) is not None:
+                found = rows = connection.execute(resumed).all()
                 for shape in self.shapes:
                     found = _where(shapely.intersects, shape, found)
                 if found:
@@ -95,6 +94,15 @@ class Selection:
                 if len(rows) < size:
                     break
                 after = rows[-1][-len(self.order) :]
+
+    def _resumed(self, statement: Select, cells: Sequence[int], after: Sequence[Any]) -> Select | None:
+        """The statement for what a range of cells holds after a position; None if it lies wholly before."""
+        if cells:
+            start = max(cells[0], after[0]) if after else cells[0]
+            if start > cells[1]:
+                return None
+            statement = statement.where(self.table.c.cell.between(start, cells[1]))
+        return statement.where(_after(self.order, after)) if after else statement
 
     def page(self, connection: sa.Connection, limit: int, token: str | None) -> tuple[list[Row], str | None]:
         """Up to `limit` rows, and the token of the next page if there is one."""
@@ -127,7 +135,7 @@ class Selection:
             raise InputError("token", "does not belong to this query", "Follow the `next` link unchanged") from None
 
 
-def _first(count: int, batches: Iterable[list[Row]]) -> list[Row]:
+def _first(count: int, batches: Iterable[Sequence[Row]]) -> list[Row]:
     return list(islice(chain.from_iterable(batches), count))
 
 

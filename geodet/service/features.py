@@ -13,10 +13,11 @@ from stac_fastapi.types.conformance import OAFConformanceClasses
 from starlette.background import BackgroundTask
 
 from geodet.catalog.buildings import Buildings, layer, layers
-from geodet.catalog.database import state_folder
+from geodet.catalog.database import STATE_FOLDER, state_folder
 from geodet.catalog.selection import MAX_LIMIT, Query
 from geodet.errors import InputError
 from geodet.publish.formats import MEDIA_TYPES, write_features
+from geodet.publish.tree import explained_writes
 from geodet.service import ogc
 from geodet.service.links import GEOJSON, SCHEMA, Json, link
 from geodet.service.security import TOKEN_PARAMETER
@@ -125,7 +126,7 @@ def download(
     collection_id: str, asked: Annotated[Download, fastapi.Query()], request: Request, service: Service
 ) -> FileResponse:
     """Every building that matches, as one file. It takes the same filters as `items`."""
-    with service.index.reading() as connection:
+    with service.index.reading() as connection, explained_writes(Path(STATE_FOLDER)):
         buildings = layer(connection, collection_id)
         scratch = tempfile.TemporaryDirectory(prefix="download-", dir=state_folder(service.index.folder))
         path = Path(scratch.name, f"buildings.{asked.f}")

@@ -33,7 +33,8 @@ def test_gdal_reads_every_building_once(server):
     assert town.geometry.to_wkb().is_unique
     assert len(geopandas.read_file(source, layer="storm", where="class = 'damaged'")) == 666
     assert len(geopandas.read_file(source, layer="storm", bbox=bbox(200, 0, 300, 100))) == 16
-    assert set(geopandas.read_file(source, layer="café")["name"].dropna()) == set(NAMES)
+    parcels = geopandas.read_file(source, layer="café")
+    assert (len(parcels), set(parcels["name"].dropna())) == (5, set(NAMES))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_footprints_are_found_by_their_own_attributes(server):
     url = "/features/collections/café"
     assert [each["properties"]["floors"] for each in every(server, f"{url}/items", name=NAMES[2])] == [3]
     (last,) = every(server, f"{url}/items", public="true", floors=4)
-    assert last["properties"]["class"] == "not_detected"
+    assert last["properties"]["class"] == "not_assessed"
     assert server.http.get(f"{url}/items/{last['id']}").json()["geometry"] == last["geometry"]
     assert server.http.get(f"{url}/queryables").json()["properties"]["floors"]["type"] == "integer"
 
@@ -105,4 +106,18 @@ def test_a_spreadsheet_gets_no_formula(server):
     answer = server.http.get("/features/collections/café/download?f=csv")
     assert "caf%C3%A9.csv" in answer.headers["content-disposition"]
     rows = csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig")))
-    assert {row["floors"]: row["name"] for row in rows} == {"1": f"'{NAMES[0]}", "2": NAMES[1], "3": NAMES[2], "4": ""}
+    assert {row["floors"]: row["name"] for row in rows} == {
+        "1": f"'{NAMES[0]}",
+        "2": NAMES[1],
+        "3": NAMES[2],
+        "4": "",
+        "": "",
+    }
+
+
+def test_a_geopackage_keeps_the_footprints_own_columns(server, tmp_path):
+    (tmp_path / "a.gpkg").write_bytes(server.http.get("/features/collections/café/download").content)
+    table = geopandas.read_file(tmp_path / "a.gpkg", layer="buildings")
+    own = table.dropna(subset="building_id").sort_values("floors")[["id", "Model", "built"]]
+    assert own.to_numpy().tolist() == [[number, "hut", "1999-12-31"] for number in (6, 7, 8, 9)]
+    assert table["detection_id"].notna().sum() == 4

@@ -4,10 +4,12 @@ import socket
 import geopandas
 import psutil
 import pytest
+from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 from pystac_client import Client
 
 from geodet.errors import InputError
+from geodet.service.app import create_app
 from geodet.service.settings import ServiceSettings
 from tests.service.servers import serving
 
@@ -34,6 +36,14 @@ def test_it_listens_on_loopback_only(server):
 def test_any_other_address_needs_a_long_token(values):
     with pytest.raises(InputError, match="token"):
         ServiceSettings.parse(values, "options")
+
+
+def test_on_a_network_any_name_is_taken_but_only_with_the_token(tmp_path):
+    app = create_app(ServiceSettings(folder=tmp_path, host="0.0.0.0", token=TOKEN))
+    http = TestClient(app, "http://laptop.local:8000")  # in process, so that nothing listens beyond loopback
+    assert http.get("/stac/").status_code == 401
+    assert http.get("/stac/", auth=("", TOKEN)).status_code == 200
+    assert http.get("/stac/", auth=("", TOKEN), headers={"origin": "http://other.local"}).status_code == 403
 
 
 def test_what_cannot_start_says_why(cli, tmp_path):
@@ -131,5 +141,5 @@ def test_metrics(server):
         for sample in family.samples
     ]
     values = {sample.name: sample.value for sample in samples}
-    assert (values["geodet_runs"], values["geodet_buildings"]) == (6, 2540)
+    assert (values["geodet_runs"], values["geodet_buildings"]) == (6, 2541)
     assert "/features/collections/{collection_id}/items" in {sample.labels.get("route") for sample in samples}
