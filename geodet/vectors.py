@@ -1,5 +1,6 @@
 """Reads users' vector files: areas of interest, footprints, zones and labels."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from geodet.lonlat import Shapes
 LONLAT = "EPSG:4326"
 EDGE_STEPS = 64
 """An area's straight edges bend in another CRS, so they are cut into this many steps first."""
+_MISSPELT_FEATURE = re.compile(rb'"type"\s*:\s*(?!"Feature")("\s*(?i:feature)[\s.]*")')
+"""GDAL drops such a feature without a word."""
 _WHOLE_TYPES = {
     pyarrow.int64(): pandas.Int64Dtype(),
     pyarrow.int32(): pandas.Int32Dtype(),
@@ -40,7 +43,7 @@ def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False)
         cause = f"cannot be read as a vector file ({str(error).split(';')[0].rstrip('. ')})"
         raise InputError(path, cause, "Save it as GeoJSON or a GeoPackage") from None
     if all(_blank(layer.geometry.to_numpy()).all() for layer in layers):
-        raise InputError(path, "holds no shapes", "Give a file with at least one feature")
+        raise InputError(path, "holds no shapes that can be read", "Give at least one, with numbers as coordinates")
     if any(layer.crs is None for layer in layers):
         raise InputError(path, "has no CRS", "Save it with one (a shapefile needs its .prj file beside it)")
     frame = pandas.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
@@ -83,6 +86,10 @@ def _read_layers(path: Path, prefer: str | None) -> Iterator[geopandas.GeoDataFr
     if path.suffix.lower() in {".parquet", ".geoparquet"}:
         yield geopandas.read_parquet(path, to_pandas_kwargs=_TO_PANDAS)
         return
+    text = path.read_bytes() if path.suffix.lower() in {".json", ".geojson"} else b""
+    if text.count(b'"Feature"') < text.count(b'"geometry"') and (misspelt := _MISSPELT_FEATURE.search(text)):
+        raise InputError(path, f"has a feature whose type is {misspelt[1].decode()}", 'Write it as "Feature"')
+    del text
     names = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
     for name in [prefer] if prefer in names else names:
         layer = pyogrio.read_dataframe(

@@ -108,7 +108,7 @@ def _present(scene: Scene, cells: Pixels, width: int, height: int) -> tuple[Pixe
         cells, width, height = np.asarray(cv2.transpose(cells)), height, width
     if cells.shape[2] == 3:
         return resize(cells, width, height), None
-    pixels, alpha = np.asarray(cv2.cvtColor(cells, cv2.COLOR_RGBA2RGB)), cells[..., 3]
+    pixels, alpha = np.asarray(cv2.cvtColor(cells, cv2.COLOR_RGBA2RGB), np.uint8), cells[..., 3]
     valid = resize(alpha, width, height) > 127
     return resize(pixels, width, height), None if valid.all() else valid
 

@@ -16,10 +16,10 @@ from geodet.imagery.scene import Bounds
 
 STEP = 4
 """Every fourth pixel is examined. Sizes below count these samples, which are 2 m apart for the shipped models."""
-NOISE = 10
-"""How far JPEG moves black and white near the edge of a collar."""
-PURE_SHARE = 0.7
-"""A collar is mostly exact black or white. Shadow and dark water only come close."""
+PURE = 2
+"""A collar is this near to black or white throughout. Shadow and dark water only come close."""
+NOISE, NOISE_SAMPLES = 16, 4
+"""How far JPEG moves a collar's values, and how far from its edge."""
 EDGE_SAMPLES = 32
 """A collar meets a tile's edge for longer than the shadow or roof of a house does."""
 GAP_SAMPLES = 2500
@@ -29,6 +29,8 @@ SPECK_SAMPLES = 16
 CLOUD_SAMPLES = 61
 CLOUD_DETAIL = 5
 """Cloud fills a square of that side with nothing that stands out from its surroundings by more than this."""
+WISP_SAMPLES = 25
+"""From there it is followed wherever a square of this side fits."""
 CLOUD_BILLOWS = 8
 CLOUD_WHITE = 200
 """Water and fields are smooth too, but cloud is either this uneven (standard deviation) or this bright."""
@@ -69,26 +71,27 @@ def _collar(samples: Pixels, level: int) -> Mask:
     def within(distance: int) -> NDArray[Any]:
         return cv2.inRange(samples, (level - distance,) * 3, (level + distance,) * 3)
 
-    pure = within(1) > 0
+    pure = within(PURE)
     least_edge = min(EDGE_SAMPLES, min(pure.shape) / 2)
-    if np.count_nonzero(pure) < least_edge * PURE_SHARE:
-        return np.zeros_like(pure)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(within(NOISE), connectivity=4)
-    rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    area, exact, edge = stats[:, cv2.CC_STAT_AREA], *(np.bincount(at, minlength=count) for at in (labels[pure], rim))
-    is_collar = (exact >= PURE_SHARE * area) & ((edge >= least_edge) | (area >= GAP_SAMPLES))
-    return np.take(is_collar, np.asarray(labels, np.intp)) if is_collar.any() else np.zeros_like(pure)
+    if cv2.countNonZero(pure) < least_edge:
+        return np.zeros(pure.shape, bool)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(pure, connectivity=4)
+    edge = np.bincount(np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]]), minlength=count)
+    is_collar = (edge >= least_edge) | (stats[:, cv2.CC_STAT_AREA] >= GAP_SAMPLES)
+    is_collar[0] = False  # The label of everything else.
+    collar = is_collar.view(np.uint8)[np.asarray(labels, np.int32)]
+    return (cv2.dilate(collar, np.ones((3, 3), np.uint8), iterations=NOISE_SAMPLES) > 0) & (within(NOISE) > 0)
 
 
 def _cloud(pixels: Pixels) -> Mask:
     grey = cv2.blur(cv2.cvtColor(_sample(pixels, cv2.INTER_LINEAR), cv2.COLOR_RGB2GRAY), (2, 2))
     smooth = cv2.absdiff(grey, cv2.blur(grey, (5, 5))) <= CLOUD_DETAIL
-    square = np.ones((CLOUD_SAMPLES, CLOUD_SAMPLES), np.uint8)
-    centres = cv2.erode(smooth.view(np.uint8), square, borderValue=0)
     cloud = np.zeros_like(smooth)
+    centres = cv2.erode(smooth.view(np.uint8), np.ones((CLOUD_SAMPLES,) * 2, np.uint8), borderValue=0) > 0
     if centres.any():
-        count, labels = cv2.connectedComponents(cv2.dilate(centres, square))
-        for patch in (labels == label for label in range(1, count)):
+        patches = cv2.morphologyEx(smooth.view(np.uint8), cv2.MORPH_OPEN, np.ones((WISP_SAMPLES,) * 2, np.uint8))
+        labels = cv2.connectedComponents(patches)[1]
+        for patch in (labels == label for label in np.unique(labels[centres])):
             if grey[patch].std() >= CLOUD_BILLOWS or grey[patch].mean() >= CLOUD_WHITE:
                 cloud |= patch
     return cloud

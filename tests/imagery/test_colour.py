@@ -91,6 +91,11 @@ def test_an_empty_corner_is_not_assessed(tmp_path, kind):
     assert read(path).shows(np.array([[500.0, 10, 540, 50], [10, 400, 50, 440]])).tolist() == [False, True]
 
 
+def test_a_collar_is_told_from_the_dark_water_beside_it(tmp_path):
+    path = save(tmp_path / "a.tif", filled(0) // 24 + GROUND[..., None] * np.uint8(3))
+    assert assessed_share(scene_of(path)) == pytest.approx(GROUND.mean(), abs=0.04)
+
+
 def test_a_tile_inside_the_collar_is_empty(tmp_path):
     pixels = land()
     pixels[:, 300:] = 0

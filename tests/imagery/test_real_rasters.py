@@ -51,7 +51,7 @@ def test_every_file_behaves_as_the_table_says(data, subtests):
         ("oam_black_collar_3395.tif", 0.79, 0.83),
         ("neon_nodata255.tif", 1, 1),
         ("naip_nir_tagged_alpha.tif", 1, 1),
-        ("clouds_4326.tif", 0, 0.3),
+        ("clouds_4326.tif", 0, 0.1),
         ("noaa_eri_nashville_tenth.tif", 0.88, 0.92),
         ("maxar_ard_visual_tenth.tif", 0.03, 0.05),
     ],

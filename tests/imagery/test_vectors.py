@@ -54,6 +54,10 @@ def test_an_area_may_be_the_whole_world(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        (
+            '{"type": "FeatureCollection", "features": [{"type": "feature", "geometry": null}]}',
+            'whose type is "feature"',
+        ),
         ("not a map", "cannot be read as a vector file"),
         ('{"type": "FeatureCollection", "features": []}', "holds no shapes"),
         ('{"type": "Point", "coordinates": [1, 2]}', "holds no polygons"),
