@@ -5,6 +5,7 @@ with it, also while it is out of view. A detection that lands on a carried box o
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +35,12 @@ class Tracker:
         self._tracks: list[Track] = []
         self._carried: Floats = np.empty((0, 4))
         self._times: list[float] = []
+        self._classes: list[set[int]] = []
         self._camera = Camera()
 
     def add(self, seconds: float, pixels: Pixels, boxes: Boxes) -> None:
         self._times.append(seconds)
+        self._classes.append(set(boxes.label.tolist()))
         self._carried = _moved(self._carried, self._camera.motion(pixels))
         labels, shown = np.array([track.label for track in self._tracks]), dict[int, Floats]()
         before = self._carried
@@ -59,8 +62,13 @@ class Tracker:
 
     def tracks(self) -> list[Track]:
         dense = len(self._times) > 2 and np.median(np.diff(self._times)) < FLICKER_SECONDS
-        kept = [number for number, track in enumerate(self._tracks) if track.frames > 1 or not dense]
-        kept.sort(key=lambda number: -self._tracks[number].score)
+        steady = {label for one, following in pairwise(self._classes) for label in one & following}
+        kept = []
+        for number, track in sorted(enumerate(self._tracks), key=lambda entry: -entry[1].score):
+            # A class that two samples in a row show counts once even where the camera could not be followed.
+            if track.frames > 1 or not dense or track.label in steady:
+                kept.append(number)
+                steady.discard(track.label)
         # Two ends of one crack may start as two tracks, and grow together once the middle is seen.
         boxes, labels = self._carried[kept], np.array([self._tracks[number].label for number in kept])
         best = winners(boxes, lambda a, b: (labels[a] == labels[b]) & _overlap(boxes[a], boxes[b]))

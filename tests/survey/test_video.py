@@ -100,5 +100,10 @@ def test_two_ends_of_a_crack_count_once_when_its_middle_is_seen(tmp_path, survey
 
 def test_a_crack_on_a_bare_wall_counts_once(tmp_path, survey):
     bare = np.full((360, 1000, 3), 200, np.uint8)
-    bare[:, 500:510] = PAINT["crack"]
-    assert classes(survey(save_video(tmp_path / "a.mp4", pan(bare, range(0, 520, 30)), 5))[1]) == ["crack"]
+    bare[60:300, 500:520] = PAINT["crack"]
+    assert classes(survey(save_video(tmp_path / "a.mp4", pan(bare, range(0, 520, 14))))[1]) == ["crack"]
+
+
+def test_damage_is_not_lost_where_the_camera_cannot_be_followed(tmp_path, survey):
+    frames = [wall(320, 240, [("collapse", left, 50, left + 40, 200)]) for left in range(0, 280, 60)]
+    assert classes(survey(save_video(tmp_path / "a.mp4", frames, 5))[1]) == ["collapse"]
