@@ -53,7 +53,9 @@ def write_survey(folder: Path, run: Run, survey: Survey, footprints: GeoDataFram
     shown = {"buildings": worst_first, "level_colours": colours(LEVELS), "pictures": _pictures(folder, survey)}
     write_report(folder, run, "survey.html", survey=survey, **shown)
     kinds = Counter(file.kind for file in survey.observations)
-    write_item(folder, run, {"geodet:photos": kinds["photo"], "geodet:videos": kinds["video"]})
+    first, *others = (building.known_as or building.name for building in worst_first)
+    title = f"Survey of {first}" + (f" and {len(others):,} more" if others else "")
+    write_item(folder, run, {"title": title, "geodet:photos": kinds["photo"], "geodet:videos": kinds["video"]})
 
 
 def _pictures(folder: Path, survey: Survey) -> dict[str, Pixels]:

@@ -63,6 +63,7 @@ class Tracker:
     def tracks(self) -> list[Track]:
         dense = len(self._times) > 2 and np.median(np.diff(self._times)) < FLICKER_SECONDS
         steady = {label for one, following in pairwise(self._classes) for label in one & following}
+        steady -= {track.label for track in self._tracks if track.frames > 1}
         kept = []
         for number, track in sorted(enumerate(self._tracks), key=lambda entry: -entry[1].score):
             # A class that two samples in a row show counts once even where the camera could not be followed.

@@ -140,8 +140,9 @@ def test_a_folder_that_spans_a_town_is_not_placed_as_one_building(tmp_path, surv
 
 
 def test_a_named_building_takes_every_file(tmp_path, survey):
-    _, found = survey(photo(tmp_path / "a/1.jpg", "crack"), photo(tmp_path / "b/1.jpg", "debris"), building="Hall")
+    folder, found = survey(photo(tmp_path / "a/1.jpg", "crack"), photo(tmp_path / "b/1.jpg", "debris"), building="Hall")
     assert levels(found) == {"Hall": "heavy"}
+    assert json.loads((folder / "item.json").read_bytes())["properties"]["title"] == "Survey of Hall"
 
 
 def test_a_survey_is_repeated_only_after_a_change_and_never_reads_its_own_results(tmp_path, survey):
