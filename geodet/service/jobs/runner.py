@@ -69,7 +69,7 @@ def _follow(store: JobStore, job: Job, pipe: Connection, stop: threading.Event) 
     """Relay the child's reports to the database, and each renewal of the lease to the child, until either ends."""
     report = Report("Starting")
     while not stop.is_set():
-        if not store.renew(job, report.progress, report.message):
+        if not store.renew(job, max(job.progress, report.progress), report.message):
             return
         with suppress(OSError):  # It may have ended, and left its last report in the pipe.
             pipe.send(None)

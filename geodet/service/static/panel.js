@@ -21,8 +21,11 @@ export function describe(item, classes) {
   const { properties } = item;
   $("run").hidden = false;
   $("run-title").textContent = properties.title;
-  $("run-facts").textContent =
-    `${number(properties["geodet:assessed_km2"])} km² assessed by ${properties["geodet:model"]}\n${dated(item)}`;
+  $("run-facts").textContent = [
+    `${number(properties["geodet:assessed_km2"])} km² assessed by ${properties["geodet:model"]}`,
+    dated(item),
+    "buildings.parquet" in item.assets ? "Counts are of footprints, and detections without one" : "",
+  ].join("\n");
   $("run-warnings").replaceChildren(...omissions(properties));
 
   legend = Object.entries(classes).map(([name, { colour, scores }]) => {

@@ -16,7 +16,7 @@ export async function surveyed(addresses) {
       const seen = observations.filter(({ source }) => building.sources.includes(source));
       const unread = failures.filter(({ source }) => building.unread.includes(source));
       const evidence = [
-        ...unread.map(({ source, cause }) => warning(`${fileName(source)} was not read: ${cause}`)),
+        ...unread.map(({ source, cause }) => warning(`${fileName(source)} ${cause}, so the level may be too low.`)),
         ...seen.map((observation) => figure(observation, address)),
       ];
       parts.push({ ...building, evidence });
@@ -31,7 +31,7 @@ export async function surveyed(addresses) {
 
 function level({ name, level, rule }) {
   return element("div", { className: "level" },
-    "Indicative level: ", element("b", {}, words(level)), quiet(`Because of: ${rule}.`), quiet(name));
+    "Indicative level: ", element("b", {}, words(level)), quiet(`Because of: ${rule}.`), quiet(`Building ${name}`));
 }
 
 function figure({ source, kind, findings, annotated }, address) {
