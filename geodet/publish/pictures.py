@@ -1,6 +1,7 @@
 """Draws a run's map, and close-ups of its worst damage."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
@@ -19,8 +20,8 @@ from geodet.publish.style import by_severity, colours
 
 _BARE, _HATCH, _TEXT = "#3a4047", "#ffffff", "#ffffff"
 _LEGEND_PX = 36
-_BOLD_BELOW_M = 1.2
-"""With finer pixels than this, a house is large enough for an outline two pixels wide."""
+_THIN_PIXELS_M = 1.2, 60
+"""Outlines are thin between these pixel sizes. Below, a house has room for a bold one; above, a town is one dot."""
 _CHIPS, _CHIP_PX = 12, 240
 _CHIP_REACH_M = 25, 200
 """From a close-up's centre to its edge: enough to show the neighbours, and never a long read."""
@@ -38,7 +39,7 @@ def draw_map(bounds: Bounds, ground: Mapping[str, shapely.Geometry], thumbnails:
 
 def draw_detections(canvas: Canvas, detections: Layer, classes: Sequence[str]) -> None:
     """Outline each detection. Worse classes go on top, so that no dense town hides its damage."""
-    palette, width = colours(classes), 2 if canvas.metres_per_pixel < _BOLD_BELOW_M else 1
+    palette, width = colours(classes), (2, 1, 5)[bisect(_THIN_PIXELS_M, canvas.metres_per_pixel)]
     for name in by_severity(classes):
         for shapes in detections.shapes_of(name):
             canvas.outline(shapes, palette[name], width)
