@@ -9,7 +9,8 @@ crop: 416
 data: {data/ground/train: 1}
 val: data/ground/val
 augment: {rotate: "no", zoom: [0.65, 1.5], stretch: 0.15, colour: 0.7, sensor: 0.6, mosaic: 0.25}
-steps: 1200
+optimiser: muon
+steps: 1000
 batch: 24
 learning_rate: 0.001
 backbone_rate: 0.1

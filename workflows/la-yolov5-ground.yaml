@@ -4,6 +4,6 @@ description: LA-YOLOv5's BiFPN and separable convolutions on a small ImageNet ba
 network: {kind: yolo, backbone: convnext-atto, cbam: false, head: points}
 pretrained: timm/convnext_atto.d2_in1k
 teacher: trained/ground-teacher
-steps: 2500
+steps: 3200
 learning_rate: 0.002
 backbone_rate: 0.2

@@ -5,6 +5,6 @@ network: {kind: yolo, head: points, neck_width: 128}
 teacher: trained/teacher
 resolution_m: 0.42
 input_size: 640
-steps: 12000
-learning_rate: 0.004
+steps: 20000
+learning_rate: 0.003
 compile: true

@@ -1,13 +1,15 @@
 # What the overhead recipes share. Not a recipe by itself.
 data:
-  data/xbd/train: 0.79
-  data/xbd/train-before: 0.2
-  data/banepa-north: 0.01
+  data/xbd/train: 0.805
+  data/xbd/train-before: 0.18
+  data/banepa-north: 0.015
 data_resolution_m: 0.46
 val: data/xbd/val
 resolution_m: 0.5
-balance: 0.4
-augment: {zoom: [0.72, 1.45], paste: 0.25}
+balance: 0.5
+augment: {zoom: [0.72, 1.45], colour: 0.85, paste: 0.3}
+crop: 448
+optimiser: muon
 outline_weight: 1.0
 licence: CC-BY-NC-SA-4.0
 training_data: >-

@@ -14,7 +14,7 @@ from geodet.merge.nms import suppress
 
 __all__ = ["Detector", "prepare"]
 
-MAX_IOU = 0.45
+MAX_IOU = 0.4
 """Boxes that overlap more than this show the same thing."""
 MIN_RAW_SCORE = 0.002
 """Below this, nearly every cell of the network would give a box."""

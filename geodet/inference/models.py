@@ -9,7 +9,7 @@ from geodet.errors import ModelError
 from geodet.inference.card import Card, View
 
 CARD, WEIGHTS = "card.json", "weights.safetensors"
-DEFAULT: dict[View, str] = {"overhead": "la-yolov5", "ground": "la-yolov5-ground"}
+DEFAULT: dict[View, str] = {"overhead": "swift", "ground": "la-yolov5-ground"}
 _COMMAND: dict[View, str] = {"overhead": "geodet run", "ground": "geodet survey"}
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds the models inside the package, and a checkout beside it.

@@ -37,8 +37,8 @@ def _residual() -> Stages:
 
     return [
         nn.Sequential(Conv(3, 16, 3, 2), Conv(16, 32, 3, 2), Conv(32, 32, 3), *stage(32, 64, 2)),
-        nn.Sequential(*stage(64, 128, 2)),
-        nn.Sequential(*stage(128, 192, 1), PyramidPool(192)),
+        nn.Sequential(*stage(64, 128, 3)),
+        nn.Sequential(*stage(128, 192, 2), PyramidPool(192)),
     ], (64, 128, 192)
 
 

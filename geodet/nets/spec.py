@@ -38,6 +38,8 @@ class SsdSpec(Settings):
     batch_norm: bool = False
     min_scale: float = Field(0.2, gt=0)
     max_scale: float = Field(0.95, gt=0)
+    easy_negatives: float = Field(0.0, ge=0)
+    """The weight of the mean loss over all background boxes. With hard ones alone, a new network stalls for long."""
 
     def padded(self, side: int) -> int:
         return SSD_INPUT_SIZE

@@ -63,7 +63,7 @@ class MultiBoxHead(Head):
 
     def __init__(self, spec: SsdSpec, classes: int):
         super().__init__()
-        self.values = 5 + classes
+        self.values, self.easy_negatives = 5 + classes, spec.easy_negatives
         self.register_buffer("defaults", default_boxes(spec), persistent=False)
         outputs = (len(RATIOS) + 1) * self.values
         self.outputs = nn.ModuleList(nn.Conv2d(width(spec, c), outputs, 3, padding=1) for _, _, c in MAPS)
@@ -99,4 +99,4 @@ class MultiBoxHead(Head):
         count = positive.sum().clamp(min=1)
         hardest = torch.arange(len(negatives), device=count.device) < NEGATIVES_PER_POSITIVE * count
         mined = (negatives.sort(descending=True).values * hardest).sum()
-        return (((wrong_box + wrong_class) * positive).sum() + mined) / count
+        return (((wrong_box + wrong_class) * positive).sum() + mined) / count + self.easy_negatives * negatives.mean()

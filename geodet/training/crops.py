@@ -52,11 +52,10 @@ def _places(source: Source, balance: float) -> tuple[list[tuple[Example, Floats 
     return places + [(example, None) for example in source.examples], chances / chances.sum() * source.share
 
 
-def _paste(base: Example, donor: Example) -> Example:
-    """Lay the donor's objects, with a soft margin of their ground, where `base` has none."""
+def _paste(base: Example, donor: Example, label: int) -> Example:
+    """Lay the donor's objects of one class, with a soft margin of their ground, where `base` has none."""
     free = ~(intersection(donor.xyxy[:, None], base.xyxy) > 0.1 * area(base.xyxy)).any(1)
-    chosen = np.flatnonzero(free & (donor.labels != IGNORED))
-    chosen = chosen[np.argsort(-donor.labels[chosen], kind="stable")][:MAX_PASTED]  # The worst damage first.
+    chosen = np.flatnonzero(free & (donor.labels == label))[:MAX_PASTED]
     mask = np.zeros(base.pixels.shape[:2], np.uint8)
     for hull in donor.hulls[chosen].round().astype(np.int32):
         cv2.fillPoly(mask, [hull], 255)
@@ -81,6 +80,7 @@ class Crops(torch.utils.data.Dataset[Batch]):
         self.recipe = recipe
         drawn = [_places(source, recipe.balance) for source in sources]
         self._places = [place for places, _ in drawn for place in places]
+        self._last_class = max(example.labels.max(initial=0) for source in sources for example in source.examples)
         self._cumulative = np.concatenate([chances for _, chances in drawn]).cumsum()
 
     def _view(self, random: np.random.Generator, size: tuple[int, int]) -> Example:
@@ -106,7 +106,9 @@ class Crops(torch.utils.data.Dataset[Batch]):
             hulls = [part.hulls + at for part, at in zip(parts, ((0, 0), (x, 0), (0, y), (x, y)), strict=True)]
             return Example(pixels, np.concatenate(hulls), np.concatenate([part.labels for part in parts]))
         crop = self._view(random, (side, side))
-        return _paste(crop, self._view(random, (side, side))) if random.random() < augment.paste else crop
+        if random.random() < augment.paste:
+            return _paste(crop, self._view(random, (side, side)), self._last_class)
+        return crop
 
     def __getitem__(self, step: int) -> Batch:
         random = np.random.default_rng([self.recipe.seed, step])

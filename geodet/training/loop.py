@@ -1,119 +1,116 @@
 """The one training loop: seeded, bounded in steps and time, and resumable."""
 
-import copy
 import math
-import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from geodet.errors import InputError
 from geodet.training.crops import Batch, Crops
+from geodet.training.optimisers import learning_rate, optimisers
 from geodet.training.photometry import vary
 from geodet.training.recipe import Recipe
 
 Progress = Callable[[float, float], None]
 """Called with the share of training done and the latest loss."""
-M = TypeVar("M", bound=nn.Module)
 
 CHECKPOINT = "checkpoint.pt"
 CHECKPOINT_SECONDS, REPORT_SECONDS = 60, 1
-WARM_UP, MAX_GRADIENT = 0.04, 10.0
+MAX_GRADIENT = 10.0
+AVERAGED_SHARE = 0.05
+"""The final weights are a moving average over about this share of the steps."""
 GPU_LOADERS = 4
 """Processes that draw crops for a GPU. On a CPU, the network needs every core."""
 
 
-def rate_factor(recipe: Recipe, done: float) -> float:
-    """The share of the learning rate when `done` of the training has passed."""
-    warm = min(1.0, 0.02 + done / WARM_UP)
-    if recipe.optimiser == "sgd":
-        return warm * 0.1 ** ((done >= 2 / 3) + (done >= 5 / 6))
-    return warm * (0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2)
+@dataclass
+class _State:
+    """All that a resumed run needs."""
+
+    recipe: Recipe
+    parts: list[Any]
+    """Modules and optimisers."""
+    step: int = 0
+    seconds: float = 0
+
+    @property
+    def done(self) -> float:
+        return max(self.step / self.recipe.steps, self.seconds / 60 / (self.recipe.minutes or math.inf))
+
+    def save(self, path: Path) -> None:
+        draft = path.with_suffix(".part")
+        torch.save(
+            (self.recipe.model_dump_json(), [p.state_dict() for p in self.parts], self.step, self.seconds), draft
+        )
+        draft.replace(path)
+
+    def restore(self, path: Path) -> None:
+        recipe, states, self.step, self.seconds = torch.load(path, "cpu", weights_only=True)
+        if recipe != self.recipe.model_dump_json():
+            raise InputError(path, "was left by other settings", "Delete it to start again, or choose another --out")
+        for part, state in zip(self.parts, states, strict=True):
+            part.load_state_dict(state)
 
 
-def _optimiser(module: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
-    for name, parameter in module.named_parameters():
-        groups.setdefault(("backbone." in name, parameter.ndim > 1), []).append(parameter)
-    options = [
-        {"params": group, "share": recipe.backbone_rate if backbone else 1, "weight_decay": recipe.weight_decay * big}
-        for (backbone, big), group in groups.items()
-    ]
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(options, momentum=0.9)
-    return torch.optim.AdamW(options, betas=(0.9, 0.99), fused=True)
+def _descend(loss: Tensor, module: nn.Module, steppers: list[torch.optim.Optimizer], rate: float) -> None:
+    module.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(module.parameters(), MAX_GRADIENT)
+    for stepper in steppers:
+        for group in stepper.param_groups:
+            group["lr"] = rate * group["share"]
+        stepper.step()
 
 
-def _resume(path: Path, recipe: Recipe, parts: dict[str, Any]) -> tuple[int, float]:
-    """Restore `parts`, and return the steps and seconds already spent."""
-    if not path.exists():
-        return 0, 0.0
-    saved = torch.load(path, "cpu", weights_only=True)
-    if saved["recipe"] != recipe.model_dump_json():
-        raise InputError(path, "was left by other settings", "Delete it to start again, or choose another --out")
-    for name, part in parts.items():
-        part.load_state_dict(saved[name])
-    return saved["step"], saved["seconds"]
-
-
-def fit(module: M, crops: Crops, out: Path, device: str, progress: Progress | None) -> tuple[M, int]:
-    """Train `module`, which gives a batch's loss. Returns it with its weights averaged over late steps, and the steps."""
+def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progress | None) -> int:
+    """Train `module`, which gives a batch's loss, and return the number of steps taken."""
     recipe, gpu = crops.recipe, device == "cuda"
-    torch.backends.cudnn.benchmark = True
-    cv2.setNumThreads(0)
+    cv2.setNumThreads(0)  # Its threads would not survive the loaders' fork.
     module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     for layer in module.modules():
         if recipe.freeze_batch_norm and isinstance(layer, nn.BatchNorm2d):
             layer.eval()
-    optimiser = _optimiser(module, recipe)
+    steppers = optimisers(module, recipe)
     live = [x for x in module.state_dict().values() if x.is_floating_point()]
-    average = nn.ParameterList(nn.Parameter(copy.deepcopy(x), requires_grad=False) for x in live)
-    parts = {"module": module, "optimiser": optimiser, "average": average}
-    step, seconds = _resume(out / CHECKPOINT, recipe, parts)
-    loaders = min(GPU_LOADERS, os.cpu_count() or 1) * gpu
-    batches = torch.utils.data.DataLoader(
-        crops, None, sampler=range(step, recipe.steps), num_workers=loaders, pin_memory=gpu
-    )
+    average = [nn.Parameter(x.clone(), requires_grad=False) for x in live]
+    state = _State(recipe, [module, nn.ParameterList(average), *steppers])
+    if (out / CHECKPOINT).exists():
+        state.restore(out / CHECKPOINT)
 
-    clock, saved, reported = None, seconds, -math.inf
+    steps = range(state.step, recipe.steps)
+    batches = torch.utils.data.DataLoader(crops, None, sampler=steps, num_workers=GPU_LOADERS * gpu, pin_memory=gpu)
+    varied = torch.compile(vary, dynamic=False) if recipe.compile else vary
+    clock, saved, reported = None, state.seconds, -math.inf
     for batch in batches:
-        done = max(step / recipe.steps, seconds / 60 / (recipe.minutes or math.inf))
-        if done >= 1:
+        if state.done >= 1:
             break
-        for group in optimiser.param_groups:
-            group["lr"] = recipe.learning_rate * group["share"] * rate_factor(recipe, done)
-        torch.manual_seed(recipe.seed * 2**32 + step)
+        torch.manual_seed(recipe.seed * 2**32 + state.step)
         batch = Batch(*(part.to(device, non_blocking=True) for part in batch))
-        batch = batch._replace(pixels=vary(batch.pixels, recipe.augment))
+        batch = batch._replace(pixels=varied(batch.pixels, recipe.augment))
         with torch.autocast(device, torch.bfloat16, enabled=gpu):
             loss = module(batch)
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(module.parameters(), MAX_GRADIENT)
-        optimiser.step()
-        step += 1
-        torch._foreach_lerp_(list(average), live, min(1.0, 20 / step))  # Spans about the last twentieth of the steps.
+        _descend(loss, module, steppers, learning_rate(recipe, state.done))
+        state.step += 1
+        torch._foreach_lerp_(list(average), live, min(1.0, 1 / AVERAGED_SHARE / state.step))
 
         now = time.monotonic()
-        seconds, clock = (
-            seconds + now - (clock or now),
-            now,
-        )  # The clock starts after the first step, which may compile.
-        if seconds - reported >= REPORT_SECONDS:
-            reported = seconds
+        state.seconds += now - (clock or now)  # The first step, which may compile, is not counted.
+        clock = now
+        if state.seconds - reported >= REPORT_SECONDS:
+            reported = state.seconds
             if not loss.isfinite():
                 raise InputError(recipe.name, "training diverged", "Lower `learning_rate`")
             if progress:
-                progress(done, loss.item())
-        if seconds - saved >= CHECKPOINT_SECONDS:
-            saved, draft = seconds, out / f"{CHECKPOINT}.part"
-            state = {name: part.state_dict() for name, part in parts.items()}  # type: ignore[attr-defined]
-            torch.save(state | {"recipe": recipe.model_dump_json(), "step": step, "seconds": seconds}, draft)
-            draft.replace(out / CHECKPOINT)
+                progress(min(state.done, 1), loss.item())
+        if state.seconds - saved >= CHECKPOINT_SECONDS:
+            saved = state.seconds
+            state.save(out / CHECKPOINT)
     torch._foreach_copy_(live, list(average))
-    return module.eval(), step
+    module.eval()
+    return state.step

@@ -15,7 +15,7 @@ FEATURE_WEIGHT = 2.0
 @torch.no_grad()
 def _channels(network: Network, side: int) -> tuple[list[int], list[int]]:
     """The channels of the backbone's and the neck's outputs."""
-    features, pyramid, _ = network.eval().layers(torch.zeros(1, side, side, 3))
+    features, pyramid, _ = network.eval().layers(network.normalise.mean.new_zeros(1, side, side, 3))
     return [x.shape[1] for x in features], [x.shape[1] for x in pyramid]
 
 

@@ -24,7 +24,7 @@ class Augmentation(Settings):
     mosaic: float = Field(0.0, ge=0, le=1)
     """The share of crops that are made of four."""
     paste: float = Field(0.0, ge=0, le=1)
-    """The share of crops onto which the objects of another are pasted."""
+    """The share of crops onto which another's objects of the last class (rubble) are pasted."""
 
 
 class Recipe(Settings):
@@ -65,8 +65,8 @@ class Recipe(Settings):
     """The schedule follows whichever of `steps` and `minutes` runs out first."""
     batch: int = Field(32, gt=0)
     crop: int = Field(384, ge=32)
-    optimiser: Literal["adamw", "sgd"] = "adamw"
-    """AdamW follows a cosine. SGD has the SSD paper's momentum and its steps down at 2/3 and 5/6."""
+    optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
+    """AdamW and Muon follow a cosine. SGD has the SSD paper's momentum and its steps down at 2/3 and 5/6."""
     learning_rate: float = Field(2e-3, gt=0)
     backbone_rate: float = Field(1.0, ge=0)
     """The backbone's share of the learning rate."""

@@ -95,7 +95,7 @@ def train(recipe: Recipe, out: Path, device: str = "cpu", progress: Progress | N
     torch.manual_seed(recipe.seed)
     network = with_classes(start, classes) if start else new_network(card.network, len(classes), recipe.pretrained)
     objective = Objective(network, _teacher(recipe, card, device), len(classes), recipe)
-    _, steps = fit(objective, crops, out, device, progress)
+    steps = fit(objective, crops, out, device, progress)
 
     weights = weights_bytes(network)
     facts: dict[str, object] = {"weights_sha256": hashlib.sha256(weights).hexdigest()}
@@ -120,7 +120,8 @@ def pretrain(recipe: Recipe, images: Sequence[Path], out: Path, device: str, pro
     crops = Crops([_source(unlabelled, 1, recipe)], recipe)
     _make_folder(out)
     torch.manual_seed(recipe.seed)
-    autoencoder, _ = fit(Autoencoder(recipe.network), crops, out, device, progress)
+    autoencoder = Autoencoder(recipe.network)
+    fit(autoencoder, crops, out, device, progress)
     (out / ENCODER).write_bytes(weights_bytes(autoencoder.backbone))
     (out / CHECKPOINT).unlink(missing_ok=True)
     return out / ENCODER

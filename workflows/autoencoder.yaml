@@ -1,0 +1,6 @@
+# geodet pretrain data/xbd/train data/xbd/train-before --recipe workflows/autoencoder.yaml
+extends: ssd-cae.yaml
+name: autoencoder
+pretrained: null
+steps: 600
+learning_rate: 0.001

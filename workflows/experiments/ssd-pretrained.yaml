@@ -1,0 +1,3 @@
+extends: ssd-scratch.yaml
+name: ssd-pretrained
+pretrained: trained/autoencoder/encoder.safetensors
