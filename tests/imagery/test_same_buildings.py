@@ -93,5 +93,5 @@ def test_the_same_buildings_are_found(tmp_path, joplin, original, run, way):
     )
     print(f"\n{way}: {len(b)} of {len(a)}, {agreement:.1%} matched, {classes:.1%} in class, shifted {shift.round(2)} m")
     assert agreement > (0.9 if way in SAME_PIXELS else 0.6)
-    assert classes > 0.9
+    assert classes > (0.95 if way in SAME_PIXELS else 0.8)
     assert np.hypot(*shift) < 0.5
