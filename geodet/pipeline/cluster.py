@@ -23,6 +23,8 @@ from geodet.pipeline.processes import Processes
 
 # How often a wait stops to see whether the run was cancelled or a worker died.
 POLL_SECONDS = 0.2
+# Enough for the largest result, some megabytes of thumbnails, on a poor link.
+FETCH_SECONDS = 300
 # Tasks in flight are these plus some per thread: workers stay busy while results are merged, and an autoscaler
 # sees the demand.
 SPARE_TASKS, TASKS_PER_THREAD = 32, 4
@@ -91,7 +93,7 @@ class Cluster:
             return self.client.submit(call, key=f"geodet-{uuid.uuid4().hex}", priority=-number, retries=RETRIES)
 
     def _outcome(self, future: Future[Any]) -> Any:
-        deaths: Counter[int] = Counter()
+        deaths, patience = Counter[int](), POLL_SECONDS
         while True:
             self.check()
             if self.processes:
@@ -100,7 +102,9 @@ class Cluster:
                 error = future.exception(POLL_SECONDS)
                 if isinstance(error, GeodetError):
                     raise error
-                return error or future.result(POLL_SECONDS)
+                # Fetching may be slow, or may never end, if the worker that held the result has just died.
+                patience = min(4 * patience, FETCH_SECONDS)
+                return error or future.result(patience)
 
 
 @contextlib.contextmanager

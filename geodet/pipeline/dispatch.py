@@ -15,8 +15,8 @@ from geodet.pipeline.plan import Plan, ScenePlan
 from geodet.pipeline.status import Progress
 from geodet.pipeline.task import Job, Report, TileResult, run_tasks
 
-# Dask spends some milliseconds on a task, so small files travel together until they make this many tiles.
-LEAST_TILES = 4
+# Dask spends some milliseconds on a task, so small files travel together until they make this many pixels.
+BUNDLE_PIXELS = 3 << 20
 
 
 class Dispatcher:
@@ -63,10 +63,15 @@ class Dispatcher:
 
 def _bundles(tasks: list[Task]) -> list[list[Task]]:
     bundles: list[list[Task]] = []
+    room = 0
     for task in tasks:
-        if not bundles or sum(len(other.numbers) for other in [*bundles[-1], task]) > LEAST_TILES:
+        x, y = task.grid.x, task.grid.y
+        decoded = len(task.numbers) * x.span * x.shrink * y.span * y.shrink
+        if decoded > room:
             bundles.append([])
+            room = BUNDLE_PIXELS
         bundles[-1].append(task)
+        room -= decoded
     return bundles
 
 

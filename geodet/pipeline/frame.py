@@ -36,7 +36,7 @@ class Frame:
 
     def lonlat(self, xy: Floats) -> Floats:
         """Carry (..., 2) points to longitude and latitude."""
-        x, y = self._to_map @ (xy[..., 0], xy[..., 1])
+        x, y = self._to_map @ (xy[..., 0], xy[..., 1])  # type: ignore[operator]
         return unwrap(np.stack(to_lonlat(self.grid.scene.crs).transform(x, y), axis=-1), self.meridian)
 
     def shapes_in_lonlat(self, shapes: list[shapely.Geometry]) -> list[shapely.Geometry]:

@@ -29,7 +29,7 @@ def connect(address: str, tls: Tls | None) -> Client:
         if not path.is_file():
             raise InputError(path, "does not exist", "Check the path")
     security = Security(require_encryption=encrypted, **{key: str(path) for key, path in files.items()})
-    if encrypted and not (security.tls_ca_file and security.tls_client_cert):
+    if encrypted and not all(security.get_tls_config_for_role("client")[part] for part in ("ca_file", "cert")):
         raise InputError(address, "needs a client certificate", TLS_FIX)
     try:
         return Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -5,6 +5,7 @@ import shapely
 from affine import Affine
 
 from geodet.imagery.scene import to_map
+from geodet.pipeline.pictures import imagery
 from tests.merge.planted import assert_once_and_whole, plant
 from tests.pipeline.painted import CRS, GRID, WEAK, in_pixels, paint, save, save_part
 
@@ -94,3 +95,22 @@ def test_weak_evidence_grades_a_footprint_without_becoming_a_detection(run, tmp_
     assert found.equals(run(scene))
     buildings = geopandas.read_file(f"{found.attrs['folder']}/detections.gpkg", layer="buildings")
     assert sorted(buildings["class"]) == ["destroyed", "undamaged"]
+
+
+@pytest.mark.parametrize("tiled", [True, False])
+def test_a_chip_shows_the_ground_that_was_asked_for(run, tmp_path, monkeypatch, tiled):
+    """A fine striped file takes its chips from the thumbnails, and any other from the file."""
+    fine, chips = GRID @ Affine.scale(0.5), []
+
+    def spy(*arguments):
+        pictures = imagery(*arguments)
+        chips.append(pictures.chip("a.tif", tuple(house.buffer(10).to_crs(4326).total_bounds)))
+        return pictures
+
+    house = geopandas.GeoSeries([to_map(shapely.box(700, 100, 780, 180), fine)], crs=CRS)
+    monkeypatch.setattr("geodet.pipeline.output.imagery", spy)
+    run(save(tmp_path / "a.tif", paint([(700, 100, 780, 180)], 896), fine, tiled=tiled))
+    (origin, right, below), bright = chips[0].corners, chips[0].pixels[..., 0] > 150
+    down, across = (np.argwhere(bright).mean(axis=0) + 0.5) / bright.shape
+    centre = origin + across * (right - origin) + down * (below - origin)
+    assert centre == pytest.approx(house.centroid.to_crs(4326)[0].coords[0], abs=1e-5)

@@ -20,8 +20,9 @@ def scene(tmp_path):
 
 
 @pytest.fixture
-def interrupt(scene, client, paint_model, tmp_path):
+def interrupt(scene, client, paint_model, tmp_path, monkeypatch):
     """Start a run on the scene, and cancel it half-way."""
+    monkeypatch.setattr("geodet.pipeline.dispatch.BUNDLE_PIXELS", 0)
     cancel = threading.Event()
     settings = RunSettings(inputs=[scene], model=paint_model.folder, out=tmp_path / "out", device="cpu")
     with pytest.raises(CancelledError):
