@@ -14,6 +14,9 @@ TILED_ABOVE = 2.5  # Input sizes. A smaller photo loses little in the whole look
 CLOSE_SIDE = 4  # Input sizes along the long side of the picture that is cut into tiles.
 OVERLAP = 1 / 8
 WHOLE_ONLY = ("debris", "collapse")  # These need their surroundings: a tile of gravel or of a roof looks the same.
+# Each tile is another chance of a false alarm, so a close box's odds are divided by the looks that the tiles are worth.
+# With 3, the tiles of enlarged intact houses from the validation set raise no more alarms than their whole looks.
+TILES_PER_LOOK = 3
 PART_OF = 0.5  # A close box with this share inside a box of the whole look is a detail of it.
 
 
@@ -57,8 +60,7 @@ def _detect_close(detector: Detector, pixels: Pixels, min_score: float | None) -
             if name not in WHOLE_ONLY
         ]
     )
-    # Each tile is another chance of a false alarm, so a close box has its odds divided among the tiles.
-    score = boxes.score / (boxes.score + (1 - boxes.score) * math.sqrt(len(windows)))
+    score = boxes.score / (boxes.score + (1 - boxes.score) * max(len(windows) / TILES_PER_LOOK, 1))
     return _rescaled(Boxes(boxes.xyxy, score, boxes.label), picture, pixels)
 
 
