@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import seconds
-from geodet.merge.nms import suppress
+from geodet.boxes import iou
+from geodet.merge.nms import winners
 from geodet.merge.seams import SIGHTING, merge_seams
 from geodet.merge.tiles import EDGE_PX
 
@@ -25,6 +26,14 @@ start = time.perf_counter()
 lsnms.nms(xyxy, score, iou_threshold=0.5)
 print(time.perf_counter() - start)
 """
+
+
+def suppress(xyxy, score, max_iou):
+    """Plain NMS: indices of the boxes that no better surviving box overlaps by more than `max_iou`, best first."""
+    order = np.argsort(-score, kind="stable")
+    ranked = xyxy.take(order, 0)
+    winner = winners(ranked, lambda a, b: iou(ranked.take(a, 0), ranked.take(b, 0)) > max_iou)
+    return order[winner == np.arange(len(order))]
 
 
 def scatter(count, side):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from geodet.boxes import Floats, Integers, iou
+from geodet.boxes import Floats, Integers
 from geodet.merge.index import Index, Pairs
 
 Same = Callable[[Integers, Integers], NDArray[np.bool_]]
@@ -13,14 +13,6 @@ Same = Callable[[Integers, Integers], NDArray[np.bool_]]
 
 # With more neighbours per box than this, it is cheaper to let the better boxes thin out the rest first.
 CROWDED = 24
-
-
-def suppress(xyxy: Floats, score: Floats, max_iou: float) -> Integers:
-    """Indices of the boxes that no better surviving box overlaps by more than `max_iou`, best first."""
-    order = np.argsort(-score, kind="stable")
-    ranked = xyxy.take(order, 0)
-    winner = winners(ranked, lambda a, b: iou(ranked.take(a, 0), ranked.take(b, 0)) > max_iou)
-    return order[winner == np.arange(len(order))]
 
 
 def winners(xyxy: Floats, same: Same) -> Integers:

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.merge import suppress
 from geodet.boxes import iou
-from geodet.merge.nms import suppress
 
 
 def by_definition(xyxy, score, max_iou):
