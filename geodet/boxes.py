@@ -37,6 +37,11 @@ class Boxes:
         )
 
 
+def corners(xyxy: Floats) -> Floats:
+    """(..., 4, 2): the corners of each box, in order around it."""
+    return xyxy[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
 def area(xyxy: Floats) -> Floats:
     return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 

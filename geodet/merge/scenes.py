@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geodet.boxes import Floats, Integers
+from geodet.boxes import Floats, Integers, corners
 from geodet.merge.seams import JOINED, SIGHTING, Sightings, merge_seams
 
 DETECTION = np.dtype([("corners", "<f8", (4, 2)), ("score", "<f4"), ("label", "<i4"), ("scene", "<i4")])
@@ -20,11 +20,6 @@ Detections = NDArray[np.void]
 REACH = 1.5 / 111_000
 # The side of a slanted box faces each compass direction within 66 degrees of its normal.
 FACING = 0.4
-
-
-def corners(xyxy: Floats) -> Floats:
-    """(n, 4, 2): the corners of each box, in order around it."""
-    return xyxy[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 class SceneMerger:

@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from geodet.boxes import corners
 from geodet.errors import InputError
-from geodet.merge.scenes import DETECTION, Detections, SceneMerger, corners
+from geodet.merge.scenes import DETECTION, Detections, SceneMerger
 from geodet.merge.seams import Sightings
 from geodet.merge.tiles import TileMerger
 from geodet.pipeline.plan import Plan, ScenePlan

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 
+from geodet.boxes import corners
 from geodet.errors import InputError
 from geodet.imagery.placement import to_lonlat
 from geodet.imagery.read import read_view
 from geodet.imagery.scene import Scene
 from geodet.lonlat import Bounds
-from geodet.merge.scenes import corners
 from geodet.pipeline.checkpoint import Checkpoint
 from geodet.pipeline.frame import unwrap
 from geodet.pipeline.plan import Plan, ScenePlan

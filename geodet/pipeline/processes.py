@@ -13,8 +13,8 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from dask.system import CPU_COUNT
 
+from geodet.cores import cpu_cores
 from geodet.errors import DeviceError
 from geodet.inference.devices import cuda_devices
 
@@ -30,7 +30,8 @@ ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPE
 class Processes:
     def __init__(self, model: Path, device: str, workers: int | None) -> None:
         self.model, self.device, self._address = model, device, ""
-        self._slots = gpu_slots(workers) if device == "cuda" else cpu_slots(workers or CPU_COUNT)
+        cores = min(workers or cpu_cores(), cpu_cores())  # More would only use up the memory.
+        self._slots = gpu_slots(workers) if device == "cuda" else cpu_slots(cores)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._running = [self._start(*slot) for slot in self._slots]
 
@@ -78,7 +79,7 @@ def cpu_slots(workers: int) -> list[tuple[int, dict[str, str]]]:
 
 def gpu_slots(workers: int | None) -> list[tuple[int, dict[str, str]]]:
     gpus = cuda_devices()[:workers]
-    threads = min(max(CPU_COUNT // len(gpus), GPU_THREADS[0]), GPU_THREADS[-1])
+    threads = min(max(cpu_cores() // len(gpus), GPU_THREADS[0]), GPU_THREADS[-1])
     return [(threads, {"CUDA_VISIBLE_DEVICES": gpu}) for gpu in gpus]
 
 

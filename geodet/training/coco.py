@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from geodet.boxes import Floats, Integers
+from geodet.boxes import Floats, Integers, corners
 from geodet.errors import InputError
 
 ANNOTATIONS = "annotations.json"
@@ -67,11 +67,6 @@ def checked(xyxy: Sequence[float], size: Size | None) -> Sequence[float]:
 
 def stack(boxes: Sequence[Sequence[float]]) -> Floats:
     return np.array(boxes, np.float32).reshape(-1, 4)
-
-
-def corners(xyxy: Floats) -> Floats:
-    """(..., 4, 2): the outlines of boxes."""
-    return xyxy[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 def _outline(segmentation: Any, box: Sequence[float]) -> Floats:

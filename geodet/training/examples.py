@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from geodet.boxes import Floats, Integers, Pixels, area
+from geodet.boxes import Floats, Integers, Pixels, area, corners
 from geodet.errors import InputError
 from geodet.nets.network import IGNORED
-from geodet.training.coco import LabelledImage, corners
+from geodet.training.coco import LabelledImage
 from geodet.training.recipe import Recipe
 
 _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False) + 0.01

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely.affinity import rotate
 
-from geodet.merge.scenes import DETECTION, SceneMerger, corners
+from geodet.boxes import corners
+from geodet.merge.scenes import DETECTION, SceneMerger
 from tests.merge.planted import assert_once_and_whole, look, plant, windows
 
 # Half-metre pixels at 60 degrees north, where a degree east is half a degree north.

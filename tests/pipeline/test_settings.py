@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from geodet.cores import cpu_cores
 from geodet.errors import InputError
 from geodet.inference.devices import cuda_devices
 from geodet.pipeline import processes
@@ -52,3 +53,21 @@ def test_each_gpu_gets_one_process_and_cpu_workers_share_few(monkeypatch):
     monkeypatch.setattr(processes, "cuda_devices", lambda: ["4", "6", "7"])
     assert [variables["CUDA_VISIBLE_DEVICES"] for _, variables in processes.gpu_slots(2)] == ["4", "6"]
     assert [threads for threads, _ in processes.cpu_slots(10)] == [3, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_a_container_uses_only_its_share_of_the_cores(tmp_path, monkeypatch, files, expected):
+    monkeypatch.setattr("geodet.cores.CGROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert cpu_cores() == expected
