@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -18,12 +19,17 @@ def seconds(function):
 
 def process(command):
     """Run a command. Returns wall seconds, and the peak GB resident over all its processes."""
-    start, peak = time.perf_counter(), 0
+    start, peaks, ended = time.perf_counter(), [0], threading.Event()
     child = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while True:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(p.memory_info().rss for p in [child, *child.children(recursive=True)]))
-        with contextlib.suppress(psutil.TimeoutExpired):
-            if status := child.wait(0.1):
-                raise subprocess.CalledProcessError(status, command)
-            return time.perf_counter() - start, peak / 1e9
+
+    def watch():
+        while not ended.wait(0.1):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peaks.append(sum(p.memory_info().rss for p in [child, *child.children(recursive=True)]))
+
+    threading.Thread(target=watch, daemon=True).start()
+    status, wall = child.wait(), time.perf_counter() - start
+    ended.set()
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return wall, max(peaks) / 1e9

@@ -1,5 +1,9 @@
 """The errors that users see. Each says where the fault is, its cause, and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class GeodetError(Exception):
     """The root of every error that is shown to users without a traceback."""
@@ -30,3 +34,13 @@ class OutputError(GeodetError):
 
 class NotFoundError(GeodetError):
     """A run, collection, building or job that was asked for does not exist."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Explain a failure to write `path`."""
+    try:
+        yield
+    except OSError as error:
+        fix = "Check that its folder exists, is writable and has space"
+        raise OutputError(path, f"cannot be written ({error.strerror})", fix) from None

@@ -21,3 +21,10 @@ training_data: >-
   10.17632/6x4dzzrs2h.2, CC BY 4.0). Intact houses are from Ahmed and Moustafa 2016, and some photos from CrSpEE (Bai,
   Sezen and Yilmaz; MIT). Many photos come from the web with no stated licence, and served only for training and
   evaluation. Treat the weights as for non-commercial use.
+known_failures:
+  - >-
+    The test set has 211 boxes, most of them model-labelled, so the figures say how well it agrees with rough labels,
+    give or take about 0.05. They are no measure of structural safety.
+  - Hairline cracks are under-labelled in training and often missed. Joints, cables and shadows can pass for cracks.
+  - Debris and collapse overlap in meaning and are often confused.
+  - Scores are calibrated on only 64 boxes.

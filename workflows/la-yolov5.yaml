@@ -1,10 +1,11 @@
 extends: overhead.yaml
 name: la-yolov5
 description: LA-YOLOv5 (Ghost, CBAM, BiFPN, separable convolutions) with an anchor-free head, for overhead imagery.
-network: {kind: yolo, head: points, neck_width: 128}
+network: {kind: yolo, head: points, neck_width: 128, mirror: true}
 teacher: trained/teacher
-resolution_m: 0.42
-input_size: 640
-steps: 20000
+resolution_m: 0.36
+augment: {zoom: [0.617, 1.243], colour: 0.85, paste: 0.3}
+input_size: 1024
+steps: 5722
 learning_rate: 0.003
 compile: true

@@ -6,6 +6,7 @@ data:
 data_resolution_m: 0.46
 val: data/xbd/val
 resolution_m: 0.5
+miss_cost: 2
 balance: 0.5
 augment: {zoom: [0.72, 1.45], colour: 0.85, paste: 0.3}
 crop: 448
@@ -16,3 +17,10 @@ training_data: >-
   337 scenes of xBD (Gupta et al. 2019; imagery from the Maxar Open Data Program; CC BY-NC-SA 4.0), from before and
   after ten disasters, and half of a drone mosaic of Banepa, Nepal (HOTOSM, CC BY 4.0; footprints by OpenStreetMap
   contributors, ODbL). Because of xBD's licence, the weights are for non-commercial use only.
+known_failures:
+  - "`damaged` is the weak class. Most damaged buildings are called undamaged or missed, above all intact roofs in floods."
+  - Most destroyed buildings in the training data were burnt. After wind, collapsed houses are often missed or merged.
+  - Small buildings (under about 8 m) and buildings under trees are often missed, and dense blocks are undercounted.
+  - Damage that cannot be seen from above, and buildings that left no trace, are not found.
+  - It has seen almost only satellite imagery of about 0.5 m, mostly of the United States, and no snow.
+  - Scores are calibrated on xBD. On other imagery they are usually too low.

@@ -6,5 +6,5 @@ pretrained: trained/autoencoder/encoder.safetensors
 input_size: 300
 crop: 300
 outline_weight: 2
-steps: 4500
+steps: 4179
 learning_rate: 0.002

@@ -4,6 +4,6 @@ description: A small residual backbone under LA-YOLOv5's BiFPN, for overhead ima
 network: {kind: yolo, backbone: residual, cbam: false, separable: false, neck_width: 64, head: points}
 teacher: trained/teacher
 int8: true
-steps: 20000
+steps: 7959
 learning_rate: 0.003
 compile: true

@@ -5,6 +5,6 @@ network: {kind: yolo, backbone: convnext-tiny, cbam: false, separable: false, ne
 pretrained: timm/convnext_tiny.in12k_ft_in1k
 augment: {zoom: [0.72, 1.7], colour: 0.85, paste: 0.3}
 compile: true
-steps: 3800
+steps: 3598
 learning_rate: 0.0012
 backbone_rate: 0.2

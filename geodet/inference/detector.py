@@ -6,16 +6,18 @@ from typing import Protocol
 
 import numpy as np
 
-from geodet.boxes import Boxes, Pixels, area
+from geodet.boxes import Boxes, Pixels, area, iou
 from geodet.inference.calibration import calibrated, uncalibrated
 from geodet.inference.graph_cache import prepare
 from geodet.inference.models import Model
-from geodet.merge.nms import suppress
+from geodet.merge.nms import winners
 
 __all__ = ["Detector", "prepare"]
 
-MAX_IOU = 0.4
+MAX_IOU = 0.35
 """Boxes that overlap more than this show the same thing."""
+VOTE_IOU, VOTE_SHARE = 0.6, 0.5
+"""A box is averaged with those that it suppresses and that come this near to its place and its score."""
 MIN_RAW_SCORE = 0.002
 """Below this, nearly every cell of the network would give a box."""
 
@@ -25,6 +27,16 @@ class Runtime(Protocol):
 
     def __call__(self, images: list[Pixels], floor: float) -> list[Boxes]:
         """For images of one shape, the boxes whose raw score reaches `floor`."""
+
+
+def _vote(ranked: Boxes, by_class: bool) -> Boxes:
+    """The boxes that survive suppression, each moved to the weighted mean of its near twins."""
+    xyxy, score, label = ranked.xyxy, ranked.score, ranked.label * by_class
+    winner = winners(xyxy, lambda a, b: (iou(xyxy[a], xyxy[b]) > MAX_IOU) & (label[a] == label[b]))
+    weight = score**2 * ((iou(xyxy, xyxy[winner]) > VOTE_IOU) & (score >= VOTE_SHARE * score[winner]))
+    sums = np.column_stack([np.bincount(winner, weight * x, len(xyxy)) for x in (*xyxy.T, 1)])
+    kept = winner == np.arange(len(xyxy))
+    return Boxes((sums[kept, :4] / sums[kept, 4:]).astype(np.float32), score[kept], ranked.label[kept])
 
 
 class Detector:
@@ -51,7 +63,7 @@ class Detector:
     def detect(self, images: Sequence[Pixels], min_score: float | None = None) -> list[Boxes]:
         """Boxes in each image's pixels that reach `min_score`, or else the card's threshold for their class."""
         least = self._thresholds if min_score is None else np.full_like(self._thresholds, min_score)
-        floor = max(float(uncalibrated(least, self._lines).min()), MIN_RAW_SCORE)
+        floor = max(VOTE_SHARE * float(uncalibrated(least, self._lines).min()), MIN_RAW_SCORE)
         by_shape: dict[tuple[int, ...], dict[int, Pixels]] = defaultdict(dict)
         for number, padded in enumerate(map(self._pad, images)):
             by_shape[padded.shape][number] = padded
@@ -69,8 +81,7 @@ class Detector:
     def _finish(self, raw: Boxes, image: Pixels) -> Boxes:
         """One object gets one box and one class. Ground-level damage nests, so there each class stands alone."""
         height, width = image.shape[:2]
-        raw = Boxes(raw.xyxy.clip(0, np.float32([width, height] * 2)), raw.score, raw.label)
+        raw = Boxes(raw.xyxy.clip(0, np.array([width, height] * 2, np.float32)), raw.score, raw.label)
         raw = raw[area(raw.xyxy) > 1]
-        apart = (self.card.view == "ground") * raw.label[:, None] * (width + height)
-        kept = raw[suppress(raw.xyxy + apart.astype(np.float32), raw.score, MAX_IOU)]
+        kept = _vote(raw[np.argsort(-raw.score, kind="stable")], by_class=self.card.view == "ground")
         return Boxes(kept.xyxy, calibrated(kept.score, self._lines[kept.label]).astype(np.float32), kept.label)

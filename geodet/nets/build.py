@@ -4,7 +4,7 @@ from geodet.nets.anchor_head import AnchorHead
 from geodet.nets.backbones import backbone
 from geodet.nets.necks import BiFpn, PaNet
 from geodet.nets.network import Network
-from geodet.nets.point_head import PointHead
+from geodet.nets.point_head import MirroredNetwork, PointHead
 from geodet.nets.spec import NetworkSpec, SsdSpec
 from geodet.nets.ssd import ExtraLayers, MultiBoxHead
 from geodet.nets.vgg import encoder
@@ -17,4 +17,6 @@ def build(spec: NetworkSpec, classes: int) -> Network:
     neck = BiFpn(channels, spec.neck_width, spec.separable) if spec.bifpn else PaNet(channels, spec.separable)
     if spec.head == "anchors":
         return Network(stages, neck, AnchorHead(neck.channels, classes, spec.anchor_scale))
-    return Network(stages, neck, PointHead(neck.channels, classes, spec.separable))
+    return (MirroredNetwork if spec.mirror else Network)(
+        stages, neck, PointHead(neck.channels, classes, spec.separable)
+    )

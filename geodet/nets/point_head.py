@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from geodet.nets.anchor_head import STRIDES
 from geodet.nets.blocks import conv3
 from geodet.nets.geometry import cell_centres, centre, complete_iou, contains, corners, iou, per_box, size
-from geodet.nets.network import Head, Targets
+from geodet.nets.network import Head, Network, Targets
 
 CELLS_PER_BOX = 10
 BOX_WEIGHT = 2.5
@@ -69,6 +69,19 @@ class PointHead(Head):
         """The same loss, with a teacher's guesses in place of the truth."""
         taught = self.guess(teacher_maps)
         return _loss(self.guess(maps), taught.presence.sigmoid(), taught.boxes, taught.classes.softmax(-1), None)
+
+
+class MirroredNetwork(Network):
+    """Detects from the mean of a `PointHead`'s maps for the image and for its mirror image. It trains as usual."""
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        maps = []
+        for plain, mirrored in zip(self.layers(pixels)[2], self.layers(pixels.flip(2))[2], strict=True):
+            x = mirrored.flip(3)
+            maps.append(
+                (plain + torch.cat([x[:, 2:3], x[:, 1:2], x[:, :1], x[:, 3:]], 1)) / 2
+            )  # Left swaps with right.
+        return self.head.decode(maps)
 
 
 @torch.no_grad()

@@ -22,6 +22,8 @@ class YoloSpec(Settings):
     neck_width: int = Field(96, gt=0, le=1024)
     """Channels of the BiFPN."""
     head: Literal["anchors", "points"] = "anchors"
+    mirror: bool = False
+    """With the `points` head: look at the mirror image too and average, for twice the time."""
     anchor_scale: float = Field(1.0, gt=0)
     """Multiplies YOLOv5's anchors, which were fitted to everyday photos."""
 

@@ -23,7 +23,8 @@ def layer(spec: SsdSpec, c_in: int, c_out: int, size: int = 3, **options: int) -
 
 def encoder(spec: SsdSpec) -> list[nn.Module]:
     """VGG16's thirteen convolutions in two stages, which end at conv4_3 and conv5_3."""
-    blocks, c_in = [], 3
+    blocks: list[nn.Module] = []
+    c_in = 3
     for channels, depth in BLOCKS:
         pool = nn.MaxPool2d(2, ceil_mode=True) if blocks else nn.Identity()
         blocks.append(nn.Sequential(pool, *(layer(spec, channels if n else c_in, channels) for n in range(depth))))

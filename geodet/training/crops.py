@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geodet.boxes import Floats, Integers, area, intersection
+from geodet.boxes import Floats, Integers
 from geodet.nets.network import IGNORED
 from geodet.training.examples import Example, view
 from geodet.training.recipe import Recipe
+from geodet.training.rubble import paste, shatter
 
 ANYWHERE_SHARE = 0.2
 """The share of crops taken anywhere, so that fields, water and intact walls are seen too."""
-PASTE_MARGIN, MAX_PASTED = 5, 12
 OUTLINE_STRIDE = 8
 
 
@@ -50,20 +50,6 @@ def _places(source: Source, balance: float) -> tuple[list[tuple[Example, Floats 
     anywhere = np.full(len(source.examples), ANYWHERE_SHARE / len(source.examples))
     chances = np.concatenate([objects / objects.sum() * (1 - ANYWHERE_SHARE), anywhere])
     return places + [(example, None) for example in source.examples], chances / chances.sum() * source.share
-
-
-def _paste(base: Example, donor: Example, label: int) -> Example:
-    """Lay the donor's objects of one class, with a soft margin of their ground, where `base` has none."""
-    free = ~(intersection(donor.xyxy[:, None], base.xyxy) > 0.1 * area(base.xyxy)).any(1)
-    chosen = np.flatnonzero(free & (donor.labels == label))[:MAX_PASTED]
-    mask = np.zeros(base.pixels.shape[:2], np.uint8)
-    for hull in donor.hulls[chosen].round().astype(np.int32):
-        cv2.fillPoly(mask, [hull], 255)
-        cv2.polylines(mask, [hull], True, 255, 2 * PASTE_MARGIN)
-    weight = cv2.blur(mask, (PASTE_MARGIN, PASTE_MARGIN)).astype(np.float32) / 255
-    pixels = cv2.blendLinear(donor.pixels, base.pixels, weight, 1 - weight)
-    hulls, labels = np.concatenate([base.hulls, donor.hulls[chosen]]), np.r_[base.labels, donor.labels[chosen]]
-    return Example(pixels, hulls, labels)  # type: ignore[arg-type]
 
 
 def _outline_map(crop: Example) -> Integers:
@@ -106,8 +92,10 @@ class Crops(torch.utils.data.Dataset[Batch]):
             hulls = [part.hulls + at for part, at in zip(parts, ((0, 0), (x, 0), (0, y), (x, y)), strict=True)]
             return Example(pixels, np.concatenate(hulls), np.concatenate([part.labels for part in parts]))
         crop = self._view(random, (side, side))
+        if augment.shatter and random.random() < augment.shatter:
+            return shatter(crop, self._last_class, random)
         if random.random() < augment.paste:
-            return _paste(crop, self._view(random, (side, side)), self._last_class)
+            return paste(crop, self._view(random, (side, side)), self._last_class)
         return crop
 
     def __getitem__(self, step: int) -> Batch:

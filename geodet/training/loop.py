@@ -93,7 +93,7 @@ def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progr
         torch.manual_seed(recipe.seed * 2**32 + state.step)
         batch = Batch(*(part.to(device, non_blocking=True) for part in batch))
         batch = batch._replace(pixels=varied(batch.pixels, recipe.augment))
-        with torch.autocast(device, torch.bfloat16, enabled=gpu):
+        with torch.autocast(device, torch.bfloat16, enabled=gpu or torch.cpu._is_avx512_bf16_supported()):
             loss = module(batch)
         _descend(loss, module, steppers, learning_rate(recipe, state.done))
         state.step += 1

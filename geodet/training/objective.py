@@ -35,7 +35,8 @@ class Objective(nn.Module):
     def _all_layers(self, pixels: Tensor) -> tuple[list[Tensor], Tensor, list[Tensor], Tensor]:
         """The head's maps, the outline logits, the teacher's maps, and the loss on the teacher's features."""
         features, pyramid, maps = self.network.layers(pixels)
-        taught_maps, loss = [], pixels.new_zeros(())
+        taught_maps: list[Tensor] = []
+        loss = pixels.new_zeros(())
         for teacher in self._teachers:
             with torch.no_grad():
                 taught, _, taught_maps = teacher.layers(pixels)

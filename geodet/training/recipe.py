@@ -1,7 +1,7 @@
 """A recipe: everything that decides how a model is trained. `workflows/` holds the shipped ones."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -25,6 +25,8 @@ class Augmentation(Settings):
     """The share of crops that are made of four."""
     paste: float = Field(0.0, ge=0, le=1)
     """The share of crops onto which another's objects of the last class (rubble) are pasted."""
+    shatter: float = Field(0.0, ge=0, le=1)
+    """The share of crops in which buildings are broken into drawn rubble."""
 
 
 class Recipe(Settings):
@@ -55,6 +57,8 @@ class Recipe(Settings):
     """Metres per pixel in those folders, if it is not `resolution_m`."""
     val: Path | None = None
     """A COCO folder on which scores are calibrated and thresholds chosen."""
+    miss_cost: float = Field(1.0, gt=0)
+    """How many false detections are as bad as one miss, when thresholds are chosen."""
     balance: float = Field(0.5, ge=0, le=1)
     """0 centres crops on every object equally often; 1 on every class of every event equally often."""
     augment: Augmentation = Augmentation()
@@ -72,6 +76,8 @@ class Recipe(Settings):
     """The backbone's share of the learning rate."""
     weight_decay: float = Field(0.05, ge=0)
     freeze_batch_norm: bool = False
+    favour: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """After training, the odds of these classes are multiplied by this much, so that doubtful cases fall to them."""
     outline_weight: float = Field(0.0, ge=0)
     """The weight of an auxiliary loss on where each class's outlines lie."""
     compile: bool = False

@@ -51,3 +51,11 @@ def with_classes(model: Model, classes: list[str]) -> Network:
         state[key] = torch.stack([*rows[:, :first].unbind(1), *wanted], 1).flatten(0, 1)
     network.load_state_dict(state)
     return network
+
+
+def favour(network: Network, odds: list[float]) -> None:
+    """Multiply the odds of each class."""
+    first = network.head.first_class_row
+    for key, bias in network.head.state_dict().items():
+        if key.startswith("outputs.") and key.endswith(".bias"):
+            bias.view(-1, first + len(odds))[:, first:] += bias.new_tensor(odds).log()

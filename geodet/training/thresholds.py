@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from geodet.boxes import Floats, Pixels
+from geodet.boxes import Pixels
 from geodet.inference.calibration import calibrated, logit, sigmoid
 from geodet.inference.card import Card
 from geodet.inference.detector import Detector
@@ -32,13 +32,14 @@ def fit_line(curve: Curve) -> tuple[float, float]:
     return max(0.1, round(float(line[0]), 3)), round(float(line[1]), 3)
 
 
-def best_threshold(curve: Curve) -> float:
-    """For calibrated scores, F1 peaks at a threshold of half that peak (Lipton et al. 2014).
+def best_threshold(curve: Curve, miss_cost: float) -> float:
+    """The threshold at which the F-score with beta squared = `miss_cost` peaks.
 
-    The peak's height is much steadier on a small set than its place.
+    For calibrated scores that is the peak's height over 1 + beta squared (Lipton et al. 2014, for F1), and on a small
+    set the height is much steadier than the place.
     """
-    f1: Floats = 2 * curve.precision * curve.recall / np.maximum(curve.precision + curve.recall, 1e-9)
-    return round(float(np.clip(f1.max(initial=0) / 2, *THRESHOLD_RANGE)), 2)
+    share = curve.precision * curve.recall / np.maximum(miss_cost * curve.precision + curve.recall, 1e-9)
+    return round(float(np.clip(share.max(initial=0), *THRESHOLD_RANGE)), 2)
 
 
 def _pieces(image: LabelledImage, recipe: Recipe) -> Iterator[tuple[Pixels, LabelledImage]]:
@@ -62,7 +63,7 @@ def calibrate(model: Model, val: LabelledSet, recipe: Recipe, device: str) -> Ca
     found = Detector(replace(model, card=raw), device).detect([pixels for pixels, _ in pieces], LOWEST_SCORE)
     curves = {name: curve for name, curve in class_curves(found, truth).items() if curve.labels >= MIN_LABELS}
     lines = card.calibration | {name: fit_line(curve) for name, curve in curves.items()}
-    thresholds = card.thresholds | {name: best_threshold(curve) for name, curve in curves.items()}
+    thresholds = card.thresholds | {name: best_threshold(curve, recipe.miss_cost) for name, curve in curves.items()}
     table = np.array([lines[name] for name in card.classes])
     found = [replace(boxes, score=calibrated(boxes.score, table[boxes.label])) for boxes in found]
     measured = {"val": accuracy(found, truth)}

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from geodet.errors import InputError, ModelError, OutputError
+from geodet.errors import InputError, ModelError, writing
 from geodet.inference.card import Card
 from geodet.inference.int8 import measure_ranges
 from geodet.inference.models import WEIGHTS, Model, find_model, write_card
@@ -24,7 +24,7 @@ from geodet.training.loop import CHECKPOINT, Progress, fit
 from geodet.training.objective import Objective
 from geodet.training.photometry import vary
 from geodet.training.recipe import Recipe
-from geodet.training.start import new_network, with_classes
+from geodet.training.start import favour, new_network, with_classes
 from geodet.training.thresholds import DEFAULT_THRESHOLD, IDENTITY, calibrate
 
 ENCODER = "encoder.safetensors"
@@ -57,19 +57,12 @@ def _teacher(recipe: Recipe, student: Card, device: str) -> Network | None:
     return load_network(teacher).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def _make_folder(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(out, f"cannot be made ({error.strerror})", "Choose another --out") from None
-
-
 def _draft_card(recipe: Recipe, classes: list[str], start: Card | None) -> Card:
     shared = {"name", "description", "view", "resolution_m", "input_size", "training_data", "licence", "known_failures"}
     return Card(
         **recipe.model_dump(include=shared),
         classes=classes,
-        network=start.network if start else recipe.network,  # type: ignore[arg-type]
+        network=start.network if start else recipe.network,
         mean=start.mean if start else MEAN,
         std=start.std if start else STD,
         calibration={name: (start.calibration if start else {}).get(name, IDENTITY) for name in classes},
@@ -90,13 +83,15 @@ def train(recipe: Recipe, out: Path, device: str = "cpu", progress: Progress | N
     card = _draft_card(recipe, classes, start.card if start else None)
     val = _read(recipe.val, classes) if recipe.val else None
     crops = Crops([_source(_read(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe)
-    _make_folder(out)
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
 
     torch.manual_seed(recipe.seed)
     network = with_classes(start, classes) if start else new_network(card.network, len(classes), recipe.pretrained)
     objective = Objective(network, _teacher(recipe, card, device), len(classes), recipe)
     steps = fit(objective, crops, out, device, progress)
 
+    favour(network, [recipe.favour.get(name, 1) for name in classes])
     weights = weights_bytes(network)
     facts: dict[str, object] = {"weights_sha256": hashlib.sha256(weights).hexdigest()}
     facts["recipe"] = f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"
@@ -111,14 +106,15 @@ def train(recipe: Recipe, out: Path, device: str = "cpu", progress: Progress | N
     return model
 
 
-def pretrain(recipe: Recipe, images: Sequence[Path], out: Path, device: str, progress: Progress | None = None) -> Path:
-    """Train the recipe's VGG16 as an autoencoder on unlabelled images, and write its encoder."""
+def pretrain(
+    recipe: Recipe, images: Sequence[LabelledImage], out: Path, device: str, progress: Progress | None = None
+) -> Path:
+    """Train the recipe's VGG16 as an autoencoder on the images, whatever their labels, and write its encoder."""
     if not isinstance(recipe.network, SsdSpec):
         raise InputError(recipe.name, "is not a recipe for an SSD", "Set `network: {kind: ssd}`")
-    nothing = np.empty((0, 4), np.float32)
-    unlabelled = [LabelledImage(path, nothing, np.empty(0, np.int64), nothing, "") for path in images]
-    crops = Crops([_source(unlabelled, 1, recipe)], recipe)
-    _make_folder(out)
+    crops = Crops([_source(images, 1, recipe)], recipe)
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(recipe.seed)
     autoencoder = Autoencoder(recipe.network)
     fit(autoencoder, crops, out, device, progress)

@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+from geodet.errors import InputError
+from geodet.inference.calibration import calibrated
+from geodet.inference.weights import load_network
+from geodet.training import loop
+from geodet.training.coco import LabelledImage, LabelledSet, stack, write_coco
+from geodet.training.metrics import Curve
+from geodet.training.optimisers import learning_rate
+from geodet.training.recipe import Recipe
+from geodet.training.start import new_network, with_classes
+from geodet.training.thresholds import best_threshold, fit_line
+from geodet.training.train import train
+
+WORKFLOWS = Path(__file__).parents[2] / "workflows"
+NETWORK = {"kind": "yolo", "backbone": "residual", "cbam": False, "neck_width": 16, "head": "points"}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labelled")
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (96, 96, 3), np.uint8)).save(folder / "a.png")
+    image = LabelledImage(folder / "a.png", stack([[10, 10, 40, 40], [50, 50, 80, 90]]), np.arange(2), stack([]), "")
+    write_coco(folder, LabelledSet(["shed", "barn"], [image]))
+    return folder
+
+
+def recipe(folder, **changes):
+    values = {"name": "x", "network": NETWORK, "data": {folder: 1}, "steps": 4, "batch": 2, "crop": 64}
+    return Recipe.parse(values | {"optimiser": "muon", "outline_weight": 1} | changes, "test")
+
+
+@pytest.fixture(scope="module")
+def model(folder, tmp_path_factory):
+    return train(recipe(folder), tmp_path_factory.mktemp("model"))
+
+
+def test_an_interrupted_training_resumes_to_the_same_weights(folder, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "REPORT_SECONDS", 0)
+
+    def interrupt(done, _):
+        if done > 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe(folder), tmp_path, progress=interrupt)
+    with pytest.raises(InputError, match="other settings"):
+        train(recipe(folder, seed=1), tmp_path)
+    shares = []
+    resumed = train(recipe(folder), tmp_path, progress=lambda done, _: shares.append(done))
+    assert shares == [0.75, 1]
+    assert resumed.card.weights_sha256 == model.card.weights_sha256
+
+
+def test_minutes_bound_the_training(folder, tmp_path):
+    assert train(recipe(folder, steps=10**6, minutes=1e-9), tmp_path).card.recipe.startswith("x: 2 steps")
+
+
+def test_a_teacher_changes_what_is_learnt(folder, model, tmp_path):
+    taught = train(recipe(folder, teacher=str(model.folder)), tmp_path)
+    assert taught.card.weights_sha256 != model.card.weights_sha256
+    assert load_file(taught.weights).keys() == load_file(model.weights).keys()
+
+
+def test_known_classes_keep_their_outputs_under_new_numbers(model):
+    pixels = torch.rand(1, 64, 64, 3) * 255
+    before = load_network(model).layers(pixels)[2][0]
+    after = with_classes(model, ["barn", "silo", "shed"]).eval().layers(pixels)[2][0]
+    torch.testing.assert_close(after[:, [0, 1, 2, 3, 4, 7, 5]], before)
+
+
+def test_a_pretrained_encoder_starts_an_ssd(folder, cli, tmp_path):
+    cli("pretrain", folder / "a.png", "--steps", 1, "--recipe", _ssd_recipe(tmp_path), "--out", tmp_path)
+    encoder = tmp_path / "encoder.safetensors"
+    started = new_network(Recipe.read(_ssd_recipe(tmp_path)).network, 3, str(encoder)).backbone.state_dict()
+    assert all(started[key].equal(value.to(started[key].dtype)) for key, value in load_file(encoder).items())
+
+
+def _ssd_recipe(folder):
+    (folder / "ssd.yaml").write_text(f"extends: {WORKFLOWS / 'autoencoder.yaml'}\nbatch: 2\n")
+    return folder / "ssd.yaml"
+
+
+def test_every_shipped_recipe_is_valid():
+    recipes = [Recipe.read(path) for path in WORKFLOWS.rglob("*.yaml") if "\nname:" in "\n" + path.read_text()]
+    assert len({recipe.name for recipe in recipes}) == len(recipes) > 15
+
+
+def test_the_papers_schedule_steps_down_at_80k_and_100k():
+    paper = Recipe.read(WORKFLOWS / "ssd-cae-paper.yaml")
+    rates = [learning_rate(paper, step / paper.steps) for step in (79_999, 80_001, 100_001)]
+    assert rates == pytest.approx([1e-3, 1e-4, 1e-5])
+
+
+@pytest.mark.parametrize("miss_cost", [1, 2])
+def test_calibration_finds_the_true_chance_and_the_threshold_the_best_f_score(miss_cost):
+    random = np.random.default_rng(0)
+    raw = np.sort(random.uniform(0.02, 0.9, 20_000))[::-1]
+    chance = calibrated(raw, np.array([1.6, 0.8]))
+    curve = Curve(raw, random.random(len(raw)) < chance, 12_000)
+    assert fit_line(curve) == pytest.approx((1.6, 0.8), abs=0.08)
+    f_score = curve.precision * curve.recall / (miss_cost * curve.precision + curve.recall + 1e-9)
+    assert f_score[chance >= best_threshold(curve, miss_cost)][-1] == pytest.approx(f_score.max(), rel=0.005)
