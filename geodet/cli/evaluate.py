@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from geodet.cli.tables import print_table
-from geodet.tuning.writing import writing
+from geodet.errors import writing
 
 if TYPE_CHECKING:
     from geodet.tuning.evaluation import Evaluation, Figures

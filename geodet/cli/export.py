@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from geodet.errors import OutputError
-from geodet.tuning.writing import writing
+from geodet.errors import OutputError, writing
 
 
 def export(

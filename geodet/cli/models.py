@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geodet.cli.tables import print_table
-from geodet.tuning.writing import writing
+from geodet.errors import writing
 
 if TYPE_CHECKING:
     from geodet.inference.card import Card

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from geodet.errors import writing
 from geodet.inference.card import Accuracy
 from geodet.inference.devices import choose_device
 from geodet.inference.models import Model, find_model, write_card
@@ -20,7 +21,6 @@ from geodet.tuning.measure import measure
 from geodet.tuning.names import unite
 from geodet.tuning.prepare import TRAIN, VAL, prepare
 from geodet.tuning.settings import TuningSettings
-from geodet.tuning.writing import writing
 
 # A few hundred labels should nudge the model, not replace what it knows. The head must move fast enough to learn
 # new classes, and the backbone slowly. There is one step for each label, within this range.
@@ -94,6 +94,7 @@ def _recipe(settings: TuningSettings, start: Model, taught: LabelledSet, work: P
         crop=CROP if card.view == "overhead" else card.input_size,
         learning_rate=LEARNING_RATE,
         backbone_rate=BACKBONE_RATE,
+        miss_cost=2 if card.view == "overhead" else 1,  # As in the shipped recipes.
         freeze_batch_norm=True,  # Batches this small give noisy statistics.
     )
 
