@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ Input = str | os.PathLike[str]
 
 
 def run(
-    inputs: Input | Sequence[Input] = (),
+    inputs: Input | Iterable[Input] = (),
     *,
     config: Input | None = None,
     client: "Client | None" = None,
@@ -33,6 +33,7 @@ def run(
     from geodet.publish.folder import RunFolder
     from geodet.settings import RunSettings
 
+    inputs = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     settings = RunSettings.load(config, options | ({"inputs": inputs} if inputs else {}))
     summary = execute(settings, client=client, progress=progress)
     if summary.failures:

@@ -5,14 +5,21 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
 from geodet.config import Settings, read_mapping
 from geodet.inference.models import DEFAULT
 from geodet.merge.tiles import OVERLAP_M
 from geodet.publish.folder import collection_name
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+def _user_path(value: Any) -> Any:
+    if value == "":  # As from an unset shell variable. It must not mean the current folder.
+        raise ValueError("is blank")
+    return os.path.expanduser(value) if isinstance(value, str | Path) else value  # noqa: PTH111 (never raises)
+
+
+UserPath = Annotated[Path, BeforeValidator(_user_path)]
 
 
 class Tls(Settings):

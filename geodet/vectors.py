@@ -17,17 +17,20 @@ from geodet.errors import InputError
 from geodet.lonlat import Shapes
 
 LONLAT = "EPSG:4326"
+CRS_FIX = "Assign its true CRS in a GIS and save it"
 EDGE_STEPS = 64
 """An area's straight edges bend in another CRS, so they are cut into this many steps first."""
 _MISSPELT_FEATURE = re.compile(rb'"type"\s*:\s*(?!"Feature")("\s*(?i:feature)[\s.]*")')
 """GDAL drops such a feature without a word."""
-_WHOLE_TYPES = {
+_TEXT_COORDINATE = re.compile(rb'"coordinates"\s*:[][\s\d.,eE+-]*+("[^"]*")\s*[],}]')
+"""And such a feature's geometry."""
+WHOLE_TYPES = {
     pyarrow.int64(): pandas.Int64Dtype(),
     pyarrow.int32(): pandas.Int32Dtype(),
     pyarrow.bool_(): pandas.BooleanDtype(),
 }
-_TO_PANDAS = {"types_mapper": _WHOLE_TYPES.get}
 """Or else a column of ids with gaps becomes floats."""
+_TO_PANDAS = {"types_mapper": WHOLE_TYPES.get}
 
 
 def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False) -> geopandas.GeoDataFrame:
@@ -37,15 +40,22 @@ def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False)
     """
     if not path.exists():
         raise InputError(path, "does not exist", "Check the path")
+    check_name(path)
     try:
         layers = [layer for layer in _read_layers(path, prefer) if len(layer)]
+        for layer in layers:  # Arrow takes text on trust.
+            pyarrow.table(pandas.DataFrame(layer.select_dtypes("string"))).validate(full=True)
     except (DataSourceError, DataLayerError, OSError, ValueError, shapely.errors.GEOSException) as error:
+        if "utf8" in str(error).lower().replace("-", ""):
+            raise InputError(path, "holds text that is not UTF-8", "Save it with the encoding UTF-8") from None
         cause = f"cannot be read as a vector file ({str(error).split(';')[0].rstrip('. ')})"
         raise InputError(path, cause, "Save it as GeoJSON or a GeoPackage") from None
     if all(_blank(layer.geometry.to_numpy()).all() for layer in layers):
-        raise InputError(path, "holds no shapes that can be read", "Give at least one, with numbers as coordinates")
+        raise InputError(path, "holds no shapes that can be read", "Give at least one")
     if any(layer.crs is None for layer in layers):
         raise InputError(path, "has no CRS", "Save it with one (a shapefile needs its .prj file beside it)")
+    if not all(layer.crs.geodetic_crs for layer in layers):
+        raise InputError(path, "has a local CRS, which does not place it on the Earth", CRS_FIX)
     frame = pandas.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
     west, south, east, north = frame.total_bounds
     if frame.crs.is_geographic and (max(-south, north) > 90 or max(-west, east) > 360):
@@ -67,7 +77,21 @@ def read_area(path: Path) -> shapely.Geometry:
         raise InputError(path, "holds no polygons", "Draw the area as a polygon, or buffer its points or lines")
     if not polygons.crs.is_geographic:
         polygons = polygons.segmentize(polygons.length.max() / EDGE_STEPS)
-    return shapely.union_all(shapely.make_valid([_unwrap(polygon) for polygon in polygons.to_crs(LONLAT)]))
+    return shapely.union_all(shapely.make_valid([_unwrap(polygon) for polygon in in_lonlat(polygons, path)]))
+
+
+def in_lonlat(shapes: geopandas.GeoSeries, path: Path) -> Shapes:
+    """Shapes that were read from `path`, in longitude and latitude."""
+    carried = shapes.to_crs(LONLAT).to_numpy()
+    if np.isinf(shapely.bounds(carried)).any():
+        raise InputError(path, "has coordinates that do not fit its CRS", CRS_FIX)
+    return carried
+
+
+def check_name(path: Path) -> None:
+    """pyogrio takes what precedes a `!` for an archive, and so would read or write somewhere else."""
+    if re.search("[!\ud800-\udfff]", str(path)):
+        raise InputError(path, "has a `!` in its path, or letters that are not UTF-8", "Rename it")
 
 
 def _unwrap(polygon: shapely.Geometry) -> shapely.Geometry:
@@ -86,14 +110,21 @@ def _read_layers(path: Path, prefer: str | None) -> Iterator[geopandas.GeoDataFr
     if path.suffix.lower() in {".parquet", ".geoparquet"}:
         yield geopandas.read_parquet(path, to_pandas_kwargs=_TO_PANDAS)
         return
-    text = path.read_bytes() if path.suffix.lower() in {".json", ".geojson"} else b""
-    if text.count(b'"Feature"') < text.count(b'"geometry"') and (misspelt := _MISSPELT_FEATURE.search(text)):
-        raise InputError(path, f"has a feature whose type is {misspelt[1].decode()}", 'Write it as "Feature"')
-    del text
     names = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
     for name in [prefer] if prefer in names else names:
         layer = pyogrio.read_dataframe(
             path, name, fid_as_index=True, use_arrow=True, arrow_to_pandas_kwargs=_TO_PANDAS, on_invalid="fix"
         )
+        if path.suffix.lower() in {".json", ".geojson"}:
+            _check_geojson(path, layer)
         key = pyogrio.read_info(path, name)["fid_column"] if path.suffix.lower() == ".gpkg" else None
         yield layer.reset_index(names=key) if key and key != "fid" else layer  # A primary key that the user named.
+
+
+def _check_geojson(path: Path, layer: geopandas.GeoDataFrame) -> None:
+    text = path.read_bytes()
+    if text.count(b'"Feature"') < text.count(b'"geometry"') and (misspelt := _MISSPELT_FEATURE.search(text)):
+        raise InputError(path, f"has a feature whose type is {misspelt[1].decode()}", 'Write it as "Feature"')
+    if _blank(layer.geometry.to_numpy()).any() and (quoted := _TEXT_COORDINATE.search(text)):
+        cause = f"has coordinates written as text ({quoted[1][:40].decode(errors='replace')})"
+        raise InputError(path, cause, "Write them as numbers, without quotes")

@@ -11,7 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from geodet.errors import InputError
-from geodet.vectors import LONLAT, read_vector
+from geodet.vectors import LONLAT, in_lonlat, read_vector
 
 WEAK_SCORE = 0.03
 """The lowest score that still grades a footprint. Below it, on validation imagery, many boxes lie on bare ground."""
@@ -58,12 +58,10 @@ def apart_from(table: GeoDataFrame, ours: Sequence[str]) -> GeoDataFrame:
 
 
 def _outlines(path: Path, layer: str) -> GeoDataFrame:
-    table = read_vector(path, prefer=layer, keep_blank=True).to_crs(LONLAT)
-    shapes = table.pop(table.geometry.name).to_numpy()
+    table = read_vector(path, prefer=layer, keep_blank=True)
+    shapes = in_lonlat(table.pop(table.geometry.name), path)
     if not (shapely.get_dimensions(shapes) == 2).any():
         raise InputError(path, "holds no polygons", "Give a layer of outlines, not of points or lines")
-    if np.isinf(shapely.bounds(shapes)).any():
-        raise InputError(path, "has coordinates that do not fit its CRS", "Assign its true CRS in a GIS and save it")
     table = table.rename(columns={"geometry": "source_geometry"})
     return GeoDataFrame({name: _flat(table[name]) for name in table}, geometry=shapes, crs=LONLAT)
 

@@ -30,9 +30,9 @@ def grid(bounds: Bounds) -> GeoDataFrame:
     return GeoDataFrame({"name": names}, geometry=shapely.transform(cells, plane.degrees), crs=LONLAT)
 
 
-def polygons(zones: GeoDataFrame) -> Shapes:
-    """The zones' shapes, fit for overlay however they were drawn."""
-    return shapely.make_valid(conform(zones.geometry.to_numpy()), method="structure")
+def polygons(table: GeoDataFrame) -> Shapes:
+    """A table's shapes, fit for overlay however they were drawn."""
+    return shapely.make_valid(conform(table.geometry.to_numpy()), method="structure")
 
 
 def tally(shapes: Shapes, centres: Iterable[pd.DataFrame], classes: Sequence[str]) -> pd.DataFrame:

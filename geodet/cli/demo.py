@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-COLLECTION, SCENE = "demo", "drawn-town.tif"
+COLLECTION = "demo"
+SCENE = ".demo/drawn-town.tif"
+"""Hidden, or a later `geodet run .` would count the town among real buildings."""
 
 
 def demo(
@@ -15,12 +17,15 @@ def demo(
     """Draw a small damaged town and map it. Needs no imagery and no network."""
     from geodet.cli.run import run_and_report
     from geodet.demo import write_town
-    from geodet.publish.tree import check_destination
+    from geodet.publish.tree import check_destination, explained_writes
     from geodet.settings import RunSettings
 
-    scene = out.expanduser() / SCENE
-    check_destination(scene.parent, COLLECTION)
+    out = out.expanduser()
+    scene = out / SCENE
+    check_destination(out, COLLECTION)
     if not scene.exists():
-        write_town(scene)
+        with explained_writes(out):
+            scene.parent.mkdir(exist_ok=True)
+            write_town(scene)
     typer.echo(f"{scene} is a drawn town, not real imagery. Mapping it as `geodet run` would.", err=as_json)
     run_and_report(RunSettings.parse({"inputs": [scene], "out": out, "collection": COLLECTION}, "options"), as_json)

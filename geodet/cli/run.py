@@ -94,7 +94,8 @@ def _describe(summary: "Summary") -> str:
 
     rows = {
         "Buildings": listed(summary.counts),
-        "Assessed": f"{summary.assessed_km2:,.2f} km2",
+        "Footprints": listed(summary.footprints),
+        "Assessed": f"{summary.assessed_km2:,.3f} km2",
         "Tiles": listed({status: count for status, count in summary.tiles.items() if count}),
         "Device": summary.device,
         "Time": listed(summary.seconds, "{1} {0:.1f} s"),

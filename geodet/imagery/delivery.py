@@ -3,7 +3,6 @@
 A file is skipped only if no ground is lost with it. Any other that cannot be used is a failure.
 """
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from pathlib import PurePath
 
 import shapely
 
+from geodet.cores import cpu_cores
 from geodet.errors import InputError
 from geodet.imagery import remote
 from geodet.imagery.check import describe, is_coarse, too_coarse
@@ -26,6 +26,8 @@ from geodet.imagery.scene import Scene, SceneOptions, Source
 MOSAIC_RATIO = 2
 """An overview mosaic is at least this much coarser than the files that it shows."""
 _THUMBNAIL = re.compile(r"thumb|preview|browse|quicklook|logo", re.IGNORECASE)
+_COMPANION = re.compile(r"(?<=[-_])(pan|ms)(?=\.tiff?$)")
+"""Maxar's `<id>-pan.tif` and `<id>-ms.tif` are the bands that `<id>-visual.tif` was made from."""
 
 
 @dataclass
@@ -57,11 +59,11 @@ def open_delivery(inputs: Sequence[str], options: SceneOptions, aoi: shapely.Geo
             sources.append(entry)
     opened = _describe_all(sources, options)
     scenes = [result for result in opened if isinstance(result, Scene)]
-    doubles = _doubles(scenes)
+    locations = [result.location if isinstance(result, Scene) else result.where for result in opened]
+    doubles = _doubles(scenes) | _companions(locations, scenes)
     finer = [scene for scene in scenes if not is_coarse(scene)]
     centres = shapely.STRtree(shapely.centroid([scene.footprint for scene in finer]))
-    for source, result in zip(sources, opened, strict=True):
-        where = result.location if isinstance(result, Scene) else result.where
+    for source, where, result in zip(sources, locations, opened, strict=True):
         if reason := doubles.get(where):
             delivery.skipped.append(InputError(where, reason, "Nothing is lost"))
         elif isinstance(result, InputError):
@@ -86,7 +88,7 @@ def _describe_all(sources: list[Source], options: SceneOptions) -> list[Scene | 
         except InputError as error:
             return error.with_traceback(None)
 
-    threads = remote.THREADS if any(is_remote(source.href) for source in sources) else os.cpu_count()
+    threads = remote.THREADS if any(is_remote(source.href) for source in sources) else cpu_cores()
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(attempt, sources))
 
@@ -100,7 +102,9 @@ def _shows_no_ground(source: Source, error: InputError, sources: int) -> bool:
 def _outside(where: str, footprint: shapely.Geometry | None, aoi: shapely.Geometry | None) -> InputError | None:
     if aoi is None or footprint is None or near(aoi, footprint).area:
         return None
-    return InputError(where, "lies outside the area of interest", "Check --aoi")
+    here, there = (f"{point.y:.3f}, {point.x:.3f}" for point in (footprint.centroid, aoi.centroid))
+    fix = f"It is at {here} and the area at {there} (latitude, longitude): check --aoi and its CRS"
+    return InputError(where, "lies outside the area of interest", fix)
 
 
 def _is_overview(scene: Scene, finer: list[Scene], centres: shapely.STRtree) -> bool:
@@ -120,6 +124,15 @@ def _doubles(scenes: list[Scene]) -> dict[str, str]:
             else:
                 reasons |= dict.fromkeys(parts, f"is read through {mosaic.name}")
     return reasons
+
+
+def _companions(locations: list[str], scenes: list[Scene]) -> dict[str, str]:
+    usable = {scene.location for scene in scenes}
+    return {
+        where: f"is the same capture as {file_name(visual)}"
+        for where in locations
+        if (visual := _COMPANION.sub("visual", where)) != where and visual in usable
+    }
 
 
 def _name_apart(scenes: list[Scene]) -> list[Scene]:

@@ -55,6 +55,9 @@ def guard(href: str, untrusted: bool, sidecars: bool = True) -> Iterator[None]:
     try:
         with rasterio.Env(session=DummySession(), **options):
             yield
+    except UnicodeError:
+        where = redact(href).encode(errors="replace").decode()
+        raise InputError(where, "has a path or tags that are not UTF-8", "Rename it, or save it again") from None
     except (RasterioError, CPLE_BaseError, OSError) as error:
         raise _explain(href, error, untrusted) from None
 

@@ -6,8 +6,9 @@ from pathlib import Path, PurePath
 from urllib.parse import unquote, urljoin
 
 SCHEMES = ("http://", "https://", "s3://")
-RASTER_SUFFIXES = {".tif", ".tiff", ".jp2", ".vrt", ".jpg", ".jpeg", ".png", ".img", ".ntf", ".ecw", ".sid"}
-"""What counts as imagery in a folder. The last two cannot be read, and must fail rather than go unnoticed."""
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png"}
+RASTER_SUFFIXES = {".tif", ".tiff", ".jp2", ".j2k", ".vrt", ".img", ".ntf", ".nitf", ".ecw", ".sid", *PICTURE_SUFFIXES}
+"""What counts as imagery in a folder. ECW and MrSID cannot be read, and must fail rather than go unnoticed."""
 SIDECAR_SUFFIXES = {".ovr", ".msk", ".aux.xml", ".wld", ".tfw", ".jgw", ".pgw", ".j2w"}
 """Overviews, masks, metadata and world files, which GDAL reads with their image."""
 _USER = re.compile(r"(?<=://)[^/\s]*@")

@@ -9,10 +9,22 @@ from pathlib import Path
 
 from geodet.errors import InputError
 from geodet.imagery import remote, stac
-from geodet.imagery.hrefs import RASTER_SUFFIXES, SCHEMES, file_name, is_remote, is_sidecar, redact, resolve, suffix
+from geodet.imagery.hrefs import (
+    PICTURE_SUFFIXES,
+    RASTER_SUFFIXES,
+    SCHEMES,
+    file_name,
+    is_remote,
+    is_sidecar,
+    redact,
+    resolve,
+    suffix,
+)
 from geodet.imagery.scene import Source
 
 _WILDCARD = re.compile(r"[*?[]")
+_UNREADY = re.compile(r"(.*\.(?:tiff?|jp2))\.(?:part|crdownload|download|gz|zip)", re.IGNORECASE)
+"""Imagery that is still being downloaded, or is still packed."""
 
 
 def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Source | InputError]:
@@ -43,14 +55,20 @@ def _expand(text: str, untrusted: bool) -> list[Source | InputError]:
     paths = _list(href)
     if paths is None:
         return stac.find_in_stac(href) if not untrusted and _is_stac(href) else [Source(href)]
-    rasters = [
-        path for path in sorted(paths) if suffix(path) in RASTER_SUFFIXES and not file_name(path).startswith(".")
-    ]
-    if rasters:
-        return [Source(path, listed=True) for path in rasters]
+    paths = sorted(path for path in paths if not file_name(path).startswith("."))
+    rasters = [Source(path, listed=True) for path in paths if suffix(path) in RASTER_SUFFIXES]
+    if found := [*rasters, *_unready(paths)]:
+        return found
     if suffix(href) in stac.SUFFIXES and paths and not untrusted:
-        return [entry for path in sorted(paths) for entry in stac.find_in_stac(path)]
+        return [entry for path in paths for entry in stac.find_in_stac(path)]
     raise InputError(redact(href), "holds no imagery", "Give GeoTIFF, JPEG 2000 or VRT files, and unpack any archives")
+
+
+def _unready(paths: list[str]) -> Iterator[InputError]:
+    present = set(paths)
+    for path in paths:
+        if (match := _UNREADY.fullmatch(path)) and match[1] not in present:
+            yield InputError(redact(path), "is an unfinished download or an archive", "Let it finish, or unpack it")
 
 
 def _list(href: str) -> list[str] | None:
@@ -66,7 +84,10 @@ def _list(href: str) -> list[str] | None:
         return list(_walk(href))
     if not _WILDCARD.search(href):
         return None
-    matches = glob.glob(href, recursive=True)  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    # Brackets are more often part of a name, as in `flight [2]/*.tif`. Path.glob takes no absolute pattern.
+    matches = glob.glob(href.replace("[", "[[]"), recursive=True) or glob.glob(href, recursive=True)  # noqa: PTH207
+    if not matches:
+        raise InputError(href, "matches no file", "Check the path")
     return [path for match in matches for path in (_walk(match) if Path(match).is_dir() else [match])]
 
 
@@ -78,12 +99,21 @@ def _walk(top: str) -> Iterator[str]:
 
     seen = set()
     for folder, folders, files in os.walk(top, onerror=refuse, followlinks=True):
-        if "detections.geojson" in files or _identity(folder) in seen:
+        if _is_run(files) or _identity(folder) in seen:
             folders.clear()
             continue
         seen.add(_identity(folder))
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (f"{folder}{os.sep}{name}" for name in files)
+
+
+def _is_run(files: list[str]) -> bool:
+    """Results that were copied in beside the imagery must not hide it."""
+    return (
+        "detections.geojson" in files
+        and "item.json" in files
+        and not any(suffix(name) in RASTER_SUFFIXES - PICTURE_SUFFIXES for name in files)
+    )
 
 
 def _is_stac(href: str) -> bool:

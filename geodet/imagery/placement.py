@@ -39,6 +39,9 @@ def place(dataset: DatasetReader, href: str, options: SceneOptions) -> Placement
     try:
         return _measure(name_crs(crs), transform, dataset.width, dataset.height)
     except (CRSError, ProjError):
+        if options.crs:
+            cause = f"is not placed on the Earth by `{options.crs}`, which is the wrong CRS or an unknown one"
+            raise InputError(where, cause, CRS_FIX) from None
         raise InputError(where, "has a CRS that does not place it on the Earth", CRS_FIX) from None
 
 

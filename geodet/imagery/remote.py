@@ -60,23 +60,16 @@ def version(href: str) -> tuple[int | None, str]:
     if href.startswith("s3://"):
         with _s3(href) as (store, path), store.open_input_file(path) as file:
             return file.size(), str(file.metadata().get("ETag"))
-    # Not HEAD, which a signed URL does not allow.
-    response = _request("GET", href, {"Range": "bytes=0-0"}, preload_content=False)
-    response.close()
+    response = _peek(href)
     if response.status != 206:
         raise InputError(redact(href), "is on a server that cannot send parts of a file", "Download it first")
     size = response.headers.get("Content-Range", "").rpartition("/")[2]
-    return int(
-        size
-    ) if size.isdigit() else None, f"{response.headers.get('ETag', response.headers.get('Last-Modified'))}"
+    stamp = response.headers.get("ETag", response.headers.get("Last-Modified"))
+    return int(size) if size.isdigit() else None, str(stamp)
 
 
 def serves_json(href: str) -> bool:
-    if href.startswith("s3://"):
-        return False
-    response = _request("GET", href, {"Range": "bytes=0-0"}, preload_content=False)
-    response.close()
-    return "json" in response.headers.get("Content-Type", "")
+    return not href.startswith("s3://") and "json" in _peek(href).headers.get("Content-Type", "")
 
 
 def list_s3(prefix: str) -> list[str]:
@@ -86,6 +79,13 @@ def list_s3(prefix: str) -> list[str]:
     with _s3(prefix) as (store, path):
         found = store.get_file_info(FileSelector(path.rstrip("/"), recursive=True))
     return [f"s3://{entry.path}" for entry in found if entry.is_file]
+
+
+def _peek(href: str) -> Any:
+    """A response for its headers alone. Not HEAD, which a signed URL does not allow."""
+    response = _request("GET", href, {"Range": "bytes=0-0"}, preload_content=False)
+    response.close()
+    return response
 
 
 def _request(method: str, href: str, headers: dict[str, str], **options: Any) -> Any:

@@ -14,7 +14,7 @@ import shapely
 from geodet.errors import InputError
 from geodet.imagery import remote
 from geodet.imagery.colour import NotImageryError, named_bands
-from geodet.imagery.hrefs import RASTER_SUFFIXES, is_remote, redact, resolve, suffix
+from geodet.imagery.hrefs import PICTURE_SUFFIXES, RASTER_SUFFIXES, is_remote, redact, resolve, suffix
 from geodet.imagery.scene import Source
 
 Json = dict[str, Any]
@@ -131,7 +131,7 @@ def _is_image(asset: Json) -> bool:
 def _rank(key: str, asset: Json) -> tuple[bool, ...]:
     """Best is a picture made for viewing, then one with red, green and blue bands, then any but a one-band image."""
     names, roles = _band_names(asset), asset.get("roles", [])
-    is_picture = suffix(asset["href"]) in {".jpg", ".jpeg", ".png"}
+    is_picture = suffix(asset["href"]) in PICTURE_SUFFIXES
     return not is_picture, "visual" in (key, *roles), bool(named_bands(names)), len(names) != 1, "data" in roles
 
 

@@ -20,6 +20,15 @@ Detections = NDArray[np.void]
 REACH = 1.5 / 111_000
 # The side of a slanted box faces each compass direction within 66 degrees of its normal.
 FACING = 0.4
+# The files of one flight or one export are stamped seconds or minutes apart, and none of them supersedes another.
+CAPTURE_GAP_S = 3600
+
+
+def captures(times: Floats) -> Floats:
+    """Give scenes that follow each other closely the time of the first of them. NaN, for unknown, stays."""
+    known = np.unique(times[~np.isnan(times)])
+    starts = np.append(known[np.diff(known, prepend=-np.inf) >= CAPTURE_GAP_S], np.nan)  # NaN sorts last.
+    return starts[np.searchsorted(starts, times, "right") - 1]
 
 
 class SceneMerger:
@@ -72,7 +81,7 @@ class SceneMerger:
 
     def _merge(self, found: Detections, squeeze: float) -> Detections:
         scale = np.array([squeeze, 1])  # Makes a step east as long on the ground as a step north.
-        recency = np.nan_to_num(self._captured[found["scene"]])
+        recency = np.nan_to_num(self._captured[found["scene"]], nan=-np.inf)
         kept, merged = merge_seams(self._sightings(found, scale), REACH, recency)
         found, joined = found.take(kept), merged["view"] == JOINED
         found["corners"][joined] = corners(merged["xyxy"][joined]) / scale

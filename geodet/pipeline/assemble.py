@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from geodet.boxes import corners
 from geodet.errors import InputError
-from geodet.merge.scenes import DETECTION, Detections, SceneMerger
+from geodet.merge.scenes import DETECTION, Detections, SceneMerger, captures
 from geodet.merge.seams import Sightings
 from geodet.merge.tiles import TileMerger
 from geodet.pipeline.plan import Plan, ScenePlan
@@ -23,8 +23,8 @@ SNAP, SMOOTH = 1 / 8, 3
 class Assembler:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._thresholds = plan, np.array(plan.thresholds)
-        captured = [part.scene.datetime.timestamp() if part.scene.datetime else np.nan for part in plan.scenes]
-        self._scenes = SceneMerger([part.footprint for part in plan.scenes], np.array(captured))
+        times = np.array([part.scene.datetime.timestamp() if part.scene.datetime else np.nan for part in plan.scenes])
+        self._scenes = SceneMerger([part.footprint for part in plan.scenes], captures(times))
         self.coverage: list[tuple[str, str, shapely.Geometry]] = []
         """Rows of scene, status and ground."""
         self.failures: list[InputError] = []

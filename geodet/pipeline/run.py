@@ -7,8 +7,7 @@ import threading
 import time
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from geodet.errors import InputError
 from geodet.inference.devices import choose_device
@@ -66,14 +65,16 @@ def execute(
 def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
     from geodet.pipeline.checkpoint import open_checkpoint
     from geodet.pipeline.dispatch import Dispatcher
+    from geodet.pipeline.summary import summarise
 
     settings, run_id = plan.settings, plan.run_id(cluster.device)
     folder = settings.out / settings.collection / run_id
-    summary = partial(_summary, folder, plan, cluster.device)
+    summary = partial(summarise, folder, plan, cluster.device)
     waiting = partial(watch.report, "Waiting for the same run in another process")
     with open_checkpoint(plan.checkpoint(cluster.device), waiting) as checkpoint:
-        if RunFolder(folder).complete:
+        if (earlier := RunFolder(folder)).complete:
             checkpoint.discard()
+            earlier.require_files()
             return summary(tiles={}, failures=[], seconds={}, worker_seconds={}, reused=True)
         dispatcher = Dispatcher(plan, cluster, checkpoint, watch.report)
         watch.lap("plan")
@@ -99,20 +100,6 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
         failures=list(map(str, output.failures)),
         seconds=watch.seconds,
         worker_seconds={stage: round(seconds, 3) for stage, seconds in dispatcher.seconds.items()},
-    )
-
-
-def _summary(folder: Path, plan: "Plan", device: str, **work: Any) -> Summary:
-    run = RunFolder(folder)
-    return Summary(
-        folder,
-        "complete" if run.complete else "partial",
-        run.counts,
-        run.item["properties"]["geodet:assessed_km2"],
-        device,
-        skipped=[f"{error.where}: {error.cause}" for error in plan.delivery.skipped],
-        notes=[f"{scene.name}: {note}" for scene in plan.delivery.scenes for note in scene.notes],
-        **work,
     )
 
 

@@ -22,6 +22,8 @@ class Summary:
     status: Literal["complete", "partial"]
     counts: dict[str, int]
     """Detections per class."""
+    footprints: dict[str, int]
+    """Footprints per class; empty if none were given."""
     assessed_km2: float
     device: str
     tiles: dict[str, int]
@@ -31,7 +33,7 @@ class Summary:
     skipped: list[str]
     """One message for each file that is not imagery to assess."""
     notes: list[str]
-    """What was assumed about the imagery, for the user to check."""
+    """What was assumed about the imagery or is odd in the result, for the user to check."""
     seconds: dict[str, float]
     """Time per stage."""
     worker_seconds: dict[str, float]

@@ -59,6 +59,12 @@ class RunFolder:
         """Detections by class, in the model's order."""
         return {row["name"]: row["count"] for row in self.item["properties"]["label:overviews"][0]["counts"]}
 
+    def require_files(self) -> None:
+        """A run that lost a file is not redone unasked, since the user may have edited the others."""
+        for name in self.item["assets"]:
+            if not (self.path / name).is_file():
+                raise NotFoundError(self.path, f"has lost {name}", "Move or delete that folder, and repeat the command")
+
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.parquet").is_file()
 

@@ -17,11 +17,10 @@ from geopandas.array import GeometryArray
 from pyproj import CRS
 
 from geodet.lonlat import Shapes, conform
-from geodet.vectors import LONLAT
+from geodet.vectors import LONLAT, WHOLE_TYPES
 
 PIECE_ROWS = 50_000
 """Enough rows to hide the cost of each call, in some tens of megabytes."""
-_NULLABLE = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 _CORNERS = ["xmin", "ymin", "xmax", "ymax"]
 
 
@@ -125,7 +124,7 @@ def gather(pieces: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
 
 def attributes(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:
     """All but the geometry. Whole numbers stay whole beside empty values."""
-    gappy = {column.type: _NULLABLE.get(column.type) for column in batch.columns if column.null_count}
+    gappy = {column.type: WHOLE_TYPES.get(column.type) for column in batch.columns if column.null_count}
     return batch.drop_columns("geometry").to_pandas(types_mapper=gappy.get, use_threads=False)
 
 

@@ -12,8 +12,8 @@ import shapely
 from geopandas import GeoDataFrame
 
 from geodet.assess.overlays import Overlays
-from geodet.assess.zones import grid
-from geodet.lonlat import area_km2, conform, extent
+from geodet.assess.zones import grid, polygons
+from geodet.lonlat import area_km2, extent
 from geodet.publish.assessment import count_by_zone, write_buildings, write_zones
 from geodet.publish.folder import GEOPACKAGE, ITEM
 from geodet.publish.formats import export
@@ -70,7 +70,7 @@ def write_results(folder: Path, run: Run, imagery: Imagery, overlays: Overlays) 
 
 def _ground(coverage: GeoDataFrame) -> dict[str, shapely.Geometry]:
     """The ground of each status. What one scene assessed is assessed, whatever became of another there."""
-    shapes = shapely.make_valid(conform(coverage.geometry.to_numpy()), method="structure")
+    shapes = polygons(coverage)
     assessed, failed, empty = (
         shapely.union_all(shapes[coverage["status"] == status]) for status in ("assessed", "failed", "empty")
     )

@@ -15,6 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geodet.errors import GeodetError, InputError, OutputError
 from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_catalog, new_collection, set_children
+from geodet.vectors import check_name
 
 _STAGING = ".staging"
 
@@ -25,8 +26,9 @@ def check_destination(out: Path, collection: str) -> None:
         collection_name(collection)
     except ValueError as error:
         raise InputError(f"collection `{collection}`", str(error), "Choose another") from None
+    check_name(out)
     for path in (out / CATALOG, out / collection / COLLECTION):
-        if path.exists() and "stac_version" not in read_json(path):
+        if path.exists() and not all(key in read_json(path) for key in ("stac_version", "links")):
             raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")
     with explained_writes(out):
         (out / _STAGING / collection).mkdir(parents=True, exist_ok=True)

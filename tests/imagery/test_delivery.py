@@ -2,7 +2,9 @@
 
 import datetime as dt
 import json
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -189,3 +191,41 @@ def test_inspect_describes_each_file_and_says_what_is_wrong(flight, cli):
     assert "lost.tif: has no CRS" in text and "--crs" in text
     report = json.loads(cli("inspect", flight, "--crs", "32617", "--datetime", "2024-09-28", "--json").stdout)
     assert [scene["datetime"] for scene in report["scenes"]] == ["2024-09-28T00:00:00+00:00"] * 3
+
+
+def test_the_bands_behind_a_visual_image_are_skipped_only_beside_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "1-visual.tif")
+    save(tmp_path / "1-ms.tif", np.dstack([land()] * 3)[..., :8].astype("uint16"), north_up(2))
+    for name in "1-pan.tif", "2-pan.tif":
+        save(tmp_path / name, land()[..., 0].astype("uint16"))
+    assert sort(".") == (["1-visual.tif"], ["1-ms.tif", "1-pan.tif"], ["2-pan.tif"])
+
+
+def test_results_are_passed_over_but_hide_no_imagery(flight):
+    save(flight / "out/run/preview.png", land(), Affine.identity(), driver="PNG", crs=None)
+    for folder in flight, flight / "out/run":
+        (folder / "detections.geojson").touch()
+        (folder / "item.json").touch()
+    assert sort(flight) == (["a.tif", "b.TIF"], [], [])
+
+
+def test_imagery_that_is_still_packed_or_downloading_fails(flight):
+    for name in "a.tif.zip", "c.tif.zip", "d.tif.crdownload", "index.zip":
+        (flight / name).touch()
+    assert sort(flight) == (["a.tif", "b.TIF"], [], ["c.tif.zip", "d.tif.crdownload"])
+
+
+def test_brackets_in_a_pattern_are_first_taken_as_written(flight):
+    save(flight / "day [1]/c.tif")
+    save(flight / "day 1/d.tif")
+    assert sort(flight / "day [1]/*.tif")[0] == ["c.tif"]
+    assert sort(flight / "[ax].tif")[0] == ["a.tif"]
+    with pytest.raises(InputError, match="matches no file"):
+        open_delivery([str(flight / "x*.tif")], SceneOptions()).require_scenes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_in_an_old_encoding_costs_only_that_file(flight):
+    shutil.copy(flight / "a.tif", flight / os.fsdecode("Léogâne.tif".encode("latin-1")))
+    assert sort(flight) == (["a.tif", "b.TIF"], [], ["L?og?ne.tif"])

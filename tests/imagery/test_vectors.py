@@ -75,3 +75,35 @@ def test_a_shapefile_without_its_prj_is_refused(tmp_path):
     (tmp_path / "a.prj").unlink()
     with pytest.raises(InputError, match="has no CRS"):
         read_vector(tmp_path / "a.shp")
+
+
+def test_one_feature_with_text_for_coordinates_is_not_dropped(tmp_path):
+    document = json.loads(frame(AREA, AREA, None).to_json())
+    (tmp_path / "a.geojson").write_text(json.dumps(document, sort_keys=True))
+    assert len(read_vector(tmp_path / "a.geojson")) == 2
+    document["features"][1]["geometry"]["coordinates"][0][2][1] = "27.01"
+    (tmp_path / "a.geojson").write_text(json.dumps(document, indent=1))
+    with pytest.raises(InputError, match=r'coordinates written as text \("27.01"\)'):
+        read_vector(tmp_path / "a.geojson")
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "cause"),
+    [
+        ("a.gpkg", frame(AREA, crs='LOCAL_CS["site",UNIT["metre",1]]'), "has a local CRS"),
+        ("a.gpkg", frame(shapely.box(1e9, 1e9, 2e9, 2e9), crs=32617), "do not fit its CRS"),
+        ("urgent!.gpkg", frame(AREA), "`!` in its path"),
+    ],
+)
+def test_a_file_that_cannot_be_placed_or_opened_is_explained(tmp_path, name, table, cause):
+    table.to_file(tmp_path / "a.gpkg")
+    with pytest.raises(InputError, match=cause):
+        read_area((tmp_path / "a.gpkg").rename(tmp_path / name))
+
+
+def test_text_in_an_undeclared_encoding_is_explained(tmp_path):
+    frame(AREA, name=["Léogâne"]).to_file(tmp_path / "a.shp", encoding="latin1")
+    assert read_vector(tmp_path / "a.shp")["name"].tolist() == ["Léogâne"]
+    (tmp_path / "a.cpg").unlink()
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_vector(tmp_path / "a.shp")

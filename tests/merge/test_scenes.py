@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from shapely.affinity import rotate
 
 from geodet.boxes import corners
-from geodet.merge.scenes import DETECTION, SceneMerger
+from geodet.merge.scenes import DETECTION, SceneMerger, captures
 from tests.merge.planted import assert_once_and_whole, look, plant, windows
 
 # Half-metre pixels at 60 degrees north, where a degree east is half a degree north.
@@ -76,3 +76,9 @@ def test_the_earlier_capture_stands_where_the_later_has_no_pixels():
 
 def test_a_house_that_one_of_two_simultaneous_scenes_missed_is_kept():
     assert merge([(WEST, boxes((220, 120, 260, 160))), (EAST, boxes())], [5, 5])[1] == [0]
+
+
+def test_scenes_that_follow_each_other_closely_are_one_capture():
+    times = np.array([86400, 3000, np.nan, 0, 6000, 86405])
+    np.testing.assert_array_equal(captures(times), [86400, 0, np.nan, 0, 0, 86400])
+    assert np.isnan(captures(np.array([np.nan]))).all()

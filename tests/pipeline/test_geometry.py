@@ -67,6 +67,22 @@ def test_the_later_capture_wins_only_where_it_has_pixels(run, tmp_path):
     found = run(tmp_path / "*.tif").sort_values("scene")
     assert found[["scene", "class"]].to_numpy().tolist() == [["a.tif", "destroyed"], ["b.tif", "undamaged"]]
     assert in_pixels(found) == pytest.approx(np.array([fallen, hidden]), abs=0.1)
+    assert "dates from 2024-01-01 to 2024-09-28" in found.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("taken", [None, "2024:09:28 12:00:00", "2024:09:28 12:00:40"])
+def test_a_house_that_another_file_of_the_same_flight_missed_is_kept(run, tmp_path, taken):
+    save(tmp_path / "a.tif", paint([(40, 40, 80, 80)], 200), taken="2024:09:28 12:00:00")
+    save(tmp_path / "b.tif", paint([], 200), taken=taken)
+    assert run(tmp_path.glob("*.tif"))["scene"].tolist() == ["a.tif"]
+
+
+def test_counts_of_zero_that_mean_nothing_are_pointed_out(run, tmp_path):
+    elsewhere = vector(tmp_path / "elsewhere.gpkg", (900, 900, 940, 940))
+    found = run(save(tmp_path / "a.tif", paint([], 200)), footprints=elsewhere, zones=elsewhere)
+    assert found.attrs["footprints"]["not_assessed"] == 1
+    assert [note.partition(" lies")[0] for note in found.attrs["notes"]] == ["no footprint", "no zone"]
+    assert "no ground was assessed" in run(save(tmp_path / "b.tif", paint([], 200) * 0)).attrs["notes"][0]
 
 
 def test_empty_ground_is_not_called_assessed(run, tmp_path):

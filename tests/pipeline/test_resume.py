@@ -1,10 +1,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from geodet.errors import InputError
+from geodet.errors import InputError, NotFoundError
 from geodet.inference.models import write_card
 from geodet.pipeline.run import execute
 from geodet.pipeline.status import CancelledError
@@ -43,6 +44,9 @@ def test_a_finished_run_is_not_redone(run, scene, monkeypatch):
     again = run(scene, workers=5)
     assert (first.attrs["reused"], again.attrs["reused"]) == (False, True)
     assert again.equals(first)
+    Path(first.attrs["folder"], "detections.gpkg").unlink()
+    with pytest.raises(NotFoundError, match=r"has lost detections\.gpkg"):
+        run(scene)
 
 
 @pytest.mark.parametrize("change", ["file", "model", "version", "min_score", "overlap_m", "bands", "datetime"])

@@ -32,6 +32,7 @@ def test_options_override_a_file_saved_on_windows(tmp_path):
     [
         ("min-scor: 0.3", "unknown key `min-scor`"),
         ("min_score: 30", "`min_score`"),
+        ("out: ''", "`out`: is blank"),
         ("collection: ../up", "`collection`"),
         ("datetime: 9/28/24", "2024-09-28"),
         ("tls: {ca: ca.pem}", "`tls.cert`"),

@@ -105,12 +105,17 @@ def test_a_collection_cannot_leave_the_catalog(tmp_path, name):
         check_destination(tmp_path, name)
 
 
-@pytest.mark.parametrize("text", ["[]", '{"price": 3}'])
+@pytest.mark.parametrize("text", ["[]", '{"price": 3}', '{"stac_version": "1.0.0"}'])
 def test_someone_elses_catalog_json_is_left_alone(tmp_path, text):
     (tmp_path / "catalog.json").write_text(text)
     with pytest.raises(OutputError, match="not part of a STAC catalog"):
         published(tmp_path)
     assert (tmp_path / "catalog.json").read_text() == text
+
+
+def test_a_folder_that_the_geopackage_would_miss_is_refused(tmp_path):
+    with pytest.raises(InputError, match="`!` in its path"):
+        published(tmp_path / "urgent!")
 
 
 def test_a_later_format_is_refused(tmp_path):

@@ -4,6 +4,7 @@ import geopandas
 import pandas as pd
 import shapely
 
+from geodet.imagery.inputs import find_sources
 from geodet.publish.folder import find_runs
 
 
@@ -12,6 +13,7 @@ def test_the_demo_says_it_is_drawn_and_finds_buildings(tmp_path, cli):
     (run,) = find_runs(tmp_path / "geodet-out")
     assert run.complete and sum(run.counts.values()) > 50
     assert "drawn-town" in (run.path / "report.html").read_text("utf-8")
+    assert "holds no imagery" in str(find_sources([str(tmp_path)])[0])
 
 
 def test_a_dense_real_town_is_graded_alike_when_its_footprints_are_3_m_off(tmp_path, cli, data, validate):
