@@ -1,5 +1,6 @@
 """Reads users' vector files: areas of interest, footprints, zones and labels."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,8 +39,8 @@ def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False)
 
     Rows without a geometry are left out unless `keep_blank`.
     """
-    if not path.exists():
-        raise InputError(path, "does not exist", "Check the path")
+    if not os.path.exists(path):  # noqa: PTH110 (never raises)
+        raise InputError(path, "does not exist, or is in a folder that you may not read", "Check the path")
     check_name(path)
     try:
         layers = [layer for layer in _read_layers(path, prefer) if len(layer)]
@@ -48,7 +49,8 @@ def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False)
     except (DataSourceError, DataLayerError, OSError, ValueError, shapely.errors.GEOSException) as error:
         if "utf8" in str(error).lower().replace("-", ""):
             raise InputError(path, "holds text that is not UTF-8", "Save it with the encoding UTF-8") from None
-        cause = f"cannot be read as a vector file ({str(error).split(';')[0].rstrip('. ')})"
+        detail = re.split("[;\n]", str(error))[0].rstrip(". ")
+        cause = f"cannot be read as a vector file ({detail})"
         raise InputError(path, cause, "Save it as GeoJSON or a GeoPackage") from None
     if all(_blank(layer.geometry.to_numpy()).all() for layer in layers):
         raise InputError(path, "holds no shapes that can be read", "Give at least one")

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from geodet.cli.run import PARTIAL
 from geodet.cli.tables import print_table
 
 if TYPE_CHECKING:
     from geodet.imagery.scene import Scene
 
-UNUSABLE, PARTIAL = 2, 3
+UNUSABLE = 2
 
 
 def inspect(
@@ -26,24 +27,15 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Check imagery without running it. The exit status is the one that the inputs would give a run."""
-    from geodet.imagery.delivery import open_delivery
-    from geodet.imagery.grid import Tiling, plan_tasks
-    from geodet.imagery.scene import SceneOptions
+    from geodet.imagery.grid import plan_tasks
     from geodet.inference.models import find_model
+    from geodet.pipeline.plan import open_inputs, read_vectors
     from geodet.settings import RunSettings
 
     given = {key: value for key, value in context.params.items() if value is not None and key != "as_json"}
     settings = RunSettings.parse(given, "options")
-    card = find_model(settings.model, "overhead").card
-    assert card.resolution_m
-    tiling = Tiling(card.resolution_m, card.input_size, settings.overlap_m)
-    area = None
-    if settings.aoi:
-        from geodet.vectors import read_area
-
-        area = read_area(settings.aoi)
-    options = SceneOptions(settings.crs, settings.bands, settings.datetime, allow_coarse)
-    delivery = open_delivery(inputs, options, area)
+    area, _ = read_vectors(settings)
+    delivery, tiling = open_inputs(settings, find_model(settings.model, "overhead"), area)
     scenes = [_facts(s, sum(len(task.numbers) for task in plan_tasks(s, tiling, area))) for s in delivery.scenes]
     problems = {"skipped": delivery.skipped, "failed": delivery.failed}
     if as_json:

@@ -1,11 +1,13 @@
 """Turns what the user typed (files, folders, patterns, URLs and STAC) into a list of sources."""
 
+# pathlib raises on a forbidden folder, and takes no absolute pattern.
+# ruff: noqa: PTH111, PTH112, PTH113, PTH207
+
 import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
-from pathlib import Path
 
 from geodet.errors import InputError
 from geodet.imagery import remote, stac
@@ -47,7 +49,7 @@ def _identity(href: str) -> str:
 
 
 def _expand(text: str, untrusted: bool) -> list[Source | InputError]:
-    href = text if is_remote(text) else resolve(".", os.path.expanduser(text))  # noqa: PTH111 (never raises)
+    href = text if is_remote(text) else resolve(".", os.path.expanduser(text))
     if "://" in text and not text.startswith((*SCHEMES, "file://")):
         raise InputError(redact(text), "is a kind of URL that geodet does not read", "Use https:// or s3://")
     if not text.strip():  # As from an unset shell variable. It must not mean the current folder.
@@ -56,8 +58,9 @@ def _expand(text: str, untrusted: bool) -> list[Source | InputError]:
     if paths is None:
         return stac.find_in_stac(href) if not untrusted and _is_stac(href) else [Source(href)]
     paths = sorted(path for path in paths if not file_name(path).startswith("."))
-    rasters = [Source(path, listed=True) for path in paths if suffix(path) in RASTER_SUFFIXES]
-    if found := [*rasters, *_unready(paths)]:
+    found: list[Source | InputError] = [Source(path, listed=True) for path in paths if suffix(path) in RASTER_SUFFIXES]
+    found += _unready(paths)
+    if found:
         return found
     if suffix(href) in stac.SUFFIXES and paths and not untrusted:
         return [entry for path in paths for entry in stac.find_in_stac(path)]
@@ -78,17 +81,17 @@ def _list(href: str) -> list[str] | None:
             folder = href[: wildcard.start()].rpartition("/")[0]
             return [path for path in remote.list_s3(folder) if fnmatch(path, href)]
         return None if suffix(href) in RASTER_SUFFIXES | stac.SUFFIXES else remote.list_s3(href)
-    if is_remote(href) or Path(href).is_file():
+    if is_remote(href) or os.path.isfile(href):
         return None
-    if Path(href).is_dir():
+    if os.path.isdir(href):
         return list(_walk(href))
     if not _WILDCARD.search(href):
         return None
-    # Brackets are more often part of a name, as in `flight [2]/*.tif`. Path.glob takes no absolute pattern.
-    matches = glob.glob(href.replace("[", "[[]"), recursive=True) or glob.glob(href, recursive=True)  # noqa: PTH207
+    # Brackets are more often part of a name, as in `flight [2]/*.tif`.
+    matches = glob.glob(href.replace("[", "[[]"), recursive=True) or glob.glob(href, recursive=True)
     if not matches:
         raise InputError(href, "matches no file", "Check the path")
-    return [path for match in matches for path in (_walk(match) if Path(match).is_dir() else [match])]
+    return [path for match in matches for path in (_walk(match) if os.path.isdir(match) else [match])]
 
 
 def _walk(top: str) -> Iterator[str]:

@@ -90,13 +90,20 @@ class Plan:
         return version("geodet"), self.model.fingerprint, device, self.settings.overlap_m, self.least_score
 
 
-def make_plan(settings: RunSettings, model: Model, untrusted: bool) -> Plan:
-    aoi, overlays = _read_vectors(settings)
-    options = SceneOptions(settings.crs, settings.bands, settings.datetime, settings.allow_coarse, untrusted)
-    delivery = open_delivery(settings.inputs, options, aoi)
-    delivery.require_scenes()
+def open_inputs(
+    settings: RunSettings, model: Model, aoi: shapely.Geometry | None, untrusted: bool = False
+) -> tuple[Delivery, Tiling]:
+    """The imagery, and how it is to be cut for the model."""
     assert model.card.resolution_m
+    options = SceneOptions(settings.crs, settings.bands, settings.datetime, settings.allow_coarse, untrusted)
     tiling = Tiling(model.card.resolution_m, model.card.input_size, settings.overlap_m)
+    return open_delivery(settings.inputs, options, aoi), tiling
+
+
+def make_plan(settings: RunSettings, model: Model, untrusted: bool) -> Plan:
+    aoi, overlays = read_vectors(settings)
+    delivery, tiling = open_inputs(settings, model, aoi, untrusted)
+    delivery.require_scenes()
     bounds = span(shapely.bounds([scene.footprint for scene in delivery.scenes]))
     assert bounds
     plane = Plane.around(bounds)
@@ -109,7 +116,7 @@ def make_plan(settings: RunSettings, model: Model, untrusted: bool) -> Plan:
     return Plan(settings, model, delivery, scenes, overlays, min(1, tiling.resolution_m / preview_m))
 
 
-def _read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "Overlays | None"]:
+def read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "Overlays | None"]:
     """Bad files are refused before any tile is read. With none, the workers start without waiting for pandas."""
     if not (settings.aoi or settings.footprints or settings.zones):
         return None, None

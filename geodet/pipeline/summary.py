@@ -5,11 +5,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from geodet.lonlat import area_km2
 from geodet.pipeline.plan import Plan
 from geodet.pipeline.status import Summary
 from geodet.publish.folder import RunFolder
 
 _FOOTPRINTS = "geodet:footprints_"
+_STACKED = 1.25
+"""Files that show each place more often than this, on average, are more than the overlapping tiles of one flight."""
 
 
 def summarise(folder: Path, plan: Plan, device: str, **work: Any) -> Summary:
@@ -25,7 +30,7 @@ def summarise(folder: Path, plan: Plan, device: str, **work: Any) -> Summary:
         properties["geodet:assessed_km2"],
         device,
         skipped=[f"{error.where}: {error.cause}" for error in plan.delivery.skipped],
-        notes=[*_misses(run, footprints), *_about_imagery(plan)],
+        notes=[*_misses(run, footprints), *_mixtures(run, plan), *_assumptions(plan)],
         **work,
     )
 
@@ -42,11 +47,22 @@ def _misses(run: RunFolder, footprints: dict[str, int]) -> Iterator[str]:
         yield f"no zone {check}"
 
 
-def _about_imagery(plan: Plan) -> Iterator[str]:
+def _mixtures(run: RunFolder, plan: Plan) -> Iterator[str]:
+    """Signs that imagery from before the event lies among the inputs."""
     times = sorted(scene.datetime for scene in plan.delivery.scenes if scene.datetime)
     if times and times[-1] - times[0] > timedelta(days=1):
         yield (
             f"the imagery dates from {times[0].date()} to {times[-1].date()}. Ground that only an earlier image shows"
             " is reported as it was then, which may be before the event"
         )
-    yield from (f"{scene.name}: {note}" for scene in plan.delivery.scenes for note in scene.notes)
+    ground = sum(run.item["properties"][f"geodet:{status}_km2"] for status in ("assessed", "empty", "failed"))
+    shown = area_km2(np.array([part.area or part.footprint for part in plan.scenes]))
+    if len(times) < len(plan.scenes) > 1 and shown > _STACKED * ground:
+        yield (
+            "several files show the same ground, and not all have a date, so the later cannot be preferred."
+            " If any is from before the event, run it separately"
+        )
+
+
+def _assumptions(plan: Plan) -> Iterator[str]:
+    return (f"{scene.name}: {note}" for scene in plan.delivery.scenes for note in scene.notes)

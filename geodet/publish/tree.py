@@ -27,10 +27,10 @@ def check_destination(out: Path, collection: str) -> None:
     except ValueError as error:
         raise InputError(f"collection `{collection}`", str(error), "Choose another") from None
     check_name(out)
-    for path in (out / CATALOG, out / collection / COLLECTION):
-        if path.exists() and not all(key in read_json(path) for key in ("stac_version", "links")):
-            raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")
     with explained_writes(out):
+        for path in (out / CATALOG, out / collection / COLLECTION):
+            if path.exists() and not all(key in read_json(path) for key in ("stac_version", "links")):
+                raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")
         (out / _STAGING / collection).mkdir(parents=True, exist_ok=True)
 
 

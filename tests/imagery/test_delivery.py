@@ -99,7 +99,7 @@ def test_scenes_outside_the_area_of_interest_are_skipped(flight):
     assert sort(flight, aoi=aoi) == (["a.tif"], ["b.TIF"], [])
 
 
-@pytest.mark.parametrize("text", ["", "ftp://me:secret@127.0.0.1/a.tif"])
+@pytest.mark.parametrize("text", ["", "ftp://me:secret@127.0.0.1/a.tif", "too long" * 40])
 def test_an_input_that_names_nothing_readable(flight, monkeypatch, text):
     monkeypatch.chdir(flight)
     (error,) = open_delivery([text], SceneOptions()).failed

@@ -17,7 +17,7 @@ def frame(*shapes, crs=4326, **columns):
     return geopandas.GeoDataFrame(columns, geometry=list(shapes), crs=crs)
 
 
-@pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.shp", "a.shp.zip", "a.fgb", "a.kml", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.shp", "a.shp.zip", "a.fgb", "a.parquet"])
 def test_an_area_is_the_same_in_any_format(tmp_path, name):
     table = frame(shapely.force_3d(AREA)).to_crs(32617)
     (table.to_parquet if name.endswith("parquet") else table.to_file)(tmp_path / name)
@@ -107,3 +107,15 @@ def test_text_in_an_undeclared_encoding_is_explained(tmp_path):
     (tmp_path / "a.cpg").unlink()
     with pytest.raises(InputError, match="not UTF-8"):
         read_vector(tmp_path / "a.shp")
+
+
+@pytest.mark.parametrize("name", ["a.kml", "a.kmz"])
+def test_an_area_from_google_earth(tmp_path, name):
+    frame(shapely.force_3d(AREA)).to_file(tmp_path / name, driver="LIBKML")
+    assert (tmp_path / name).is_file()
+    assert read_area(tmp_path / name).equals(AREA)
+
+
+def test_a_path_that_the_system_refuses_is_explained(tmp_path):
+    with pytest.raises(InputError, match="Check the path"):
+        read_area(tmp_path / ("x" * 300))

@@ -46,6 +46,7 @@ def test_files_in_different_crss_give_each_building_once_in_any_order(run, tmp_p
     files = [save_part(tmp_path / f"{n}.tif", pixels, windows[n], crss[n]) for n in range(4)]
     found = run(files)
     assert_once_and_whole(in_pixels(found), PLANTED, tolerance=12 if shared else 6)
+    assert not found.attrs["notes"]
     assert run(files[::-1], out=tmp_path / "reversed").equals(found)
 
 
@@ -74,7 +75,9 @@ def test_the_later_capture_wins_only_where_it_has_pixels(run, tmp_path):
 def test_a_house_that_another_file_of_the_same_flight_missed_is_kept(run, tmp_path, taken):
     save(tmp_path / "a.tif", paint([(40, 40, 80, 80)], 200), taken="2024:09:28 12:00:00")
     save(tmp_path / "b.tif", paint([], 200), taken=taken)
-    assert run(tmp_path.glob("*.tif"))["scene"].tolist() == ["a.tif"]
+    found = run(tmp_path.glob("*.tif"))
+    assert found["scene"].tolist() == ["a.tif"]
+    assert ("not all have a date" in str(found.attrs["notes"])) == (taken is None)
 
 
 def test_counts_of_zero_that_mean_nothing_are_pointed_out(run, tmp_path):
