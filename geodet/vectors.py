@@ -44,25 +44,16 @@ def read_vector(path: Path, prefer: str | None = None, keep_blank: bool = False)
     check_name(path)
     try:
         layers = [layer for layer in _read_layers(path, prefer) if len(layer)]
-        for layer in layers:  # Arrow takes text on trust.
-            pyarrow.table(pandas.DataFrame(layer.select_dtypes("string"))).validate(full=True)
     except (DataSourceError, DataLayerError, OSError, ValueError, shapely.errors.GEOSException) as error:
-        if "utf8" in str(error).lower().replace("-", ""):
-            raise InputError(path, "holds text that is not UTF-8", "Save it with the encoding UTF-8") from None
         detail = re.split("[;\n]", str(error))[0].rstrip(". ")
         cause = f"cannot be read as a vector file ({detail})"
         raise InputError(path, cause, "Save it as GeoJSON or a GeoPackage") from None
     if all(_blank(layer.geometry.to_numpy()).all() for layer in layers):
         raise InputError(path, "holds no shapes that can be read", "Give at least one")
-    if any(layer.crs is None for layer in layers):
-        raise InputError(path, "has no CRS", "Save it with one (a shapefile needs its .prj file beside it)")
-    if not all(layer.crs.geodetic_crs for layer in layers):
-        raise InputError(path, "has a local CRS, which does not place it on the Earth", CRS_FIX)
+    for layer in layers:
+        _check_crs(path, layer)
+        _check_text(path, layer)
     frame = pandas.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
-    west, south, east, north = frame.total_bounds
-    if frame.crs.is_geographic and (max(-south, north) > 90 or max(-west, east) > 360):
-        cause = "is marked as longitude and latitude, but its coordinates are out of range"
-        raise InputError(path, cause, "Save it with its true CRS, or with longitude first")
     shapes = frame.geometry.to_numpy(copy=True)
     raised, broken = shapely.has_z(shapes), ~shapely.is_valid(shapes)
     shapes[raised] = shapely.force_2d(shapes[raised])
@@ -121,6 +112,24 @@ def _read_layers(path: Path, prefer: str | None) -> Iterator[geopandas.GeoDataFr
             _check_geojson(path, layer)
         key = pyogrio.read_info(path, name)["fid_column"] if path.suffix.lower() == ".gpkg" else None
         yield layer.reset_index(names=key) if key and key != "fid" else layer  # A primary key that the user named.
+
+
+def _check_crs(path: Path, layer: geopandas.GeoDataFrame) -> None:
+    if layer.crs is None:
+        raise InputError(path, "has no CRS", "Save it with one (a shapefile needs its .prj file beside it)")
+    if not layer.crs.geodetic_crs:
+        raise InputError(path, "has a local CRS, which does not place it on the Earth", CRS_FIX)
+    if layer.crs.is_geographic and (abs(layer.total_bounds) > (360, 90) * 2).any():
+        cause = "is marked as longitude and latitude, but its coordinates are out of range"
+        raise InputError(path, cause, "Save it with its true CRS, or with longitude first")
+
+
+def _check_text(path: Path, layer: geopandas.GeoDataFrame) -> None:
+    """Arrow takes text on trust, and would fail only when it is used."""
+    try:
+        pyarrow.table(pandas.DataFrame(layer.select_dtypes("string"))).validate(full=True)
+    except pyarrow.ArrowInvalid:
+        raise InputError(path, "holds text that is not UTF-8", "Save it with the encoding UTF-8") from None
 
 
 def _check_geojson(path: Path, layer: geopandas.GeoDataFrame) -> None:

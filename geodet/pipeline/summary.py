@@ -22,6 +22,7 @@ def summarise(folder: Path, plan: Plan, device: str, **work: Any) -> Summary:
     run = RunFolder(folder)
     properties = run.item["properties"]
     footprints = {key.removeprefix(_FOOTPRINTS): n for key, n in properties.items() if key.startswith(_FOOTPRINTS)}
+    assumed = [f"{scene.name}: {note}" for scene in plan.delivery.scenes for note in scene.notes]
     return Summary(
         folder,
         properties["geodet:status"],
@@ -30,7 +31,7 @@ def summarise(folder: Path, plan: Plan, device: str, **work: Any) -> Summary:
         properties["geodet:assessed_km2"],
         device,
         skipped=[f"{error.where}: {error.cause}" for error in plan.delivery.skipped],
-        notes=[*_misses(run, footprints), *_mixtures(run, plan), *_assumptions(plan)],
+        notes=[*_misses(run, footprints), *_mixtures(run, plan), *assumed],
         **work,
     )
 
@@ -57,12 +58,8 @@ def _mixtures(run: RunFolder, plan: Plan) -> Iterator[str]:
         )
     ground = sum(run.item["properties"][f"geodet:{status}_km2"] for status in ("assessed", "empty", "failed"))
     shown = area_km2(np.array([part.area or part.footprint for part in plan.scenes]))
-    if len(times) < len(plan.scenes) > 1 and shown > _STACKED * ground:
+    if len(plan.scenes) > max(len(times), 1) and shown > _STACKED * ground:
         yield (
             "several files show the same ground, and not all have a date, so the later cannot be preferred."
             " If any is from before the event, run it separately"
         )
-
-
-def _assumptions(plan: Plan) -> Iterator[str]:
-    return (f"{scene.name}: {note}" for scene in plan.delivery.scenes for note in scene.notes)

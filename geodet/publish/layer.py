@@ -87,7 +87,7 @@ def write_layer(path: Path, pieces: Iterable[GeoDataFrame], kind: str = "Polygon
     first = next(pieces)
     schema = _schema(first)
     with pq.ParquetWriter(path, schema, store_schema=False) as writer:
-        for piece in gather(chain([first], pieces)):
+        for piece in _gather(chain([first], pieces)):
             shapes = conform(piece.geometry.to_numpy())
             types |= set(GeometryArray(shapes).geom_type) - {None, np.nan}
             bbox = pa.StructArray.from_arrays(list(shapely.bounds(shapes).T), _CORNERS, mask=pa.array(pd.isna(shapes)))
@@ -108,7 +108,7 @@ def _schema(piece: GeoDataFrame) -> pa.Schema:
     return pa.schema([*fields, ("geometry", pa.binary()), ("bbox", bbox)])
 
 
-def gather(pieces: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
+def _gather(pieces: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
     """The same rows in pieces of about PIECE_ROWS."""
     held, rows = [], 0
     for piece in pieces:

@@ -17,7 +17,7 @@ from geodet.lonlat import area_km2, extent
 from geodet.publish.assessment import count_by_zone, write_buildings, write_zones
 from geodet.publish.folder import GEOPACKAGE, ITEM
 from geodet.publish.formats import export
-from geodet.publish.layer import Layer, gather, write_layer
+from geodet.publish.layer import Layer, write_layer
 from geodet.publish.pictures import close_ups, draw_detections, draw_map, encode, with_legend
 from geodet.publish.record import Imagery, Run
 from geodet.publish.report import write_report, zone_rows
@@ -39,7 +39,7 @@ _DECIMALS = {"score": 4, "area_m2": 1}
 def write_detections(folder: Path, pieces: Iterable[GeoDataFrame]) -> Layer:
     """Write an overhead run's detections as they arrive: lon/lat polygons with the columns of FIELDS."""
     none = GeoDataFrame({name: pd.Series(dtype=kind) for name, kind in FIELDS.items()}, geometry=[], crs=LONLAT)
-    rounded = (piece.astype({"score": float, "area_m2": float}).round(_DECIMALS) for piece in gather(pieces))
+    rounded = (piece.astype({"score": float, "area_m2": float}).round(_DECIMALS) for piece in pieces)
     return write_layer(folder / "detections.parquet", chain([none], rounded))
 
 
