@@ -16,9 +16,9 @@ from geodet.catalog.fields import Fields, Kinds
 from geodet.catalog.selection import Order, Query, Row, Selection, geometries
 from geodet.catalog.tables import BUILDINGS, COLLECTIONS
 from geodet.errors import NotFoundError
+from geodet.publish.stac import Json
 from geodet.vectors import LONLAT
 
-Json = dict[str, Any]
 OWN_COLUMNS: Kinds = {"class": "string", "score": "number", "datetime": "time", "geometry": "geometry"}
 DTYPES = {"string": "string", "integer": "Int64", "number": "float64", "boolean": "boolean"}
 FEATURE = [BUILDINGS.c.feature, BUILDINGS.c.geometry, sa.cast(BUILDINGS.c.properties, sa.Text).label("properties")]
@@ -43,11 +43,12 @@ class Buildings:
 
     @property
     def fields(self) -> Fields:
-        return Fields(BUILDINGS, OWN_COLUMNS, self.kinds)
+        return Fields(BUILDINGS, OWN_COLUMNS, self.kinds, list(self.counts))
 
     def select(self, connection: sa.Connection, query: Query) -> Selection:
         shapes, condition = query.compile(connection, self.fields)
-        during = [BUILDINGS.c.datetime.between(*query.period)] if query.period else []
+        captured = BUILDINGS.c.datetime  # in OGC API Features, what has no time matches every time
+        during = [captured.between(*query.period) | captured.is_(None)] if query.period else []
         return standing(self.id, FEATURE, shapes, condition, *during)
 
     def feature(self, connection: sa.Connection, name: str) -> Json:

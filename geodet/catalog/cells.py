@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 
 from geodet.lonlat import Bounds, Shapes
 
+WORLD = (-180, -90, 180, 90)
 SIZES = (0.002, 0.05, 1.0, 360.0)  # degrees: a building, a scene, a flight, anything
 BITS = 24  # per axis: a position is good to 2.4 m
 MAX_SQUARES = 16  # per size class: more fit a box more closely, but each costs a lookup
-EVERYWHERE = (0, len(SIZES) << 2 * BITS)
+NOWHERE = len(SIZES) << 2 * BITS  # the cell of a missing shape
+EVERYWHERE = (0, NOWHERE)
 
 
 def place(shapes: Shapes) -> dict[str, list[Any]]:
-    """The columns that locate each shape. A missing shape has no bounds, and the last cell."""
+    """The columns that locate each shape. A missing shape has no bounds."""
     bounds = shapely.bounds(shapes)
     size_class = np.searchsorted(SIZES, (bounds[:, 2:] - bounds[:, :2]).max(axis=1))
     cells = size_class << 2 * BITS | _interleave(*_grid(np.nan_to_num(bounds[:, :2], nan=-180)).T)

@@ -1,7 +1,7 @@
 """The properties that a query can name, and their types."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
@@ -15,6 +15,7 @@ Kinds = dict[str, Kind]
 
 # Names that a general STAC client may ask any catalog about.
 COMMON_METADATA = {"description", "updated", "platform", "constellation", "mission", "instruments", "gsd"}
+CLOSE_SPELLING = 0.8  # a letter or two apart
 JSON_SCHEMAS = {
     "time": {"type": "string", "format": "date-time"},
     "geometry": {"format": "geometry-any", "x-ogc-role": "primary-geometry"},
@@ -33,6 +34,7 @@ class Fields:
     table: sa.Table
     columns: Kinds
     others: Kinds
+    classes: Sequence[str] = ()
 
     @property
     def kinds(self) -> Kinds:
@@ -57,6 +59,12 @@ class Fields:
         close = get_close_matches(name, self.kinds, 1)
         fix = f"Perhaps you mean `{close[0]}`" if close else f"Use one of: {', '.join(self.kinds)}"
         raise InputError(f"`{name}`", "is not a property here", fix)
+
+    def check_class(self, name: Any) -> None:
+        """A class that is nearly right is a slip too."""
+        if isinstance(name, str) and name not in self.classes and "," not in name:
+            for close in get_close_matches(name.lower(), self.classes, 1, CLOSE_SPELLING):
+                raise InputError(f"`{name}`", "is not a class here", f"Perhaps you mean `{close}`")
 
     def schema(self, url: str) -> dict[str, Any]:
         """The JSON Schema of the queryables."""

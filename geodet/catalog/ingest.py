@@ -18,6 +18,7 @@ from geodet.catalog.literals import seconds
 from geodet.catalog.tables import ASSESSED, BUILDINGS, ITEMS, LAYERS, RUN_SHIFT
 from geodet.lonlat import extent, span
 from geodet.publish.folder import RunFolder
+from geodet.publish.layer import Layer, geometries
 
 Columns = Mapping[str, Sequence[Any]]
 PYTHON_KINDS: dict[type, Kind] = {str: "string", int: "integer", float: "number", bool: "boolean"}
@@ -51,33 +52,37 @@ def add_items(connection: sa.Connection, rows: Sequence[dict[str, Any]]) -> None
         insert(connection, ITEMS, columns | place(np.array([shape or None for shape in columns["geometry"]], object)))
 
 
+def building_layers(run: RunFolder) -> list[Layer]:
+    """An overhead run's footprints and the detections on none of them, or else its detections."""
+    return [run.layer(name) for name in (("buildings", "unmatched") if run.has("buildings") else ("detections",))]
+
+
 def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, Any]) -> None:
-    """Add an overhead run's footprints and the detections on none of them, or else its detections."""
     key, collection = item["key"], item["collection"]
     coverage = run.layer("coverage").read()
     coverage = coverage[coverage["status"] == "assessed"]
-    ground, captured = coverage.geometry.to_numpy(), _times(coverage["datetime"], item["datetime"])
+    ground, captured = coverage.geometry.to_numpy(), _times(coverage["datetime"])
     assessed = {"run": [key] * len(ground), "datetime": captured, "geometry": shapely.to_wkb(ground).tolist()}
     insert(connection, ASSESSED, assessed)
 
     kinds: list[Kinds] = []
     reach, first = [extent(ground)], key << RUN_SHIFT
-    for name in ("buildings", "unmatched") if run.has("buildings") else ("detections",):
-        layer = run.layer(name)
+    for layer in building_layers(run):
         # Beside footprints, `id` is left to the user's own column of that name.
-        names = ["detection_id" if (name, each) == ("unmatched", "id") else each for each in layer.schema.names[:-1]]
+        renamed = {"id": "detection_id"} if layer.name == "unmatched" else {}
+        names = [renamed.get(name, name) for name in layer.schema.names[:-1]]
         kinds.append(dict(zip(names, map(_kind, layer.schema.types), strict=False)) | {"run_id": "string"})
         for batch in layer.batches():
-            shapes = shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
+            shapes = geometries(batch)
             values = zip(*map(_values, batch.columns[:-1]), repeat(run.path.name))
             columns = {
                 "key": range(first, first + len(batch)),
                 "collection": [collection] * len(batch),
                 "standing": [True] * len(batch),
-                "feature": batch["building_id" if name == "buildings" else "id"].to_pylist(),
+                "feature": batch["building_id" if layer.name == "buildings" else "id"].to_pylist(),
                 "class": batch["class"].to_pylist(),
                 "score": batch["score"].to_pylist(),
-                "datetime": _times(batch["datetime"].to_pandas(), item["datetime"]),
+                "datetime": _times(batch["datetime"].to_pandas()),
                 "properties": [_json(dict(zip(kinds[-1], row, strict=True))) for row in values],
             }
             insert(connection, BUILDINGS, columns | place(shapes))
@@ -117,6 +122,6 @@ def _kind(arrow: pa.DataType) -> Kind:
     return next((kind for kind, test in ARROW_KINDS.items() if test(arrow)), "string")
 
 
-def _times(times: pd.Series, undated: float) -> list[float]:
+def _times(times: pd.Series) -> list[float | None]:
     since = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
-    return since.dt.total_seconds().fillna(undated).tolist()
+    return np.ma.masked_invalid(since.dt.total_seconds().to_numpy()).tolist()

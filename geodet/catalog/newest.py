@@ -1,8 +1,11 @@
 """Decides which buildings stand where the runs of a collection cover the same ground.
 
 A building gives way if a newer run assessed the ground under it, whatever that run found there. Newer means captured
-later, or else made later. Two rows may still be one building, at the edge of a run or as a footprint that a run left
-unassessed. Of such a pair an assessed row beats an unassessed one, and then the newer wins.
+later or, with equal dates or none, made later. Dated and undated imagery have no order, so as within a run, neither
+removes anything from the other but duplicates.
+
+Of two rows that are one building, an assessed row beats an unassessed one, and then the newer wins. If only one has a
+date, damage beats no damage, and then the dated wins: an undated picture may be from before the event, or after it.
 """
 
 from collections.abc import Sequence
@@ -14,11 +17,11 @@ import shapely
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from geodet.assess.footprints import NOT_ASSESSED
+from geodet.assess.footprints import NOT_ASSESSED, NOT_DETECTED
 from geodet.assess.offset import overlapping
 from geodet.boxes import area, intersection, iou
 from geodet.catalog.buildings import standing
-from geodet.catalog.cells import box_shape, near
+from geodet.catalog.cells import NOWHERE, box_shape, near
 from geodet.catalog.selection import Row, geometries
 from geodet.catalog.tables import ASSESSED, BUILDINGS, LAYERS, RUN_SHIFT, SIDES, of_run
 from geodet.lonlat import Plane, extent, span
@@ -27,8 +30,8 @@ from geodet.lonlat import Plane, extent, span
 # a box that the image's edge cuts has them on the very line.
 PROBES = np.array([(0.25, 0.25), (0.25, 0.75), (0.75, 0.25), (0.75, 0.75)])
 SAME_SHARE = 0.5  # of the smaller box, since one of the two may be cut by an image's edge
-COLUMNS = [BUILDINGS.c[name] for name in ("key", "class", "datetime", *SIDES, "geometry")]
-RANK = ["assessed", "datetime", "created"]
+COLUMNS = [BUILDINGS.c[name] for name in ("key", "feature", "class", "datetime", *SIDES, "geometry")]
+NO_DAMAGE = {NOT_ASSESSED: -3, NOT_DETECTED: -2, "undamaged": -1}  # by how little they say; any other class is 0
 
 
 def neighbours(connection: sa.Connection, run: int) -> list[int]:
@@ -59,7 +62,7 @@ def settle(connection: sa.Connection, run: int) -> None:
     collection, reach = layers[run].collection, geometries([layers[run]])[0]
     ground = list(connection.execute(sa.select(ASSESSED).join(LAYERS, LAYERS.c.key == ASSESSED.c.run).where(involved)))
     surveys = pd.DataFrame(ground, columns=ASSESSED.c.keys()).assign(geometry=geometries(ground))
-    surveys["created"] = surveys["run"].map(created)
+    surveys = surveys.astype({"datetime": float}).assign(created=surveys["run"].map(created))
 
     def found(shape: shapely.Geometry, *conditions: sa.ColumnElement[bool]) -> Any:
         batches = standing(collection, COLUMNS, [shape], *conditions).batches(connection)
@@ -71,6 +74,7 @@ def settle(connection: sa.Connection, run: int) -> None:
         bounds = span(own[SIDES].to_numpy())
         if bounds and (rivals := list(found(box_shape(bounds), ~of_run(run)))):
             _hide(connection, _losers(own, pd.concat(rivals, ignore_index=True), Plane.around(bounds)))
+    _hide(connection, _repeated_blanks(connection, collection))
 
 
 def _table(rows: Sequence[Row], created: pd.Series) -> pd.DataFrame:
@@ -78,14 +82,16 @@ def _table(rows: Sequence[Row], created: pd.Series) -> pd.DataFrame:
     for index in np.flatnonzero(table["east"] - table["west"] > 180).tolist():  # cut at 180 degrees
         table.loc[index, SIDES] = extent(geometries([rows[index]]))
     run = table["key"].to_numpy() >> RUN_SHIFT
-    return table.assign(run=run, created=created[run].to_numpy(), assessed=table.pop("class") != NOT_ASSESSED)
+    table = table.astype({"datetime": float}).assign(run=run, created=created[run].to_numpy())
+    return table.assign(assessed=table["class"] != NOT_ASSESSED)
 
 
 def _reassessed(rows: pd.DataFrame, surveys: pd.DataFrame) -> NDArray[np.bool_]:
     """Which rows lie on ground that another run assessed later."""
     gone = np.zeros(len(rows), bool)
-    for (run, time, created), own in rows.groupby(["run", "datetime", "created"]):
-        later = (surveys["datetime"] > time) | (surveys["datetime"] == time) & (surveys["created"] > created)
+    for (run, time, created, assessed), own in rows.groupby(["run", "datetime", "created", "assessed"], dropna=False):
+        tied = surveys["datetime"].isna() if pd.isna(time) else surveys["datetime"] == time
+        later = (surveys["datetime"] > time) | (tied | (not assessed)) & (surveys["created"] > created)
         ground = surveys["geometry"][later & (surveys["run"] != run)].to_numpy()
         if len(ground):
             corners = own[SIDES].to_numpy()[:, None]
@@ -99,15 +105,27 @@ def _losers(own: pd.DataFrame, rivals: pd.DataFrame, plane: Plane) -> NDArray[np
     """The key of the weaker row of each pair that is one building: each is the other's best fit."""
     a, b = (plane.metres(table[SIDES].to_numpy().reshape(-1, 2)).reshape(-1, 4) for table in (own, rivals))
     i, j = overlapping(a, b)
-    pairs = pd.DataFrame({"own": i, "rival": j, "fit": iou(a[i], b[j])})
+    namesakes = own["feature"].to_numpy()[i] == rivals["feature"].to_numpy()[j]  # tells apart footprints on one spot
+    pairs = pd.DataFrame({"own": i, "rival": j, "fit": np.where(namesakes, 2, iou(a[i], b[j]))})
     pairs = pairs[intersection(a[i], b[j]) >= SAME_SHARE * np.minimum(area(a[i]), area(b[j]))]
     pairs = pairs.sort_values("fit", ascending=False, kind="stable")
     pairs = pairs[~pairs.duplicated("own") & ~pairs.duplicated("rival")]
     both = pd.concat(
         [own.iloc[pairs["own"]].reset_index(drop=True), rivals.iloc[pairs["rival"]].reset_index(drop=True)]
     )
-    ranked = both.sort_values([*RANK, "key"])
+    unordered = both.groupby(level=0)["datetime"].transform("count").to_numpy() == 1
+    both["damage"] = both["class"].map(NO_DAMAGE).fillna(0) * unordered
+    ranked = both.sort_values(["assessed", "damage", "datetime", "created", "key"], na_position="first")
     return ranked["key"][~ranked.index.duplicated()].to_numpy()
+
+
+def _repeated_blanks(connection: sa.Connection, collection: str) -> NDArray[np.int64]:
+    """The keys of footprints with no outline that another run lists too, with the same id and attributes."""
+    c = BUILDINGS.c
+    blank = (c.collection == collection) & (c.standing == sa.true()) & (c.cell == NOWHERE)
+    rows = connection.execute(sa.select(c.key, c.properties).where(blank)).all()
+    said = pd.Series({row.key: repr(row.properties | {"run_id": None}) for row in rows}, dtype=object).sort_index()
+    return said.index[said.duplicated(keep="last")].to_numpy()
 
 
 def _hide(connection: sa.Connection, keys: Any) -> None:

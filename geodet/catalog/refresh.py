@@ -13,6 +13,7 @@ import shapely
 import sqlalchemy as sa
 
 from geodet.catalog import ingest, newest
+from geodet.catalog.cells import WORLD
 from geodet.catalog.fields import merge_kinds
 from geodet.catalog.selection import Row, geometries
 from geodet.catalog.tables import ASSESSED, BUILDINGS, COLLECTIONS, FOLDERS, ITEMS, LAYERS, of_run
@@ -21,18 +22,8 @@ from geodet.lonlat import extent
 from geodet.publish.folder import ITEM, RunFolder
 
 CHUNK = 1000  # runs read between inserts
-WORLD = (-180, -90, 180, 90)
-# All that a folder which was cut short, or edited by hand, can raise.
-DAMAGE = (
-    GeodetError,
-    OSError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    pa.ArrowException,
-    shapely.errors.ShapelyError,
-)
+# What the libraries raise for a run folder that was cut short, or edited by hand.
+DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, pa.ArrowException, shapely.errors.ShapelyError)
 
 
 def subfolders(folder: Path) -> Iterator[os.DirEntry[str]]:
@@ -97,7 +88,7 @@ def _add(connection: sa.Connection, home: Path, runs: Sequence[tuple[int, str, s
                 with connection.begin_nested():
                     ingest.add_buildings(connection, run, items[-1])
                     newest.settle(connection, key)
-        except (*DAMAGE, connection.dialect.loaded_dbapi.DataError) as error:
+        except (GeodetError, *DAMAGE, connection.dialect.loaded_dbapi.DataError) as error:
             problem = f"{error.cause} ({Path(error.where).name})" if isinstance(error, GeodetError) else repr(error)
         folders.append({"key": key, "collection": home.name, "id": run_id, "stamp": stamp, "problem": problem})
     ingest.add_items(connection, items)

@@ -97,7 +97,7 @@ COLLECTIONS = sa.Table(
     sa.Column("license", sa.Text),
     sa.Column("extent", sa.JSON),
     sa.Column("fields", sa.JSON),
-    sa.Column("layer", sa.JSON(none_as_null=True)),  # `extent`, `fields` and `counts` of its buildings
+    sa.Column("layer", sa.JSON(none_as_null=True)),  # `extent`, `kinds` and `counts` of its buildings
 )
 
 

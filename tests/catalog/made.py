@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 
 from geodet.assess.overlays import identified
 from geodet.catalog import cql
@@ -17,10 +18,10 @@ MAY = datetime(2011, 5, 1, 12, tzinfo=UTC)
 
 
 def run(out, name, boxes, classes=None, ground=(0, 0, 300, 300), day=1, plane=JOPLIN, footprints=None, **changes):
-    """Publish boxes in metres, captured on a day of May 2011. Their ids are `name-0`, `name-1` and so on."""
-    captured = MAY + timedelta(days=day - 1)
+    """Publish boxes in metres, captured on a day of May 2011 or None. Their ids are `name-0`, `name-1` and so on."""
+    captured = day and MAY + timedelta(days=day - 1)
     found = detections(boxes, np.resize(classes or CLASSES, len(boxes)), plane)
-    found = found.assign(id=[f"{name}-{n}" for n in range(len(boxes))], datetime=captured)
+    found = found.assign(id=[f"{name}-{n}" for n in range(len(boxes))], datetime=pd.Timestamp(captured))
     found["score"] = np.resize([0.35, 0.5, 0.65, 0.8], len(boxes))
     source = Source("a.tif", "/imagery/a.tif", captured, "CC-BY-4.0")
     overlays = {} if footprints is None else {"footprints": identified(footprints)}

@@ -51,6 +51,36 @@ def test_a_run_of_several_dates_is_weighed_scene_by_scene(index, tmp_path):
     assert ids(index) == ["between-0", "between-1", "between-2", "d3", "d4", "d5"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_dated_and_undated_runs_remove_only_duplicates_and_never_damage(index, tmp_path, order):
+    runs = [
+        ("dated", STREET[:4], ["destroyed", "destroyed", "undamaged", "damaged"], 1),
+        ("undated", STREET[1:5], ["undamaged", "destroyed", "destroyed", "damaged"], None),
+    ]
+    for name, boxes, classes, day in runs[::order]:
+        run(tmp_path, name, boxes, classes, day=day)
+    assert ids(index) == ["dated-0", "dated-1", "dated-3", "undated-1", "undated-3"]
+    assert ids(index, "datetime IS NULL") == ids(index, datetime="2011-05-09") == ["undated-1", "undated-3"]
+
+
+def test_an_undated_run_gives_way_to_its_repeats_with_or_without_a_date(index, tmp_path):
+    run(tmp_path, "first", STREET, day=None)
+    run(tmp_path, "stricter", STREET[:2], day=None)
+    assert ids(index) == ["stricter-0", "stricter-1"]
+    run(tmp_path, "dated", STREET[:2])
+    assert ids(index) == ["dated-0", "dated-1"]
+
+
+def test_footprints_that_are_blank_or_on_one_spot_appear_once(index, tmp_path):
+    footprints = shapes([STREET[0]] * 2 + [STREET[5]] * 4, number=range(6))
+    footprints.loc[4:, "geometry"] = None
+    run(tmp_path, "a", [], ground=WEST, footprints=footprints)
+    second = run(tmp_path, "b", [], ground=(100, 100, 200, 200), day=2, footprints=footprints)
+    assert sorted(each["number"] for each in standing(index)) == list(range(6))
+    shutil.rmtree(second.path)
+    assert sorted(each["number"] for each in standing(index)) == list(range(6))
+
+
 def test_removing_a_run_brings_back_only_what_no_other_hides(index, tmp_path):
     run(tmp_path, "first", STREET)
     run(tmp_path, "second", STREET[3:], ground=EAST, day=2)
