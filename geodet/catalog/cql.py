@@ -52,7 +52,8 @@ def parse(text: str, language: str | None = None) -> Any:
             raise _too_large()
         return cql2.parse_text(text).to_json()
     except (cql2.ParseError, ValueError, RecursionError) as error:
-        cause = f"is not valid CQL2 ({' '.join(str(error).split())[:200]})"
+        column = re.search(r"--> \d+:(\d+)", str(error))  # the rest is the parser's grammar
+        cause = f"is not valid CQL2 ({f'at character {column[1]}' if column else str(error)[:200]})"
         raise InputError("filter", cause, "Write it like: class = 'destroyed' AND score >= 0.5") from None
 
 
@@ -91,6 +92,10 @@ class Compiler:
         raise _unsupported(node)
 
     def _predicate(self, op: str, arguments: list[Any]) -> Condition:
+        match op, arguments:
+            case "=" | "<>" | "in", [{"property": "class"}, names]:
+                for name in names if isinstance(names, list) else [names]:
+                    self.fields.check_class(name)
         match op, arguments:
             case _, [left, right] if op in COMPARISONS:
                 return COMPARISONS[op](*self._alike(left, right))

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from geodet.errors import InputError
 
 STATE_FOLDER = ".geodet"
 LOCK_WAIT_SECONDS = 3600  # a writer waits its turn while another process indexes a whole event
+CONNECT_SECONDS = 10  # a firewall that drops packets would otherwise hold the start for minutes
 
 
 def connect(folder: Path, url: str | None, name: str) -> Engine:
@@ -54,13 +55,14 @@ def _postgres(address: str) -> Engine:
         url = make_url(address)
         if url.get_backend_name() not in ("postgres", "postgresql"):
             raise ArgumentError
-        engine = create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=40)
+        url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": str(CONNECT_SECONDS), **url.query})
+        engine = create_engine(url, pool_pre_ping=True, max_overflow=40)
         engine.connect().close()
     except (ArgumentError, ValueError):
         raise InputError("--database", "is not a PostgreSQL URL", "Write postgresql://USER@HOST/NAME") from None
     except ImportError:
         raise InputError("--database", "needs the PostgreSQL driver", "Install geodet[postgres]") from None
-    except OperationalError as error:
+    except DBAPIError as error:
         cause = f"cannot be reached ({str(error.orig).splitlines()[0]})"
-        raise InputError(url, cause, "Check the URL, and that the server is running") from None
+        raise InputError("--database", cause, "Check the URL, and that the server is running") from None
     return engine

@@ -13,7 +13,9 @@ import sqlalchemy as sa
 from geodet.catalog.database import connect
 from geodet.catalog.refresh import refresh, subfolders
 from geodet.catalog.tables import FOLDERS, FORMAT, METADATA, VERSION
-from geodet.errors import GeodetError
+from geodet.errors import GeodetError, InputError
+from geodet.publish.folder import ITEM
+from geodet.publish.stac import COLLECTION
 
 log = logging.getLogger(__name__)
 Marks = set[tuple[str, int]]
@@ -31,6 +33,7 @@ class NotReadyError(GeodetError):
 
 class Index:
     def __init__(self, folder: Path, database: str | None = None) -> None:
+        _check_folder(folder)
         self.folder, self.database = folder, database
         self.engine = connect(folder, database, "index")
         self.problems: dict[str, str] = {}
@@ -125,6 +128,15 @@ class Index:
         with suppress(OSError):
             return 0 if self.database else Path(self.engine.url.database or "").stat().st_ino
         return None
+
+
+def _check_folder(folder: Path) -> None:
+    """A run's or a collection's own folder would pass for a catalog with no runs."""
+    for name, what, levels in ((ITEM, "a run", 2), (COLLECTION, "a collection", 1)):
+        if (folder / name).is_file():
+            raise InputError(folder, f"is {what}, not a results folder", f"Give {folder.resolve().parents[levels - 1]}")
+    if folder.is_file():
+        raise InputError(folder, "is a file", "Give the folder that `geodet run --out` wrote")
 
 
 def _prepare(connection: sa.Connection) -> bool:

@@ -4,6 +4,7 @@ A server holds a running job by a lease, which it must keep renewing. Each chang
 so of several servers exactly one wins, and leases are timed by the database's clock, so the servers' need not agree.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -12,7 +13,7 @@ from uuid import uuid4
 
 import sqlalchemy as sa
 
-from geodet.errors import GeodetError, NotFoundError
+from geodet.errors import GeodetError, InputError, NotFoundError
 
 LEASE_SECONDS = 20  # Outlasts a busy database, and is the longest that a killed server's job waits to resume.
 MAX_ATTEMPTS = 3  # A job that takes its process or its server down this often is the likely cause.
@@ -79,10 +80,14 @@ def now() -> str:
 class JobStore:
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
+        with suppress(sa.exc.DBAPIError):  # Another server, starting at the same moment, may get there first.
+            JOBS.create(engine, checkfirst=True)
         try:
             JOBS.create(engine, checkfirst=True)
-        except sa.exc.DBAPIError:  # Another server, starting at the same moment, got there first.
-            JOBS.create(engine, checkfirst=True)
+        except sa.exc.DBAPIError as error:
+            cause = f"cannot hold the jobs ({str(error.orig).splitlines()[0]})"
+            fix = "Delete it" if engine.name == "sqlite" else "Let the user of --database create tables in it"
+            raise InputError(engine.url.database, cause, fix) from None
 
     def submit(self, process: str, inputs: dict[str, Any], max_waiting: int) -> Job:
         with self.engine.begin() as connection:

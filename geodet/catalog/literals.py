@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import shapely
+from shapely.affinity import translate
 
-from geodet.catalog.cells import box_shape
+from geodet.catalog.cells import WORLD, box_shape
 from geodet.errors import InputError
 
 OPEN = ("..", "")
@@ -42,11 +43,11 @@ def bbox_shape(bbox: Any) -> shapely.Geometry:
     try:
         corners = np.array(bbox.split(",") if isinstance(bbox, str) else bbox, float).reshape(2, -1)
         (west, south), (east, north) = corners[:, :2].tolist()
-        # Maps ask for a little more than the world. Far more is a box in metres.
-        if corners.shape[1] > 3 or south > north or not (abs(corners[:, :2]) <= (720, 180)).all():
+        # Maps ask for a little more than the world. Far more is a box in metres; beyond a pole, latitude came first.
+        if corners.shape[1] > 3 or max(south, -90) > min(north, 90) or not (abs(corners[:, :2]) <= (720, 180)).all():
             raise ValueError
     except (ValueError, TypeError, OverflowError):
-        raise InputError("bbox", "is not a box in degrees", "Write WEST,SOUTH,EAST,NORTH") from None
+        raise InputError("bbox", "is not a box in degrees", "Write WEST,SOUTH,EAST,NORTH, longitude first") from None
     if east - west >= 360:
         return box_shape((-180, south, 180, north))
     west, east = (side if abs(side) <= 180 else (side + 180) % 360 - 180 for side in (west, east))
@@ -56,8 +57,12 @@ def bbox_shape(bbox: Any) -> shapely.Geometry:
 def geojson_shape(geometry: Any) -> shapely.Geometry:
     try:
         shape = shapely.from_geojson(geometry if isinstance(geometry, str) else json.dumps(geometry))
-        if not (abs(shapely.get_coordinates(shape)) <= (360, 180)).all():
-            raise ValueError("its coordinates are not longitude and latitude")
-        return shapely.make_valid(shapely.force_2d(shape))
+        west, south, east, north = shape.bounds
+        if not (abs(shapely.get_coordinates(shape)) <= (360, 180)).all() or south > 90 or north < -90:
+            raise ValueError("its coordinates are not longitude and latitude, in that order")
+        shape = shapely.make_valid(shapely.force_2d(shape))
+        if west < -180 or east > 180:  # as a map gives it when panned round the world
+            return shapely.union_all([translate(shape, turn) for turn in (-360, 0, 360)]) & box_shape(WORLD)
+        return shape
     except (shapely.errors.GEOSException, ValueError) as error:
         raise InputError("geometry", f"cannot be used ({error})", "Give a GeoJSON geometry in degrees") from None

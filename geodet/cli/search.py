@@ -53,11 +53,14 @@ def search(
                 each["href"] = str((folder / item["collection"] / item["id"] / each["href"]).resolve())
     if as_json:
         typer.echo(json.dumps({"type": "FeatureCollection", "features": found}))
+    elif found:
+        print_table(["collection", "run", "captured", "status", "found"], map(_row, found))
     else:
-        print_table(["collection", "run", "datetime", "status", "found"], map(_row, found))
+        typer.echo(f"No run in {folder} matches.", err=True)
 
 
 def _row(item: dict[str, Any]) -> list[str]:
     properties = item["properties"]
     counts = ", ".join(f"{row['count']} {row['name']}" for row in properties["label:overviews"][0]["counts"])
-    return [item["collection"], item["id"], properties["datetime"], properties["geodet:status"], counts]
+    captured = properties["datetime"] if properties["geodet:dated"] else "unknown"
+    return [item["collection"], item["id"], captured, properties["geodet:status"], counts]

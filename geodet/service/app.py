@@ -1,6 +1,7 @@
 """Puts the service together, and runs it."""
 
 import gc
+import os
 import socket
 import sys
 from importlib.metadata import version
@@ -12,6 +13,7 @@ from fastapi_offline import FastAPIOffline
 
 from geodet.catalog.database import connect
 from geodet.catalog.index import Index
+from geodet.catalog.jobs import JobStore
 from geodet.errors import InputError
 from geodet.service import features, health, stac
 from geodet.service.errors import handle_errors
@@ -23,13 +25,7 @@ from geodet.service.security import Guard
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import State
 
-ROUTERS = [
-    health.router,
-    features.router,
-    job_routes.router,
-    uploads.router,
-    map_routes.router,
-]
+ROUTERS = [health.router, features.router, job_routes.router, uploads.router, map_routes.router]
 SHUTDOWN_SECONDS = 5  # how long open downloads may hold up a stop
 
 
@@ -44,8 +40,8 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     # stac-fastapi links to the docs by this name.
     app.add_route("/api.html", lambda _: RedirectResponse("docs"), name="swagger_ui_html", include_in_schema=False)
     index = Index(settings.folder, settings.database)
+    app.state.geodet = State(settings, JobStore(connect(settings.folder, settings.database, "jobs")), index)
     index.catch_up(wait=0)
-    app.state.geodet = State(settings, connect(settings.folder, settings.database, "jobs"), index)
     stac.add_stac(app, index)
     for router in ROUTERS:
         app.include_router(router)
@@ -56,8 +52,6 @@ def create_app(settings: ServiceSettings) -> FastAPI:
 
 
 def serve(settings: ServiceSettings) -> None:
-    if settings.folder.is_file():
-        raise InputError(settings.folder, "is a file", "Give the folder that `geodet run --out` wrote")
     if not settings.folder.exists():
         print(f"{settings.folder} does not exist yet, so there are no results to show.", file=sys.stderr)
     ipv6 = ":" in settings.host
@@ -65,13 +59,15 @@ def serve(settings: ServiceSettings) -> None:
         family = socket.AF_INET6 if ipv6 else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
-        where = f"{settings.host}:{settings.port}"
-        raise InputError(where, f"cannot be listened on ({error.strerror})", "Change --host or --port") from None
+        cause = f"cannot be listened on ({str(error.strerror).partition(' (while')[0]})"
+        raise InputError(f"{settings.host}:{settings.port}", cause, "Change --host or --port") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small answers wait 40 ms for an ACK
     # No access log: an address may hold the token.
     config = uvicorn.Config(
         create_app(settings), log_level="warning", access_log=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
     )
+    if not os.access(settings.folder, os.W_OK):
+        print(f"{settings.folder} is read-only, so jobs will be refused.", file=sys.stderr)
     address = f"http://{f'[{settings.host}]' if ipv6 else settings.host}:{listener.getsockname()[1]}"
     print(f"Serving {settings.folder} at {address}", file=sys.stderr, flush=True)
     gc.freeze()  # or every few pages wait 40 ms while the collector walks the libraries

@@ -40,7 +40,8 @@ def error_response(status: int, description: str, headers: Mapping[str, str] | N
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (HTTPException, *STATUSES):
+    app.add_exception_handler(HTTPException, _respond)
+    for kind in STATUSES:
         app.add_exception_handler(kind, _respond)
 
 
@@ -50,6 +51,8 @@ def _respond(request: Request, error: Exception) -> JSONResponse:
     description = str(error)
     if isinstance(error, RequestValidationError | ValidationError):
         description = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        if description.startswith("body: ") and "json" not in request.headers.get("content-type", ""):
+            description = "Send the body as JSON, with the header `Content-Type: application/json`."
     elif isinstance(error, DataError):
         description = "The request holds a value that the database cannot take, such as a NUL character."
     elif isinstance(error, OperationalError):

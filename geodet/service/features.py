@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
-from urllib.parse import quote
 
 import fastapi
 from fastapi import APIRouter, Request
@@ -17,9 +16,10 @@ from geodet.catalog.database import STATE_FOLDER, state_folder
 from geodet.catalog.selection import MAX_LIMIT, Query
 from geodet.errors import InputError
 from geodet.publish.formats import MEDIA_TYPES, write_features
+from geodet.publish.stac import Json
 from geodet.publish.tree import explained_writes
 from geodet.service import ogc
-from geodet.service.links import GEOJSON, SCHEMA, Json, link
+from geodet.service.links import GEOJSON, SCHEMA, address, link
 from geodet.service.security import TOKEN_PARAMETER
 from geodet.service.state import Service
 
@@ -40,9 +40,12 @@ class Question(BaseModel):
     filter: str | None = Field(None, description="CQL2, such as `class = 'destroyed' AND score >= 0.5`")
     filter_lang: Literal["cql2-text", "cql2-json"] = Field("cql2-text", alias="filter-lang")
     filter_crs: str | None = Field(None, alias="filter-crs")
+    bbox_crs: str | None = Field(None, alias="bbox-crs")
+    crs: str | None = None
 
     def query(self, buildings: Buildings, request: Request) -> Query:
-        conditions = ogc.filters(self.filter, self.filter_lang, self.filter_crs)
+        ogc.check_crs(self.crs, self.bbox_crs, self.filter_crs)
+        conditions = ogc.filters(self.filter, self.filter_lang)
         ours = {TOKEN_PARAMETER, *(field.alias or name for name, field in type(self).model_fields.items())}
         for name in request.query_params.keys() - ours:
             options = _values(name, request.query_params.getlist(name), buildings.fields.value(name).kind)
@@ -79,7 +82,9 @@ def conformance() -> Json:
 def collections(request: Request, service: Service) -> Json:
     with service.index.reading() as connection:
         found = [_describe(request, each, service) for each in layers(connection)]
-    return {"collections": found, "links": [link("self", _url(request, "collections"))]}
+    links = [link("self", _url(request, "collections"))]
+    # A collection whose runs are all damaged has no layer to name them.
+    return {"collections": found, "links": links, "geodet:unreadable_runs": service.index.problems}
 
 
 @router.get("/collections/{collection_id}")
@@ -136,7 +141,7 @@ def download(
 
 
 def _url(request: Request, *parts: str) -> str:
-    return f"{request.base_url}{quote('/'.join(['features', *parts]))}"
+    return address(request, "features", *parts)
 
 
 def _describe(request: Request, buildings: Buildings, service: Service) -> Json:

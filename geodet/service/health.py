@@ -33,7 +33,7 @@ async def health() -> dict[str, str]:
 def ready(service: Service) -> dict[str, str]:
     """The index is built, and the database answers."""
     service.index.catch_up(wait=0)
-    service.engine.connect().close()
+    service.jobs.engine.connect().close()
     if not service.index.ready:
         raise NotReadyError
     return {"status": "UP"}
@@ -47,7 +47,7 @@ def metrics(service: Service) -> Response:
             RUNS.set(connection.scalar(select(func.count()).select_from(ITEMS)) or 0)
             BUILDINGS.set(sum(sum(layer.counts.values()) for layer in layers(connection)))
     UNREADABLE.set(len(service.index.problems))
-    with service.engine.connect() as connection:
+    with service.jobs.engine.connect() as connection:
         for status in Status:
             JOB_COUNTS.labels(status).set(connection.scalar(select(func.count()).where(JOBS.c.status == status)) or 0)
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

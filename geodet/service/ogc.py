@@ -8,9 +8,10 @@ from pydantic_core import to_json
 
 from geodet.catalog.cql import parse
 from geodet.errors import InputError
-from geodet.service.links import GEOJSON, Json, link
+from geodet.publish.stac import Json
+from geodet.service.links import GEOJSON, REL, link
 
-QUERYABLES = "http://www.opengis.net/def/rel/ogc/1.0/queryables"
+QUERYABLES = f"{REL}queryables"
 CRS84 = "http://www.opengis.net/def/crs/OGC/1.3/CRS84"
 FILTER_CLASSES = [
     *(
@@ -41,10 +42,13 @@ class GeoJSON(JSONResponse):
         return to_json(content)
 
 
-def filters(expression: Any, language: str | None, crs: str | None) -> list[Any]:
+def check_crs(*given: str | None) -> None:
+    for crs in set(given) - {None, CRS84}:
+        raise InputError(f"CRS `{crs}`", "is not supported", f"Use {CRS84}")
+
+
+def filters(expression: Any, language: str | None) -> list[Any]:
     """The `filter` parameters as a list of CQL2 JSON."""
-    if crs not in (None, CRS84):
-        raise InputError("filter-crs", "is not longitude and latitude", f"Use {CRS84}")
     if expression in (None, ""):
         return []
     return [parse(expression, language) if isinstance(expression, str) else expression]

@@ -38,7 +38,7 @@ class ServiceSettings(Settings):
 
     @model_validator(mode="after")
     def _demand_token(self) -> Self:
-        for host in (self.host, self.public_url and self.public_url.host):
+        for host in (self.host, self.public_url.host if self.public_url else None):
             if host is not None and not is_loopback(host) and self.token is None:
                 raise ValueError(f"other machines can reach `{host}`, so a token is needed (set GEODET_TOKEN)")
         return self

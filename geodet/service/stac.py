@@ -1,5 +1,8 @@
 """/stac: the runs as a STAC API, and their files."""
 
+# stac-fastapi passes `request` among the keywords, and the client's methods name it.
+# mypy: disable-error-code="override"
+
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -22,14 +25,19 @@ from geodet.catalog import items
 from geodet.catalog.index import Index
 from geodet.catalog.selection import Query, Row
 from geodet.errors import InputError, NotFoundError
-from geodet.publish.stac import new_collection
+from geodet.publish.stac import Json, new_collection
 from geodet.service import ogc
-from geodet.service.links import GEOJSON, SCHEMA, Json, link
+from geodet.service.links import GEOJSON, SCHEMA, address, link
+from geodet.service.security import TOKEN_PARAMETER
 from geodet.service.state import Service
 
 PREFIX = "/stac"
 DEFAULT_LIMIT = 10
 MOST_COUNTED = 2000  # testing more outlines than this, only to count them, would slow the page
+PARAMETERS = {
+    *("collections", "ids", "bbox", "intersects", "datetime", "filter", "filter-lang", "filter-crs"),
+    *("sortby", "fields", "limit", "token", "f", TOKEN_PARAMETER),
+}
 ESSENTIALS = ("type", "stac_version", "id", "collection")  # an Item keeps these when `fields` names others
 # A run folder may come from anyone, so a page in it may run no script and load nothing from elsewhere.
 ASSET_POLICY = "default-src 'none'; img-src 'self' data:; media-src 'self'; style-src 'unsafe-inline'"
@@ -50,13 +58,17 @@ def asset(collection_id: str, item_id: str, name: str, service: Service) -> File
 
 
 class Search(BaseSearchPostRequest):
-    model_config = ConfigDict(extra="forbid")  # a condition that is ignored gives a wrong answer
+    model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
     @classmethod
     def _an_object(cls, body: Any) -> Json:
         if not isinstance(body, dict):  # stac-pydantic's own checks would crash
             raise ValueError("a search is a JSON object")
+        if body.get("fields", {}) is None:
+            raise ValueError("`fields` is an object with `include` and `exclude`")
+        if isinstance(body.get("collections"), str):  # as stac-api-validator sends it
+            body = body | {"collections": [body["collections"]]}
         return from_json(json.dumps(body))  # which refuses nesting too deep to write into a `next` link
 
 
@@ -98,21 +110,22 @@ class Client(BaseCoreClient, BaseFiltersClient):
     def get_search(self, **given: Any) -> Any:
         return self._search(given)
 
-    def post_search(self, search_request: Any, request: Request, **_: Any) -> Any:
-        given = search_request.model_dump(mode="json", exclude_none=True)
+    def post_search(self, search_request: Any, **given: Any) -> Any:
+        given |= search_request.model_dump(mode="json", exclude_none=True)
         wanted = given.get("fields", {})
         given["fields"] = [*wanted.get("include", ()), *(f"-{name}" for name in wanted.get("exclude", ()))]
         given["sortby"] = ["-" * (key["direction"] == "desc") + key["field"] for key in given.get("sortby", ())]
         body = search_request.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
-        return self._search(given | {"request": request}, body)
+        return self._search(given, body)
 
     def _search(self, given: Json, body: Json | None = None, more_links: Sequence[Json] = ()) -> ogc.GeoJSON:
         request, get = given["request"], given.get
         if get("bbox") and get("intersects"):
             raise InputError("bbox", "cannot be given with `intersects`", "Give one of the two")
-        if "query" in request.query_params:
-            raise InputError("query", "is not supported", "Use `filter`")
-        conditions = ogc.filters(get("filter_expr"), get("filter_lang"), get("filter_crs"))
+        for name in request.query_params.keys() - PARAMETERS:  # a condition that is ignored gives a wrong answer
+            raise InputError(f"`{name}`", "is not a parameter of a search", "Check its name, or use `filter`")
+        ogc.check_crs(get("filter_crs"))
+        conditions = ogc.filters(get("filter_expr"), get("filter_lang"))
         conditions += items.one_of("collection", get("collections")) + items.one_of("id", get("ids"))
         query = Query(get("bbox"), get("intersects"), get("datetime"), conditions)
         with self.index.reading() as connection:
@@ -138,7 +151,7 @@ def add_stac(app: FastAPI, index: Index) -> None:
         FieldsExtension(),
         TokenPaginationExtension(),
     ]
-    names = {"title": app.title, "description": app.description, "version": app.version, "landing_id": "geodet"}
+    names: Json = {"title": app.title, "description": app.description, "version": app.version, "landing_id": "geodet"}
     StacApi(
         app=app,
         router=APIRouter(prefix=PREFIX, tags=["STAC"]),
@@ -154,11 +167,11 @@ def add_stac(app: FastAPI, index: Index) -> None:
 
 
 def _root(request: Request) -> str:
-    return f"{request.base_url}{PREFIX[1:]}/"
+    return address(request, "stac/")
 
 
 def _url(request: Request, collection: str, *more: str) -> str:
-    return _root(request) + quote("/".join(["collections", collection, *more]))
+    return address(request, "stac/collections", collection, *more)
 
 
 def _collection(request: Request, row: Row) -> Json:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
-from sqlalchemy import Engine
 
 from geodet.catalog.index import Index
+from geodet.catalog.jobs import JobStore
 from geodet.service.settings import ServiceSettings
 
 
 @dataclass(frozen=True)
 class State:
     settings: ServiceSettings
-    engine: Engine  # for jobs, which outlive a rebuilt index
+    jobs: JobStore
     index: Index
 
 

@@ -8,7 +8,7 @@ from geodet.catalog import items
 from geodet.catalog.index import Index
 from geodet.catalog.selection import Query
 from geodet.catalog.tables import BUILDINGS, FORMAT
-from geodet.errors import NotFoundError
+from geodet.errors import InputError, NotFoundError
 from geodet.publish.record import Omission
 from tests.catalog.made import ids, run
 from tests.publish.made import houses
@@ -85,6 +85,14 @@ def test_a_deleted_or_corrupt_file_is_rebuilt(tmp_path):
     index.engine.dispose()
     (tmp_path / ".geodet/index.sqlite").write_bytes(b"not a database" * 1000)
     assert ids(Index(tmp_path)) == ["a-0", "a-1"]
+
+
+def test_the_folder_of_a_run_or_a_collection_is_not_taken_for_an_empty_catalog(tmp_path):
+    path = run(tmp_path, "a", houses(1)).path
+    for folder in (path, path.parent):
+        with pytest.raises(InputError) as raised:
+            Index(folder)
+        assert raised.value.fix == f"Give {tmp_path}"
 
 
 def test_several_indexes_on_one_database_add_a_run_once(index, tmp_path):

@@ -1,4 +1,6 @@
+from contextlib import ExitStack
 from datetime import date
+from functools import cache
 
 import pytest
 
@@ -31,7 +33,14 @@ def results(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(results, new_database):  # noqa: F811
-    with serving(results, database=new_database()) as running:
-        yield running
-        assert "Traceback" not in running.log.read_text()
+def servers(results):
+    """One server for each database, kept while the tests go to and fro between the two."""
+    with ExitStack() as stack:
+        yield cache(lambda make: stack.enter_context(serving(results, database=make())))
+
+
+@pytest.fixture(scope="module")
+def server(servers, new_database):  # noqa: F811
+    running = servers(new_database)
+    yield running
+    assert "Traceback" not in running.log.read_text()

@@ -88,8 +88,8 @@ def running_postgres():
         def new_database():
             name = f"test_{uuid.uuid4().hex}"
             with psycopg.connect(host=home, user="geodet", dbname="postgres", autocommit=True) as connection:
-                connection.execute(f"CREATE DATABASE {name}")
-            return f"postgresql://geodet@/{name}?host={home}"
+                connection.execute(f"CREATE SCHEMA {name}")  # a database would be some hundred files to copy
+            return f"postgresql://geodet@/postgres?host={home}&options=-csearch_path%3D{name}"
 
         call("initdb", "--username=geodet", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
         call("pg_ctl", "start", "--wait", "--log=log", f"--options=-F -k {home} -c listen_addresses=")
@@ -108,7 +108,11 @@ def postgres():
         yield new_database
 
 
+def _no_url():
+    return None
+
+
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def new_database(request):
     """Runs a test on both databases: `serving(folder, database=new_database())`."""
-    return request.getfixturevalue("postgres") if request.param == "postgresql" else lambda: None
+    return request.getfixturevalue("postgres") if request.param == "postgresql" else _no_url

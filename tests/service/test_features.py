@@ -1,12 +1,15 @@
 import csv
 import io
+import shutil
 
 import geopandas
 import pyogrio
 import pytest
 import shapely
 
-from tests.publish.made import JOPLIN
+from geodet.service.ogc import CRS84
+from tests.catalog.made import run
+from tests.publish.made import JOPLIN, houses
 from tests.service.conftest import NAMES
 from tests.service.servers import wait_for
 
@@ -47,6 +50,7 @@ def test_gdal_reads_every_building_once(server):
         ({"datetime": "../2011-05-08T00:00:00Z"}, 2000),
         ({"class": "destroyed", "run_id": "first"}, 667),
         ({"class": "damaged,destroyed"}, 1833),
+        ({"class": "not_assessed", "crs": CRS84, "bbox-crs": CRS84}, 0),
         ({"score": "0.8"}, 625),
         ({"filter": "score > 0.6 AND run_id = 'again'"}, 250),
         ({"filter": '{"op": "=", "args": [{"property": "id"}, "again-7"]}', "filter-lang": "cql2-json"}, 1),
@@ -74,9 +78,25 @@ def test_footprints_are_found_by_their_own_attributes(server):
     assert server.http.get(f"{url}/queryables").json()["properties"]["floors"]["type"] == "integer"
 
 
-@pytest.mark.parametrize("question", ["clas=damaged", "score=high", "limit=0", "datetime=noon", "f=xml", "class=%00"])
+@pytest.mark.parametrize(
+    "question",
+    [
+        *("clas=damaged", "class=damaged,Destroyed", "filter=class<>'undamged'", "class=%00"),
+        *("score=high", "limit=0", "datetime=noon", "f=xml", "crs=EPSG:3857"),
+    ],
+)
 def test_a_mistaken_parameter_is_not_ignored(server, question):
     assert server.http.get(f"{STORM}/items?{question}").status_code == 400
+
+
+def test_a_collection_whose_only_run_is_damaged_is_still_reported(server, tmp_path):
+    (run(tmp_path, "cut", houses(1), collection="broken").path / "detections.parquet").write_bytes(b"PAR1")
+    home = (tmp_path / "broken").rename(server.folder / "broken")
+    try:
+        assert list(server.http.get("/features/collections").json()["geodet:unreadable_runs"]) == ["broken/cut"]
+        assert "is damaged" in server.http.get("/map/runs/broken/cut").json()["description"]
+    finally:
+        shutil.rmtree(home)
 
 
 def test_it_declares_what_qgis_needs_to_send_filters(server):

@@ -3,11 +3,13 @@ import socket
 
 import geopandas
 import psutil
+import psycopg
 import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 from pystac_client import Client
 
+from geodet.catalog.database import state_folder
 from geodet.errors import InputError
 from geodet.service.app import create_app
 from geodet.service.settings import ServiceSettings
@@ -46,13 +48,44 @@ def test_on_a_network_any_name_is_taken_but_only_with_the_token(tmp_path):
     assert http.get("/stac/", auth=("", TOKEN), headers={"origin": "http://other.local"}).status_code == 403
 
 
-def test_what_cannot_start_says_why(cli, tmp_path):
+def test_a_port_in_use_is_named(cli, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in cli("serve", tmp_path, "--port", taken.getsockname()[1], status=2).stderr
-    absent = f"postgresql://me:hunter2@/none?host={tmp_path}"
-    message = cli("serve", tmp_path, "--port", 0, "--database", absent, status=2).stderr
-    assert "cannot be reached" in message
-    assert "hunter2" not in message
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"database": "postgresql://me:hunter2@/none?host={folder}"}, "cannot be reached"),
+        ({"database": "postgresql:///none?host={folder}&password=hunter2&slmode=require"}, "slmode"),
+        ({"database": "sqlite:///index.db"}, "not a PostgreSQL URL"),
+        ({"folder": "{folder}/.geodet/jobs.sqlite"}, "is a file"),
+        ({}, "cannot hold the jobs"),
+    ],
+    ids=str,
+)
+def test_an_unusable_database_or_folder_is_named(tmp_path, values, words):
+    (state_folder(tmp_path) / "jobs.sqlite").write_bytes(b"not a database" * 1000)
+    values = {name: value.format(folder=tmp_path) for name, value in values.items()}
+    with pytest.raises(InputError, match=words) as raised:
+        create_app(ServiceSettings(**{"folder": tmp_path} | values))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_database_user_who_may_not_make_tables_is_told_so(tmp_path, postgres):
+    url = postgres()
+    with psycopg.connect(url) as connection:
+        connection.execute("CREATE USER guest")
+    with pytest.raises(InputError, match="create tables"):
+        create_app(ServiceSettings(folder=tmp_path, database=url.replace("geodet@", "guest@")))
+
+
+def test_a_folder_that_cannot_be_written_is_served_but_takes_no_job(tmp_path):
+    (tmp_path / "file").touch()  # nobody can make a folder under it, not even root
+    http = TestClient(create_app(ServiceSettings(folder=tmp_path / "file/out")), "http://localhost")
+    assert http.get("/stac/search").json()["features"] == []
+    job = http.post("/processes/detect/execution", json={"inputs": {"scene": "a.tif"}})
+    assert all("read-only" in each.json()["description"] for each in (job, http.post("/uploads?name=a.tif")))
 
 
 @pytest.mark.parametrize(
@@ -118,13 +151,14 @@ def test_links_follow_a_proxys_headers(server):
 
 
 def test_links_follow_the_public_url_whether_or_not_the_proxy_strips_its_prefix(results):
-    with serving(results, "--public-url", PUBLIC, "--token", TOKEN) as proxied:
-        options = {"auth": ("", TOKEN), "headers": {"origin": "https://maps.example.org"}}
-        links = hrefs(proxied.http, "", **options)
-        assert links == hrefs(proxied.http, "/damage", **options)
-        assert all(href.startswith(f"{PUBLIC}/") for href in links)
-        assert all(proxied.http.get(href.removeprefix(PUBLIC), **options).status_code < 400 for href in set(links))
-        assert "'/damage/openapi.json'" in proxied.http.get("/docs", **options).text
+    app = create_app(ServiceSettings(folder=results, public_url=PUBLIC, token=TOKEN))
+    headers = {"origin": "https://maps.example.org", "authorization": f"Bearer {TOKEN}"}
+    http = TestClient(app, "http://localhost", headers=headers, follow_redirects=False)
+    links = hrefs(http, "")
+    assert links == hrefs(http, "/damage")
+    assert all(href.startswith(f"{PUBLIC}/") for href in links)
+    assert all(http.get(href.removeprefix(PUBLIC)).status_code < 400 for href in set(links))
+    assert "'/damage/openapi.json'" in http.get("/docs").text
 
 
 def test_the_docs_need_no_internet(server):

@@ -30,6 +30,7 @@ def client(server):
         ({"bbox": [179, -17, -179, -16]}, ["taveuni"]),
         ({"bbox": [-170, -17, 170, -16]}, []),
         ({"intersects": HOOK}, ["first"]),
+        ({"intersects": shapely.box(180.0001, -17, 181, -16).__geo_interface__}, ["taveuni"]),
         ({"datetime": "2011-05-02/2011-05-05"}, ["parcels", "taveuni"]),
         ({"datetime": "../2011-05-01T12:00:00Z", "bbox": [-95, 37, -94, 38]}, ["first"]),
         ({"filter": "geodet:destroyed >= 500 AND collection = 'storm'"}, ["again", "first"]),
@@ -88,6 +89,10 @@ def test_assets_download_whole_and_in_ranges(client, server):
     [
         ("search?filter=geodet:destoyed>0", 400, "geodet:destroyed"),
         ("search?bbox=360000,4100000,361000,4101000", 400, "degrees"),
+        ("search?bbox=37,-94.6,37.1,-94.4", 400, "longitude first"),
+        ('search?intersects={"type":"Point","coordinates":[37,-94.5]}', 400, "in that order"),
+        ("search?bbx=0,0,1,1", 400, "not a parameter"),
+        ("search?filter=id=='a'", 400, "at character 4"),
         ("search?intersects=square", 400, "GeoJSON"),
         ("search?sortby=geometry", 400, "cannot be sorted"),
         ("search?query={}", 400, "`filter`"),
@@ -108,6 +113,10 @@ def test_mistakes_are_named(server, path, status, words):
 def test_a_body_that_is_no_search_is_refused(server, body):
     answer = server.http.post("/stac/search", content=body, headers={"content-type": "application/json"})
     assert answer.status_code == 400
+
+
+def test_a_body_that_is_not_marked_as_json_is_told_so(server):
+    assert "Content-Type" in server.http.post("/stac/search", data={"limit": 1}).json()["description"]
 
 
 def test_a_new_run_appears_without_a_restart_and_serves_only_its_own_files(server, tmp_path):

@@ -13,7 +13,7 @@ from tests.catalog.made import run
 from tests.publish.made import houses
 from tests.service.servers import serving
 
-CLASSES = ("core", "collections", "features", "item-search", "filter")
+CLASSES = ("core", "collections", "features", "item-search", "filter", "item-search#sort", "item-search#fields")
 AROUND_JOPLIN = {"type": "Polygon", "coordinates": [[[-95, 37], [-94, 37], [-94, 38], [-95, 38], [-95, 37]]]}
 
 
@@ -51,7 +51,7 @@ def read_schemas_from_disk(monkeypatch, schemas):
 
 
 @pytest.mark.filterwarnings("ignore:get_all_items")
-def test_stac_api_validator_finds_no_error(tmp_path, data, new_database, monkeypatch):
+def test_stac_api_validator_finds_no_error_but_our_larger_default_fields(tmp_path, data, new_database, monkeypatch):
     for day in range(1, 13):
         run(tmp_path, f"day-{day}", houses(1), day=day)
     read_schemas_from_disk(monkeypatch, data.parent / "schemas")
@@ -61,11 +61,15 @@ def test_stac_api_validator_finds_no_error(tmp_path, data, new_database, monkeyp
             f"{server.url}/stac/",
             "--collection",
             "storm",
+            "--fields-nested-property",
+            "properties.title",
             "--geometry",
             json.dumps(AROUND_JOPLIN),
         ]
         result = CliRunner().invoke(
             main, [*options, "--validate-pagination", *(f"--conformance={name}" for name in CLASSES)]
         )
-    assert result.exit_code == 0, result.output
-    assert "Errors: none" in result.output
+    # It advises that `exclude` with an empty `include` should drop the properties too. That is what pystac-client sends
+    # for fields=["-geometry"], so we keep them.
+    errors = result.output.partition("Errors:")[2].strip().splitlines()
+    assert ["'properties.title', but should have been excluded" in error for error in errors] == [True] * 2, errors

@@ -1,5 +1,7 @@
 """Jobs on real servers, on both databases. A download that waits at a gate keeps a job running as long as needed."""
 
+import contextlib
+
 import psutil
 import pytest
 from owslib.ogcapi.processes import Processes
@@ -42,11 +44,17 @@ def start_slow_job(server, host):
 
 def job_processes(server):
     """They are children of the server's fork server."""
-    return [job for child in psutil.Process(server.process.pid).children() for job in child.children()]
+    return [job for child in psutil.Process(server.process.pid).children() for job in child.children() if alive(job)]
+
+
+def alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def all_gone(processes):
-    return not any(process.is_running() and process.status() != "zombie" for process in processes)
+    return not any(map(alive, processes))
 
 
 def test_owslib_submits_an_upload_and_the_run_is_served(server, scene):

@@ -73,7 +73,7 @@ def site(browser, tmp_path_factory, terrain):
 
 @pytest.fixture
 def page(browser, site, tmp_path):
-    page = new_page(browser, http_credentials={"username": "anyone", "password": TOKEN})
+    page = new_page(browser, reduced_motion="reduce", http_credentials={"username": "anyone", "password": TOKEN})
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))

@@ -6,6 +6,8 @@ import pytest
 import rasterio
 import rasterio.shutil
 
+from geodet.errors import InputError
+from geodet.service.app import create_app
 from geodet.service.jobs import uploads
 from geodet.service.settings import ServiceSettings
 from tests.service.servers import serving
@@ -114,6 +116,10 @@ def test_an_oversized_upload_leaves_nothing(server):
     assert stored(server) == before
 
 
+def test_an_upload_wrapped_in_a_form(server):
+    refused(server.http.post("/uploads?name=a.tif", files={"file": b"x"}), "sent as a form")
+
+
 def test_a_small_file_of_too_many_pixels(server, scene, tmp_path):
     with rasterio.open(scene) as small:
         profile = small.profile | {"width": 4000, "height": 4000, "sparse_ok": True, "blockysize": 64}
@@ -145,5 +151,6 @@ def test_only_old_uploads_that_gave_no_run_are_removed(tmp_path):
     assert [name for name, path in paths.items() if path.exists()] == ["used", "new"]
 
 
-def test_a_setting_that_no_job_could_use_stops_the_server_at_once(cli, tmp_path):
-    assert "not an HTTP address" in cli("serve", tmp_path, "--port", 0, "--allow-url", "s3://bucket", status=2).stderr
+def test_a_setting_that_no_job_could_use_stops_the_server_at_once(tmp_path):
+    with pytest.raises(InputError, match="not an HTTP address"):
+        create_app(ServiceSettings(folder=tmp_path, sources=["s3://bucket"]))

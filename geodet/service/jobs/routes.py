@@ -6,17 +6,17 @@ from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Header, HTTPException, Query, Request, Response
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from geodet.catalog.jobs import JOBS, Job, JobStore, Status
+from geodet.catalog.jobs import JOBS, Job, Status
 from geodet.errors import InputError, NotFoundError
+from geodet.publish.stac import Json
 from geodet.service.jobs import runner, sources, uploads
 from geodet.service.jobs.processes import PROCESSES, Process
-from geodet.service.links import Json, link
+from geodet.service.links import REL, address, link
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import Service
 
@@ -24,22 +24,15 @@ CONFORMANCE = [
     f"http://www.opengis.net/spec/ogcapi-processes-1/1.0/conf/{name}"
     for name in ("core", "ogc-process-description", "json", "job-list", "dismiss")
 ]
-REL = "http://www.opengis.net/def/rel/ogc/1.0/"
 UNFINISHED = (Status.ACCEPTED, Status.RUNNING)
 
 
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.jobs = JobStore(app.state.geodet.engine)
-    with runner.running(app.state.jobs, app.state.geodet.settings):
+    with runner.running(app.state.geodet.jobs, app.state.geodet.settings):
         yield
 
 
-async def _store(request: Request) -> JobStore:
-    return request.app.state.jobs
-
-
-Store = Annotated[JobStore, Depends(_store)]
 router = APIRouter(tags=["Jobs"], lifespan=lifespan)
 
 
@@ -47,10 +40,6 @@ class Execution(BaseModel):
     inputs: Json
     response: Literal["document", "raw"] = "document"
     """Both give the document of links: the files can be too large to send unasked."""
-
-
-def address(request: Request, path: str) -> str:
-    return f"{request.base_url}{quote(path)}"
 
 
 @router.get("/conformance")
@@ -100,11 +89,10 @@ async def execute(
     prefer: Annotated[str, Header()] = "",
 ) -> Json:
     """Submit a job. With `Prefer: respond-async` the answer is its status, at once; otherwise its results."""
-    store = await _store(request)
     process = _process(process_id).parse(body.inputs, "inputs")
     await run_in_threadpool(_check, process, service.settings)
     inputs = process.model_dump(mode="json")
-    job = await run_in_threadpool(store.submit, process_id, inputs, service.settings.max_queued_jobs)
+    job = await run_in_threadpool(service.jobs.submit, process_id, inputs, service.settings.max_queued_jobs)
     monitor = address(request, f"jobs/{job.id}")
     if "respond-async" in prefer:
         response.status_code = HTTPStatus.CREATED
@@ -113,7 +101,7 @@ async def execute(
     response.headers["Link"] = f'<{monitor}>; rel="monitor"'
     while job.status in UNFINISHED and not await request.is_disconnected():
         await asyncio.sleep(runner.POLL_SECONDS)
-        job = await run_in_threadpool(store.get, job.id)
+        job = await run_in_threadpool(service.jobs.get, job.id)
     return _results(job, request)
 
 
@@ -126,7 +114,7 @@ class JobFilter(BaseModel):
 
 
 @router.get("/jobs")
-def list_jobs(request: Request, store: Store, wanted: Annotated[JobFilter, Query()]) -> Json:
+def list_jobs(request: Request, service: Service, wanted: Annotated[JobFilter, Query()]) -> Json:
     """Newest first."""
     choices: list[tuple[Any, Any]] = [
         (JOBS.c.process, wanted.processID),
@@ -134,7 +122,7 @@ def list_jobs(request: Request, store: Store, wanted: Annotated[JobFilter, Query
         (JOBS.c.inputs["building"].as_string(), [wanted.building] if wanted.building else []),
     ]
     conditions = [column.in_(values) for column, values in choices if values]
-    jobs = store.newest(*conditions, limit=wanted.limit + 1, offset=wanted.offset)
+    jobs = service.jobs.newest(*conditions, limit=wanted.limit + 1, offset=wanted.offset)
     links = [link("self", request.url)]
     if jobs[wanted.limit :]:
         links.append(link("next", request.url.include_query_params(offset=wanted.offset + wanted.limit)))
@@ -142,19 +130,19 @@ def list_jobs(request: Request, store: Store, wanted: Annotated[JobFilter, Query
 
 
 @router.get("/jobs/{job_id}")
-def job_status(job_id: str, request: Request, store: Store) -> Json:
-    return _status(store.get(job_id), request)
+def job_status(job_id: str, request: Request, service: Service) -> Json:
+    return _status(service.jobs.get(job_id), request)
 
 
 @router.delete("/jobs/{job_id}")
-def dismiss_job(job_id: str, request: Request, store: Store) -> Json:
+def dismiss_job(job_id: str, request: Request, service: Service) -> Json:
     """Cancel a job, or clear one that has ended. A run that it made stays in the catalog."""
-    return _status(store.dismiss(job_id), request)
+    return _status(service.jobs.dismiss(job_id), request)
 
 
 @router.get("/jobs/{job_id}/results")
-def job_results(job_id: str, request: Request, store: Store) -> Json:
-    return _results(store.get(job_id), request)
+def job_results(job_id: str, request: Request, service: Service) -> Json:
+    return _results(service.jobs.get(job_id), request)
 
 
 def _process(name: str) -> type[Process]:
@@ -164,6 +152,7 @@ def _process(name: str) -> type[Process]:
 
 
 def _check(process: Process, settings: ServiceSettings) -> None:
+    uploads.check_writable(settings)
     for url in filter(sources.is_url, process.hrefs):
         sources.check_url(url, settings)
     try:

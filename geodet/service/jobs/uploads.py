@@ -2,6 +2,7 @@
 sent twice is kept once, and none can pose as another's sidecar."""
 
 import hashlib
+import os
 import re
 import shutil
 import tempfile
@@ -35,6 +36,11 @@ class TooLargeError(InputError):
 
 def uploads_folder(settings: ServiceSettings) -> Path:
     return state_folder(settings.folder).resolve() / "uploads"
+
+
+def check_writable(settings: ServiceSettings) -> None:
+    if not os.access(settings.folder, os.W_OK):
+        raise OutputError("The results folder", "is read-only, so no job can run", "Serve one that can be written")
 
 
 def without_folder(message: str, settings: ServiceSettings) -> str:
@@ -76,6 +82,7 @@ def receiving(name: str, settings: ServiceSettings) -> Iterator[Incoming]:
     if not re.fullmatch(r"[^./\\][^/\\]*", name) or len(name.encode()) > MAX_NAME_BYTES:
         raise InputError(name[:MAX_NAME_BYTES], "is not a plain file name", "Give a name such as scene.tif")
     name = re.sub(r'[\x00-\x1f:*?"<>|]', "_", name)
+    check_writable(settings)
     folder = uploads_folder(settings)
     try:
         folder.mkdir(exist_ok=True)
@@ -103,6 +110,8 @@ _RAW_BODY = {"requestBody": {"content": {"application/octet-stream": {"schema": 
 @router.post("/uploads", status_code=HTTPStatus.CREATED, openapi_extra=_RAW_BODY)
 async def upload(name: str, request: Request, service: Service) -> dict[str, str]:
     """Store the request's body as a file. A job names it by the `href` of the answer."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InputError(name, "was sent as a form", "Send the file alone as the body, as `curl -X POST -T FILE` does")
     with receiving(name, service.settings) as incoming:
         incoming.expect(int(request.headers.get("content-length", 0)))
         try:

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import shapely
 
 from geodet.boxes import Floats
+from geodet.catalog.ingest import building_layers
 from geodet.errors import NotFoundError
 from geodet.publish.folder import RunFolder
 from geodet.service.map import mvt
@@ -30,8 +31,7 @@ class Buildings:
     """Footprints and the detections that match none, if the run had footprints; otherwise its detections."""
 
     def __init__(self, run: RunFolder) -> None:
-        names = ("buildings", "unmatched") if run.has("buildings") else ("detections",)
-        tables = [pq.read_table(run.layer(name).path).flatten() for name in names]
+        tables = [pq.read_table(layer.path).flatten() for layer in building_layers(run)]
 
         def column(name: str) -> Any:
             return np.concatenate([table[name].to_numpy() for table in tables])

@@ -14,8 +14,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.staticfiles import StaticFiles
 
 from geodet.errors import InputError, NotFoundError
-from geodet.service.jobs.routes import REL, address
-from geodet.service.links import link
+from geodet.service.links import REL, address, link
 from geodet.service.map.runs import MappedRun, mapped_run
 from geodet.service.state import Service
 

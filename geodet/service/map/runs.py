@@ -9,7 +9,8 @@ from typing import Any
 import shapely
 from cachetools import LRUCache, cached
 
-from geodet.errors import NotFoundError
+from geodet.catalog.refresh import DAMAGE
+from geodet.errors import InputError, NotFoundError
 from geodet.imagery.scene import SceneOptions, parse_bands
 from geodet.publish.folder import ITEM, RunFolder
 from geodet.publish.style import colours
@@ -58,13 +59,15 @@ class MappedRun:
 
 
 def mapped_run(out: Path, collection: str, run_id: str) -> MappedRun:
-    folder = out / collection / run_id
+    name, folder = f"run {collection}/{run_id}", out / collection / run_id
     try:
-        if not any(name.startswith(".") or Path(name).name != name for name in (collection, run_id)):
+        if not any(part.startswith(".") or Path(part).name != part for part in (collection, run_id)):
             return _load(folder, (folder / ITEM).stat().st_mtime_ns)
     except OSError:
         pass
-    raise NotFoundError(f"run {collection}/{run_id}", "does not exist", "List the runs at /stac/search")
+    except DAMAGE:  # The index names the cause.
+        raise InputError(name, "is damaged", "Delete its folder, and repeat the run") from None
+    raise NotFoundError(name, "does not exist", "List the runs at /stac/search")
 
 
 def _weight(run: MappedRun) -> int:

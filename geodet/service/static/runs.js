@@ -32,10 +32,9 @@ export async function listRuns(view, open) {
   return features;
 }
 
-/** A damaged run folder is in no list and no layer, so say that it exists. */
+/** A damaged run folder is in no layer, so say that it exists. */
 export async function listUnreadable() {
-  const { collections } = await json(url`features/collections`);
-  const causes = collections.flatMap((collection) => Object.entries(collection["geodet:unreadable_runs"]));
+  const causes = Object.entries((await json(url`features/collections`))["geodet:unreadable_runs"]);
   $("unreadable").replaceChildren(...causes.map(([run, cause]) => warning(`Run ${run} cannot be read: ${cause}`)));
 }
 
