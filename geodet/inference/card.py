@@ -1,8 +1,8 @@
 """The model card: all that geodet knows about a model besides its weights."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from geodet.config import Settings
 from geodet.nets.spec import NetworkSpec
@@ -32,11 +32,11 @@ class Card(Settings):
     input_size: int = Field(gt=0)
     """The longest side, in pixels, of an image that the model takes."""
     mean: tuple[float, float, float]
-    std: tuple[float, float, float]
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
     """The normalisation that the network applies to 0-255 RGB."""
-    calibration: dict[str, tuple[float, float]]
+    calibration: dict[str, tuple[PositiveFloat, float]]
     """Per class, (a, b) in score = sigmoid(a * logit(raw score) + b)."""
-    thresholds: dict[str, float]
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     """Per class, the lowest score reported by default."""
     int8_ranges: dict[str, float] = Field(default_factory=dict)
     """The largest value of each activation, if the CPU runtime is to compute in 8 bits."""

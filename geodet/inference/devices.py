@@ -20,8 +20,10 @@ def cuda_devices() -> list[str]:
 
 def choose_device(device: str) -> str:
     """`cpu` or `cuda`, from one of those or `auto`."""
-    if device == "cpu" or cuda_devices():
-        return "cpu" if device == "cpu" else "cuda"
-    if device == "auto":
-        return "cpu"
-    raise DeviceError("--device cuda", "no usable GPU was found", "Check the driver and torch, or use --device cpu")
+    if device not in ("auto", "cpu", "cuda"):
+        raise DeviceError(f"--device {device}", "is not a device", "Use auto, cpu or cuda")
+    if device != "cpu" and cuda_devices():
+        return "cuda"
+    if device == "cuda":
+        raise DeviceError("--device cuda", "no usable GPU was found", "Check the driver and torch, or use --device cpu")
+    return "cpu"

@@ -43,15 +43,31 @@ def find_model(name: str | Path, view: View | None = None) -> Model:
         fix = f"Name one of {', '.join(shipped_names())}, or a folder that holds {CARD} and {WEIGHTS}"
         raise ModelError(name, "no such model", fix)
     try:
-        card = Card.parse(json.loads((folder / CARD).read_bytes()), folder / CARD)
+        model = Model(folder, card := _read_card(folder / CARD))
+        digest = hashlib.sha256(model.weights.read_bytes()).hexdigest()
+    except OSError as error:
+        raise ModelError(error.filename, f"cannot be read ({error.strerror})", "Check its permissions") from None
     except ValueError as error:
         raise ModelError(folder / CARD, f"is not valid JSON ({error})", "Copy the model folder again") from None
-    model = Model(folder, card)
-    if hashlib.sha256(model.weights.read_bytes()).hexdigest() != card.weights_sha256:
+    if digest != card.weights_sha256:
         raise ModelError(model.weights, "does not match the hash in its card", "Copy the model folder again")
     if view and card.view != view:
         raise ModelError(name, f"is a model for {card.view} imagery", f"Use it with `{_COMMAND[card.view]}`")
     return model
+
+
+def _read_card(path: Path) -> Card:
+    """Users edit cards by hand, to rename a class or to move a threshold."""
+    card = Card.parse(json.loads(path.read_bytes()), path)
+    for key, table in ("thresholds", card.thresholds), ("calibration", card.calibration):
+        if sorted(table) != sorted(card.classes):
+            cause = f"`{key}` is for {list(table)}, but `classes` are {card.classes}"
+            raise ModelError(path, cause, "Name every class once in both")
+    if (card.view == "ground") != (card.resolution_m is None):
+        raise ModelError(path, "`resolution_m` does not suit `view`", "Give metres for overhead, and null for ground")
+    if (most := card.network.padded(card.input_size)) < card.input_size:
+        raise ModelError(path, "`input_size` is more than its network takes", f"Set it to {most}")
+    return card
 
 
 def write_card(folder: Path, card: Card) -> Model:

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from geodet.boxes import iou
+from geodet.errors import GeodetError
 from geodet.inference.calibration import calibrated
 from geodet.inference.cpu import openvino  # With its telemetry off.
 from geodet.inference.detector import Detector
@@ -25,6 +26,25 @@ def documents(folder):
 def test_models_lists_every_card(cli):
     assert f"{DEFAULT['overhead']} (default)" in cli("models").stdout
     assert [card["name"] for card in json.loads(cli("models", "--json").stdout)] == shipped_names()
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"thresholds": {}}, "`thresholds` is for"),
+        ({"classes": ["intact"]}, "but `classes` are"),
+        ({"classes": ["undamaged"] * 2}, "every class once"),
+        ({"thresholds": {"undamaged": 30}}, "`thresholds.undamaged`"),
+        ({"calibration": {"undamaged": [0, 0]}}, "`calibration.undamaged.0`"),
+        ({"resolution_m": None}, "does not suit `view`"),
+        ({"network": {"kind": "ssd"}, "input_size": 512}, "Set it to 300"),
+    ],
+)
+def test_a_badly_edited_card_is_refused(tmp_path, model, edit, message):
+    card = shutil.copytree(model, tmp_path / "model") / "card.json"
+    card.write_text(json.dumps(json.loads(card.read_bytes()) | edit), "utf-8-sig")
+    with pytest.raises(GeodetError, match=message):
+        find_model(card.parent)
 
 
 def test_the_committed_catalog_is_up_to_date(tmp_path):
