@@ -71,7 +71,7 @@ def _unused(out: Path | None, name: str) -> Path:
     from geodet.inference.models import CARD
 
     folder = out or Path("trained", name)
-    if (folder / CARD).exists() and not any(folder.glob("checkpoint.*")):
+    if (folder / CARD).exists():
         raise OutputError(folder, "already holds a model", "Choose another --out, or delete the folder")
     return folder
 

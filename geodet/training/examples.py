@@ -50,6 +50,9 @@ def load(image: LabelledImage, recipe: Recipe) -> Example:
             stored = np.asarray(ImageOps.exif_transpose(file).convert("RGB"))
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(image.path, f"cannot be read ({error})", "Restore it, or leave it out") from None
+    if image.size and image.size != stored.shape[1::-1]:
+        cause = "is not the {} x {} px image that was labelled".format(*image.size)
+        raise InputError(image.path, cause, "Use that one, not a resized or rotated copy")
     if recipe.resolution_m is None:
         scale = recipe.input_size / max(stored.shape)
     else:

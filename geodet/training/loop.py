@@ -1,6 +1,8 @@
 """The one training loop: seeded, bounded in steps and time, and resumable."""
 
+import io
 import math
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ import cv2
 import torch
 from torch import Tensor, nn
 
-from geodet.errors import InputError
+from geodet.errors import InputError, writing
 from geodet.training.crops import Batch, Crops
 from geodet.training.optimisers import learning_rate, optimisers
 from geodet.training.photometry import vary
@@ -44,11 +46,11 @@ class _State:
         return max(self.step / self.recipe.steps, self.seconds / 60 / (self.recipe.minutes or math.inf))
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".part")
-        torch.save(
-            (self.recipe.model_dump_json(), [p.state_dict() for p in self.parts], self.step, self.seconds), draft
-        )
-        draft.replace(path)
+        states, draft, saved = [part.state_dict() for part in self.parts], path.with_suffix(".part"), io.BytesIO()
+        torch.save((self.recipe.model_dump_json(), states, self.step, self.seconds), saved)
+        with writing(path):  # torch itself would hide a full disk in a RuntimeError.
+            draft.write_bytes(saved.getbuffer())
+            draft.replace(path)
 
     def restore(self, path: Path) -> None:
         recipe, states, self.step, self.seconds = torch.load(path, "cpu", weights_only=True)
@@ -69,7 +71,13 @@ def _descend(loss: Tensor, module: nn.Module, steppers: list[torch.optim.Optimiz
 
 
 def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progress | None) -> int:
-    """Train `module`, which gives a batch's loss, and return the number of steps taken."""
+    """Train `module`, which gives a batch's loss, and return the number of steps taken.
+
+    The last checkpoint stays in `out`, for the caller to delete once its results are written.
+    """
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
     recipe, gpu = crops.recipe, device == "cuda"
     cv2.setNumThreads(0)  # Its threads would not survive the loaders' fork.
     module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -102,13 +110,13 @@ def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progr
         now = time.monotonic()
         state.seconds += now - (clock or now)  # The first step, which may compile, is not counted.
         clock = now
-        if state.seconds - reported >= REPORT_SECONDS:
+        if state.seconds - reported >= REPORT_SECONDS or state.done >= 1:
             reported = state.seconds
             if not loss.isfinite():
                 raise InputError(recipe.name, "training diverged", "Lower `learning_rate`")
             if progress:
                 progress(min(state.done, 1), loss.item())
-        if state.seconds - saved >= CHECKPOINT_SECONDS:
+        if state.seconds - saved >= CHECKPOINT_SECONDS or state.done >= 1:
             saved = state.seconds
             state.save(out / CHECKPOINT)
     torch._foreach_copy_(live, list(average))

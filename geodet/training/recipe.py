@@ -42,7 +42,7 @@ class Recipe(Settings):
     network: NetworkSpec | None = None
     """Taken from `start_from` if there is one."""
     start_from: str | None = None
-    """A model to fine-tune."""
+    """A model to fine-tune. Its view, resolution, input size and 8-bit arithmetic are kept."""
     pretrained: str | None = None
     """Backbone weights: a safetensors file, such as `geodet pretrain` writes, or a Hugging Face repository."""
     teacher: str | None = None
@@ -91,6 +91,8 @@ class Recipe(Settings):
             raise ValueError(f"this network needs another `crop`, such as {self.network.padded(self.crop)}")
         if self.network and self.network.padded(self.input_size) < self.input_size:
             raise ValueError(f"this network needs an `input_size` of {self.network.padded(self.input_size)}")
+        if self.network and (self.view == "ground") != (self.resolution_m is None):
+            raise ValueError("`resolution_m` must be null if `view` is ground, and only then")
         if self.int8 and self.network and getattr(self.network, "backbone", "") != "residual":
             raise ValueError("`int8` needs the `residual` backbone")
         if min(self.data.values()) <= 0 or min(self.augment.zoom) <= 0:

@@ -1,6 +1,7 @@
 """Trains a model from a recipe and writes its folder."""
 
 import hashlib
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,7 +18,7 @@ from geodet.inference.weights import load_network, weights_bytes
 from geodet.nets.network import MEAN, STD, Network
 from geodet.nets.spec import SsdSpec
 from geodet.nets.vgg import Autoencoder
-from geodet.training.coco import LabelledImage, LabelledSet, read_coco
+from geodet.training.coco import ANNOTATIONS, LabelledImage, LabelledSet, read_coco
 from geodet.training.crops import Crops, Source
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
@@ -28,6 +29,7 @@ from geodet.training.start import favour, new_network, with_classes
 from geodet.training.thresholds import DEFAULT_THRESHOLD, IDENTITY, calibrate
 
 ENCODER = "encoder.safetensors"
+DRAFT = ".draft"
 INT8_BATCHES = 8
 
 
@@ -36,11 +38,15 @@ def _source(images: Sequence[LabelledImage], share: float, recipe: Recipe) -> So
         return Source(list(pool.map(lambda image: load(image, recipe), images)), [i.event for i in images], share)
 
 
-def _read(folder: Path, classes: list[str]) -> LabelledSet:
+def _read(folder: Path, classes: list[str] | None = None) -> LabelledSet:
     """The folder's labels, numbered as `classes` are."""
+    if not (folder.is_file() or (folder / ANNOTATIONS).is_file()):
+        fix = "Check the recipe's paths, which start from the working directory"
+        raise InputError(folder, f"is not a folder with an {ANNOTATIONS}", fix)
     labelled = read_coco(folder)
-    if not labelled.images:
-        raise InputError(folder, "holds no images", "Remove it from the recipe")
+    classes = classes or labelled.classes
+    if not (labelled.images and classes):
+        raise InputError(folder, "holds no images, or no classes", "Remove it from the recipe")
     if unknown := sorted(set(labelled.classes) - set(classes)):
         raise InputError(folder, f"has classes that the first folder lacks ({unknown})", "Use the same names in all")
     number = np.array([classes.index(name) for name in labelled.classes], np.int64)
@@ -74,21 +80,27 @@ def _draft_card(recipe: Recipe, classes: list[str], start: Card | None) -> Card:
 
 def train(recipe: Recipe, out: Path, device: str = "cpu", progress: Progress | None = None) -> Model:
     """Train, calibrate and write the model to `out`, going on from a checkpoint that an interrupted run left there."""
-    start = find_model(recipe.start_from, recipe.view) if recipe.start_from else None
+    return finish(train_draft(recipe, out, device, progress), out)
+
+
+def train_draft(recipe: Recipe, out: Path, device: str, progress: Progress | None) -> Model:
+    """The model, in a hidden folder of `out`: until `finish`, nothing there can be taken for a finished one."""
+    start = find_model(recipe.start_from) if recipe.start_from else None
     if start:
-        kept = {"resolution_m": start.card.resolution_m, "input_size": start.card.input_size}
+        kept = start.card.model_dump(include={"view", "resolution_m", "input_size"})
         kept |= {"int8": bool(start.card.int8_ranges), "crop": start.card.network.padded(recipe.crop)}
         recipe = recipe.model_copy(update=kept)
-    classes = read_coco(next(iter(recipe.data))).classes
+    classes = _read(next(iter(recipe.data))).classes
+    if unknown := sorted(set(recipe.favour) - set(classes)):
+        raise InputError(recipe.name, f"`favour` names {unknown}", f"Name only its classes: {', '.join(classes)}")
     card = _draft_card(recipe, classes, start.card if start else None)
-    val = _read(recipe.val, classes) if recipe.val else None
-    crops = Crops([_source(_read(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe)
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
-
     torch.manual_seed(recipe.seed)
     network = with_classes(start, classes) if start else new_network(card.network, len(classes), recipe.pretrained)
     objective = Objective(network, _teacher(recipe, card, device), len(classes), recipe)
+    val = _read(recipe.val, classes) if recipe.val else None
+    for image in val.images if val else ():  # A bad one must not wait to be found until training is over.
+        load(image, recipe)
+    crops = Crops([_source(_read(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe)
     steps = fit(objective, crops, out, device, progress)
 
     favour(network, [recipe.favour.get(name, 1) for name in classes])
@@ -96,28 +108,36 @@ def train(recipe: Recipe, out: Path, device: str = "cpu", progress: Progress | N
     facts: dict[str, object] = {"weights_sha256": hashlib.sha256(weights).hexdigest()}
     facts["recipe"] = f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"
     if recipe.int8:
+        torch.manual_seed(recipe.seed)  # So that a run resumed after its last step measures the same ranges.
         batches = (vary(crops[n].pixels.to(device), recipe.augment) for n in range(INT8_BATCHES))
         facts["int8_ranges"] = measure_ranges(network, batches)
-    (out / WEIGHTS).write_bytes(weights)
-    model = write_card(out, card.model_copy(update=facts))
-    if val:
-        model = write_card(out, calibrate(model, val, recipe, device))
-    (out / CHECKPOINT).unlink(missing_ok=True)
+    with writing(out):
+        (out / DRAFT).mkdir(exist_ok=True)
+        (out / DRAFT / WEIGHTS).write_bytes(weights)
+        model = write_card(out / DRAFT, card.model_copy(update=facts))
+    return replace(model, card=calibrate(model, val, recipe, device)) if val else model
+
+
+def finish(draft: Model, out: Path) -> Model:
+    """The card is written last, since it is what makes a folder a model."""
+    with writing(out):
+        draft.weights.replace(out / WEIGHTS)
+        model = write_card(out, draft.card)
+        shutil.rmtree(draft.folder)
+        (out / CHECKPOINT).unlink()
     return model
 
 
 def pretrain(
     recipe: Recipe, images: Sequence[LabelledImage], out: Path, device: str, progress: Progress | None = None
 ) -> Path:
-    """Train the recipe's VGG16 as an autoencoder on the images, whatever their labels, and write its encoder."""
-    if not isinstance(recipe.network, SsdSpec):
-        raise InputError(recipe.name, "is not a recipe for an SSD", "Set `network: {kind: ssd}`")
-    crops = Crops([_source(images, 1, recipe)], recipe)
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
+    """Train an SSD recipe's VGG16 as an autoencoder on the images, whatever their labels, and write its encoder."""
+    assert isinstance(recipe.network, SsdSpec)
     torch.manual_seed(recipe.seed)
     autoencoder = Autoencoder(recipe.network)
-    fit(autoencoder, crops, out, device, progress)
-    (out / ENCODER).write_bytes(weights_bytes(autoencoder.backbone))
-    (out / CHECKPOINT).unlink(missing_ok=True)
+    fit(autoencoder, Crops([_source(images, 1, recipe)], recipe), out, device, progress)
+    with writing(out):
+        (out / DRAFT).write_bytes(weights_bytes(autoencoder.backbone))
+        (out / DRAFT).replace(out / ENCODER)
+        (out / CHECKPOINT).unlink()
     return out / ENCODER

@@ -1,5 +1,6 @@
 """Writes plain images at the model's scale, with their labels, for the trainer."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -71,3 +72,11 @@ def save_chips(chips: Iterator[Chip], classes: list[str], folder: Path) -> Label
     labelled = LabelledSet(classes, images)
     write_coco(folder, labelled)
     return labelled
+
+
+def fingerprint(folder: Path) -> str:
+    """Of saved chips. A recipe that names it does not resume a checkpoint that was made on other ones."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:8]

@@ -1,10 +1,9 @@
 """Fine-tunes a model on a user's labels, and measures it before and after on places that it was not taught."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,12 @@ import numpy as np
 from geodet.errors import writing
 from geodet.inference.card import Accuracy
 from geodet.inference.devices import choose_device
-from geodet.inference.models import Model, find_model, write_card
+from geodet.inference.models import Model, find_model
 from geodet.training.coco import LabelledSet
 from geodet.training.loop import Progress
 from geodet.training.recipe import Augmentation, Recipe
-from geodet.training.train import train
+from geodet.training.train import finish, train_draft
+from geodet.tuning.chips import fingerprint
 from geodet.tuning.measure import measure
 from geodet.tuning.names import unite
 from geodet.tuning.prepare import TRAIN, VAL, prepare
@@ -45,13 +45,13 @@ def fine_tune(settings: TuningSettings, progress: Progress | None = None) -> Tun
     with _workspace(settings.out) as work:
         taught, held = prepare(settings, start.card, work)
         before = _measure(start, held, settings)
-        model = train(_recipe(settings, start, taught, work), settings.out, device, progress)
+        model = train_draft(_recipe(settings, start, taught, work), settings.out, device, progress)
         after = _measure(model, held, settings)
     warning = None
     if after.mAP < before.mAP:
         warning = f"Worse than {start.card.name} on the held-out labels: mAP {after.mAP:.3f} against {before.mAP:.3f}."
     facts = {"accuracy": {"val": after}, "known_failures": [*model.card.known_failures, *filter(None, [warning])]}
-    model = write_card(model.folder, model.card.model_copy(update=facts))
+    model = finish(replace(model, card=model.card.model_copy(update=facts)), settings.out)
     return Tuned(model, taught.counts, held.counts, before, after, warning)
 
 
@@ -71,17 +71,14 @@ def _workspace(out: Path) -> Iterator[Path]:
 
 
 def _recipe(settings: TuningSettings, start: Model, taught: LabelledSet, work: Path) -> Recipe:
-    card, labels, digest = start.card, sum(taught.counts.values()), hashlib.sha256()
-    for path in sorted((work / TRAIN).iterdir()):  # So that a checkpoint made on other labels is refused.
-        digest.update(path.read_bytes())
-    own = f"{labels} labels of {settings.source.name} (fingerprint {digest.hexdigest()[:8]})."
+    card, labels = start.card, sum(taught.counts.values())
+    own = f"{labels} labels of {settings.source.name} (fingerprint {fingerprint(work / TRAIN)})."
     return Recipe(
         name=settings.out.resolve().name,
         description=f"{card.name}, fine-tuned.",
         training_data=f"{own} Before that: {card.training_data}",
         licence=card.licence,
         known_failures=card.known_failures,
-        view=card.view,
         start_from=str(start.folder),
         data={work / TRAIN: 1},
         val=work / VAL,

@@ -1,7 +1,6 @@
 """Runs a model over labelled images as `geodet run` or `geodet survey` would, and scores what it finds."""
 
 import logging
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import shapely
 
 from geodet.boxes import Boxes, Floats
+from geodet.cores import cpu_cores
 from geodet.imagery.grid import Tiling, plan_grid, plan_tasks
 from geodet.imagery.photos import read_photo
 from geodet.imagery.read import read_task
@@ -45,7 +45,7 @@ def evaluate_folder(model: Model, settings: EvaluationSettings) -> Evaluation:
 def measure(truth: LabelledSet, model: Model, settings: EvaluationSettings) -> Evaluation:
     """The classes of `truth` start with the model's."""
     detector, card = Detector(model, choose_device(settings.device)), model.card
-    with TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor(cpu_cores()) as pool:
         if card.resolution_m is None:
             results = list(pool.map(partial(_in_photo, detector), truth.images))
         else:

@@ -35,7 +35,7 @@ MAX_MEGAPIXELS = 1000
 
 def prepare(settings: TuningSettings, card: Card, work: Path) -> tuple[LabelledSet, LabelledSet]:
     """Write both folders into `work`. Returns the labels that are taught, and those that are held out."""
-    if not settings.labels and (settings.aoi or len(settings.inputs) > 1 or not settings.source.is_dir()):
+    if not settings.labels and (settings.aoi or len(settings.inputs) > 1 or settings.source.is_file()):
         fix = "Give one labelled folder with no --aoi, or give imagery with the buildings drawn on it as --labels"
         raise InputError(settings.inputs[-1], "cannot be trained on without --labels", fix)
     if card.resolution_m is None:
@@ -100,6 +100,7 @@ def _split_sites(classes: list[str], sites: list[Site], tiling: Tiling, work: Pa
     )
     held = [replace(site, area=site.area & in_pixels(ground, site.scene)) for site in sites]
     taught = [replace(site, area=site.area - part.area) for site, part in zip(sites, held, strict=True)]
-    return save_chips(site_chips(taught, tiling), classes, work / TRAIN), save_chips(
-        site_chips(held, tiling), classes, work / VAL
+    return (
+        save_chips(site_chips(taught, tiling), classes, work / TRAIN),
+        save_chips(site_chips(held, tiling), classes, work / VAL),
     )

@@ -1,26 +1,32 @@
 """Pretrains an SSD's encoder on any imagery, read as `geodet run` reads it."""
 
+import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from geodet.errors import InputError
+from geodet.errors import InputError, OutputError
+from geodet.imagery.delivery import open_delivery
 from geodet.imagery.grid import Tiling, plan_tasks
-from geodet.imagery.inputs import find_sources
+from geodet.imagery.hrefs import is_remote
+from geodet.imagery.placement import UnreferencedError
 from geodet.imagery.read import read_task
 from geodet.imagery.scene import Scene
+from geodet.inference.devices import choose_device
 from geodet.inference.models import find_model
+from geodet.nets.spec import SsdSpec
 from geodet.training.coco import LabelledImage, stack
 from geodet.training.loop import Progress
 from geodet.training.recipe import Recipe
-from geodet.training.train import pretrain
-from geodet.tuning.chips import Chip, save_chips
+from geodet.training.train import ENCODER, pretrain
+from geodet.tuning.chips import Chip, fingerprint, save_chips
 from geodet.tuning.settings import EvaluationSettings
 from geodet.tuning.sites import folder_sites
 
+log = logging.getLogger(__name__)
 TILE_PX, MAX_TILES = 1024, 1000
 """Training holds its images in memory, so a larger delivery is sampled: at most 3 GB."""
 
@@ -48,20 +54,30 @@ def _chips(scenes: list[Scene], resolution_m: float, seed: int) -> Iterator[Chip
                 yield image.pixels, _unlabelled("")
 
 
-def pretrain_on(inputs: Sequence[str], recipe: Recipe, out: Path, device: str, progress: Progress | None) -> Path:
-    """Returns the encoder's file. Images with no georeference are taken to have the recipe's data resolution."""
-    if recipe.resolution_m is None:
-        raise InputError(recipe.name, "is a recipe for ground-level photos", "Give one for overhead imagery")
-    images = []
-    for source in find_sources(inputs, False):
-        if isinstance(source, InputError):
-            raise source
-        images.append(_unlabelled(source.href))
-    settings = EvaluationSettings(inputs=list(inputs), resolution=recipe.data_resolution_m or recipe.resolution_m)
+def _scenes(settings: EvaluationSettings, resolution_m: float, scratch: Path) -> list[Scene]:
+    """What a run would take, and plain pictures too. No result goes missing with a bad file, so it is left out."""
+    delivery = open_delivery(settings.inputs, settings.scene_options)
+    plain = [error for error in delivery.failed if isinstance(error, UnreferencedError) and not is_remote(error.where)]
+    if not plain:
+        delivery.require_scenes()
+    for error in delivery.failed:
+        if error not in plain:
+            log.warning("Left out %s", error)
+    sites = folder_sites([_unlabelled(error.where) for error in plain], settings, resolution_m, scratch)
+    return delivery.scenes + [site.scene for site in sites]
+
+
+def pretrain_on(settings: EvaluationSettings, recipe: Recipe, progress: Progress | None) -> Path:
+    """Returns the encoder's file."""
+    if not isinstance(recipe.network, SsdSpec) or recipe.resolution_m is None:
+        raise InputError(recipe.name, "is not a recipe for an overhead SSD", "Set `network: {kind: ssd}`")
+    if (settings.out / ENCODER).exists():
+        raise OutputError(settings.out, "already holds an encoder", "Choose another --out, or delete the folder")
+    device = choose_device(settings.device)
     with tempfile.TemporaryDirectory() as scratch:
-        scenes = [site.scene for site in folder_sites(images, settings, recipe.resolution_m, Path(scratch))]
-        chips = islice(_chips(scenes, recipe.resolution_m, recipe.seed), MAX_TILES)
-        saved = save_chips(chips, [], Path(scratch, "chips")).images
+        scenes, folder = _scenes(settings, recipe.resolution_m, Path(scratch)), Path(scratch, "chips")
+        saved = save_chips(islice(_chips(scenes, recipe.resolution_m, recipe.seed), MAX_TILES), [], folder).images
         if not saved:
-            raise InputError(inputs[0], "shows no ground", "Give imagery with valid pixels")
-        return pretrain(recipe.model_copy(update={"data_resolution_m": None}), saved, out, device, progress)
+            raise InputError(scenes[0].location, "shows no ground", "Give imagery with valid pixels")
+        recipe = recipe.model_copy(update={"data_resolution_m": None, "training_data": fingerprint(folder)})
+        return pretrain(recipe, saved, settings.out, device, progress)

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -6,15 +7,16 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from geodet.errors import InputError
+from geodet.errors import InputError, ModelError
 from geodet.inference.calibration import calibrated
+from geodet.inference.models import find_model
 from geodet.inference.weights import load_network
 from geodet.training import loop
 from geodet.training.coco import LabelledImage, LabelledSet, stack, write_coco
 from geodet.training.metrics import Curve
 from geodet.training.optimisers import learning_rate
 from geodet.training.recipe import Recipe
-from geodet.training.start import new_network, with_classes
+from geodet.training.start import with_classes
 from geodet.training.thresholds import best_threshold, fit_line
 from geodet.training.train import train
 
@@ -59,6 +61,53 @@ def test_an_interrupted_training_resumes_to_the_same_weights(folder, model, tmp_
     assert resumed.card.weights_sha256 == model.card.weights_sha256
 
 
+def test_a_training_that_ends_while_calibrating_leaves_no_model_and_loses_no_step(folder, model, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("geodet.training.train.calibrate", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe(folder, val=folder), tmp_path)
+    with pytest.raises(ModelError, match="no such model"):
+        find_model(tmp_path)
+    monkeypatch.undo()
+    resumed = train(recipe(folder, val=folder), tmp_path, progress=interrupt)
+    assert resumed.card.weights_sha256 == model.card.weights_sha256
+    assert "val" in find_model(tmp_path).card.accuracy
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["card.json", "weights.safetensors"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data": {"gone": 1}}, "gone: is not a folder"),
+        ({"val": "gone"}, "gone: is not a folder"),
+        ({"teacher": "gone"}, "gone: no such model"),
+        ({"pretrained": "gone.safetensors"}, "gone.safetensors: cannot be read"),
+        ({"favour": {"sheds": 2}}, "shed, barn"),
+        ({"view": "ground"}, "`resolution_m` must be null"),
+    ],
+)
+def test_a_wrong_recipe_is_refused_before_training(folder, tmp_path, changes, message):
+    with pytest.raises((InputError, ModelError), match=message):
+        train(recipe(folder, **changes), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_resized_image_is_refused_before_training(folder, tmp_path):
+    coco = json.loads((folder / "annotations.json").read_bytes())
+    coco["images"][0] |= {"file_name": str(folder / "a.png"), "width": 192, "height": 192}
+    (tmp_path / "annotations.json").write_text(json.dumps(coco))
+    with pytest.raises(InputError, match="192 x 192"):
+        train(recipe(folder, val=tmp_path), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_divergence_in_the_last_steps_gives_no_model(folder, tmp_path):
+    with pytest.raises(InputError, match="diverged"):
+        train(recipe(folder, learning_rate=1e30), tmp_path)
+
+
 def test_minutes_bound_the_training(folder, tmp_path):
     assert train(recipe(folder, steps=10**6, minutes=1e-9), tmp_path).card.recipe.startswith("x: 2 steps")
 
@@ -74,18 +123,6 @@ def test_known_classes_keep_their_outputs_under_new_numbers(model):
     before = load_network(model).layers(pixels)[2][0]
     after = with_classes(model, ["barn", "silo", "shed"]).eval().layers(pixels)[2][0]
     torch.testing.assert_close(after[:, [0, 1, 2, 3, 4, 7, 5]], before)
-
-
-def test_a_pretrained_encoder_starts_an_ssd(folder, cli, tmp_path):
-    cli("pretrain", folder / "a.png", "--steps", 1, "--recipe", _ssd_recipe(tmp_path), "--out", tmp_path)
-    encoder = tmp_path / "encoder.safetensors"
-    started = new_network(Recipe.read(_ssd_recipe(tmp_path)).network, 3, str(encoder)).backbone.state_dict()
-    assert all(started[key].equal(value.to(started[key].dtype)) for key, value in load_file(encoder).items())
-
-
-def _ssd_recipe(folder):
-    (folder / "ssd.yaml").write_text(f"extends: {WORKFLOWS / 'autoencoder.yaml'}\nbatch: 2\n")
-    return folder / "ssd.yaml"
 
 
 def test_every_shipped_recipe_is_valid():

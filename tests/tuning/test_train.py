@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 import torch
 from typer.testing import CliRunner
@@ -39,9 +41,12 @@ def test_fine_tuning_learns_the_users_own_class_and_way_of_drawing(tmp_path, tra
         train(*inputs)
 
 
-def test_a_worse_model_says_so(tmp_path, train, monkeypatch):
+def test_a_worse_model_says_so_even_if_it_was_interrupted_while_measured(tmp_path, train, monkeypatch):
     monkeypatch.setattr(finetune, "LEARNING_RATE", 0.1)
-    printed = train(town.coco_folder(tmp_path / "town", classes=["undamaged"]), "--steps", 2, "--out", "worse")
+    words = town.coco_folder(tmp_path / "town", classes=["undamaged"]), "--steps", 2, "--out", "worse"
+    with mock.patch.object(finetune, "measure", side_effect=[mock.DEFAULT, KeyboardInterrupt]):
+        assert train(*words).exit_code
+    printed = train(*words)
     (failure,) = find_model("worse").card.known_failures
     assert failure.startswith("Worse than roofs") and failure in printed.stderr
 
@@ -52,6 +57,7 @@ def test_a_worse_model_says_so(tmp_path, train, monkeypatch):
         ("name: a\nstart_from: b\ndata: {c: 1}\nSteps: 5", [], "unknown key `Steps`"),
         ("name: a\nstart_from: b\ndata: {c: 1}\nsteps:", [], "`steps`"),
         ("name: a\nstart_from: b\ndata: {c: 1}", ["--model", "d"], "names its own data and model"),
+        ("name: a\nstart_from: b\ndata: {c: 1}", ["--device", "cpuu"], "is not a device"),
         ("", [], "holds no settings"),
     ],
 )
