@@ -22,6 +22,7 @@ def draw(pixels: Pixels, boxes: Boxes, classes: Sequence[str], scale: float = 1)
     image, palette = Image.fromarray(pixels), colours(classes)
     line = max(max(image.size) // 250, 3)
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(6 * line)
+    boxes = boxes[np.argsort(boxes.score)]  # The surest label lies on top.
     for box, score, label in zip((boxes.xyxy * scale).tolist(), boxes.score, boxes.label, strict=True):
         text, colour = f"{classes[label]} {score:.2f}", palette[classes[label]]
         pen.rectangle(box, outline="black", width=line + line // 2)  # No colour alone stands out on rubble.

@@ -1,7 +1,9 @@
 """Examines one photo or video, and writes its annotated copy."""
 
-from dataclasses import dataclass
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 
 from geodet.boxes import Floats
 from geodet.errors import InputError
@@ -20,6 +22,8 @@ class Examiner:
     min_score: float | None
     folder: Path
     """The run folder."""
+    stop: Event = field(default_factory=Event)
+    """Ends the videos under way, so that Ctrl-C does not wait for them."""
 
     def examine(self, source: str, path: Path, copy: str) -> Observation | Failure:
         """`copy` is the annotated copy's path in the run folder, less its suffix."""
@@ -49,6 +53,8 @@ class Examiner:
         tracker = Tracker()
         with video_writer(self.folder / copy) as show, video.open_video(path) as clip:
             for seconds, pixels in clip.samples():
+                if self.stop.is_set():
+                    raise CancelledError
                 (boxes,) = detect_whole(self.detector, [pixels], self.min_score)
                 tracker.add(seconds, pixels, boxes)
                 show(seconds, draw(pixels, boxes, self.detector.card.classes))

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from geodet.errors import InputError
 from geodet.imagery import photos, video
+from geodet.publish.folder import GEOPACKAGE, ITEM
+from geodet.publish.stac import CATALOG, COLLECTION
 
 SUFFIXES = photos.SUFFIXES | video.SUFFIXES
-_CATALOG = "catalog.json"  # Marks a results folder, whose annotated pictures are not new evidence.
 
 
 def find_files(inputs: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
@@ -22,7 +23,7 @@ def find_files(inputs: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
             # A map raster goes on to be refused with the right command; so does whatever was named outright.
             if path == given or path.suffix.lower() in SUFFIXES | photos.RASTER_SUFFIXES:
                 found.setdefault(path.resolve(), path)
-            else:
+            elif path.name not in (CATALOG, COLLECTION):
                 skipped.append(path)
     if not found:
         raise InputError(inputs[0], "holds no photos or videos", "Give JPEG, PNG or HEIC photos, or MP4 or MOV videos")
@@ -33,6 +34,7 @@ def find_files(inputs: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
+    """Leaves out hidden files, and the folders of earlier runs, whose annotated pictures are not new evidence."""
     try:
         entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
     except OSError as error:
@@ -40,8 +42,12 @@ def _walk(folder: Path) -> Iterator[Path]:
     for entry in entries:
         if not entry.is_dir():
             yield entry
-        elif not (entry / _CATALOG).exists() and not folder.resolve().is_relative_to(entry.resolve()):
+        elif not _is_run(entry) and not folder.resolve().is_relative_to(entry.resolve()):
             yield from _walk(entry)
+
+
+def _is_run(folder: Path) -> bool:
+    return all(os.path.exists(folder / name) for name in (ITEM, GEOPACKAGE))  # noqa: PTH110 (never raises)
 
 
 def _name(path: Path, root: Path) -> str:

@@ -8,9 +8,11 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from dask.system import CPU_COUNT
+import pandas as pd
+from geopandas import GeoDataFrame
 
 from geodet.assess.overlays import read_overlays
+from geodet.cores import cpu_cores
 from geodet.errors import InputError
 from geodet.inference.detector import Detector
 from geodet.inference.devices import choose_device
@@ -33,8 +35,9 @@ def execute(settings: SurveySettings, progress: Callable[[str, int, int], None] 
     files, skipped = find_files(settings.inputs)
     footprints = read_overlays(settings.footprints, None).footprints
     check_destination(settings.out, settings.collection)
-    target = settings.out / settings.collection / _run_id(settings, model, files)
+    target = settings.out / settings.collection / _run_id(settings, model, files, footprints)
     if RunFolder(target).complete:
+        RunFolder(target).require_files()
         return target, read_survey(target)
     with staging(settings.out, settings.collection, target.name) as folder:
         results = []
@@ -61,20 +64,24 @@ def _examine(
     files: Mapping[str, Path], model: Model, device: str, min_score: float | None, folder: Path
 ) -> Generator[Result, None, None]:
     """Decoding, detection and encoding all release the GIL, so threads share the cores."""
-    threads = min(CPU_COUNT, MAX_THREADS, len(files))
-    examiner = Examiner(Detector(model, device, CPU_COUNT // threads), min_score, folder)
+    threads = min(cpu_cores(), MAX_THREADS, len(files))
+    examiner = Examiner(Detector(model, device, cpu_cores() // threads), min_score, folder)
     # The number keeps apart the files whose names differ only in ways that a file system or a URL loses.
     copies = [f"annotated/{number:04}-{_slug(source)}" for number, source in enumerate(files, 1)]
     (folder / "annotated").mkdir()
     with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(examiner.examine, files, files.values(), copies)
+        try:
+            yield from pool.map(examiner.examine, files, files.values(), copies)
+        finally:
+            examiner.stop.set()
 
 
-def _run_id(settings: SurveySettings, model: Model, files: Mapping[str, Path]) -> str:
+def _run_id(settings: SurveySettings, model: Model, files: Mapping[str, Path], footprints: GeoDataFrame | None) -> str:
     """Changes with every file, setting and model that could change the result."""
-    read = [*files.values(), *filter(None, [settings.footprints])]
-    stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in read]
-    key = repr((version("geodet"), model.fingerprint, settings.min_score, settings.building, stamps))
+    stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in files.values()]
+    # By their content, since a shapefile's attributes lie in another file than the one named.
+    rows = footprints is not None and (list(footprints), pd.util.hash_pandas_object(footprints.to_wkb()).sum())
+    key = repr((version("geodet"), model.fingerprint, settings.min_score, settings.building, stamps, rows))
     return f"survey-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
 

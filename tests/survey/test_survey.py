@@ -9,8 +9,11 @@ from PIL import Image
 
 from geodet.assess.levels import grade
 from geodet.errors import InputError
+from geodet.imagery.video import Video
 from geodet.lonlat import Plane
 from geodet.survey.results import read_survey
+from geodet.survey.run import execute
+from geodet.survey.settings import SurveySettings
 from tests.survey.made import gps_tags, save_photo, save_video, wall
 
 TOWN = Plane(-21.9, 64.1)  # Far enough north that a degree of longitude is under half a degree of latitude.
@@ -154,6 +157,35 @@ def test_a_survey_is_repeated_only_after_a_change_and_never_reads_its_own_result
     second, found = survey(tmp_path)
     assert second != first
     assert list(levels(found).values()) == ["heavy"]
+
+
+def test_results_written_among_the_photos_hide_none_and_add_none(tmp_path, survey):
+    photo(tmp_path / "field/house/1.jpg", "crack")
+    survey(tmp_path / "field", out=tmp_path / "field/house")
+    for folder in "field", "field/house":
+        _, found = survey(tmp_path / folder)
+        assert ([file.source for file in found.observations], found.skipped) == (["house/1.jpg"], [])
+
+
+def test_a_change_to_a_shapefiles_attributes_alone_is_noticed(tmp_path, survey):
+    house, own = photo(tmp_path / "1.jpg", at=(0, 0)), footprints(tmp_path / "f.shp", name=["Hall", "Mill"])
+    survey(house, footprints=own)
+    footprints(tmp_path / "new.shp", name=["School", "Mill"]).with_suffix(".dbf").replace(own.with_suffix(".dbf"))
+    assert survey(house, footprints=own)[1].buildings[0].known_as == "School"
+
+
+def test_ctrl_c_does_not_wait_for_a_video(tmp_path, paint_model, monkeypatch):
+    inputs = photo(tmp_path / "1.jpg"), save_video(tmp_path / "2.mp4", [wall()])
+    frames = iter(range(1000))
+    monkeypatch.setattr(Video, "samples", lambda _: ((n / 5, wall()) for n in frames))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        execute(SurveySettings(inputs=inputs, out=tmp_path / "out", model=str(paint_model)), interrupt)
+    assert next(frames, None) is not None
+    assert not list(tmp_path.glob("out/**/*.mp4"))
 
 
 def test_odd_names_and_links(tmp_path, survey):
