@@ -17,6 +17,7 @@ from geodet.imagery.check import describe
 from geodet.imagery.grid import near
 from geodet.imagery.placement import UnreferencedError, to_lonlat
 from geodet.imagery.scene import Scene, SceneOptions, Source, to_map
+from geodet.inference.models import DEFAULT
 from geodet.training.coco import LabelledImage
 from geodet.tuning.settings import EvaluationSettings
 
@@ -79,4 +80,6 @@ def folder_sites(
         sites[image.path] = Site(scene, image, whole(scene))
     if east and not settings.resolution:
         log.warning("Images with no georeference are taken as overhead at %g m per pixel; see --resolution.", model_m)
+        if any(len(image.label) for image in images):
+            log.warning("If they are ground-level photos, give --model %s.", DEFAULT["ground"])
     return [sites[image.path] for image in images]

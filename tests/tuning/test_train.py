@@ -41,7 +41,7 @@ def test_fine_tuning_learns_the_users_own_class_and_way_of_drawing(tmp_path, tra
         train(*inputs)
 
 
-def test_a_worse_model_says_so_even_if_it_was_interrupted_while_measured(tmp_path, train, monkeypatch):
+def test_a_worse_model_says_so_even_if_it_was_interrupted_while_measured(tmp_path, train, monkeypatch, caplog):
     monkeypatch.setattr(finetune, "LEARNING_RATE", 0.1)
     words = town.coco_folder(tmp_path / "town", classes=["undamaged"]), "--steps", 2, "--out", "worse"
     with mock.patch.object(finetune, "measure", side_effect=[mock.DEFAULT, KeyboardInterrupt]):
@@ -49,6 +49,7 @@ def test_a_worse_model_says_so_even_if_it_was_interrupted_while_measured(tmp_pat
     printed = train(*words)
     (failure,) = find_model("worse").card.known_failures
     assert failure.startswith("Worse than roofs") and failure in printed.stderr
+    assert "ground-level photos, give --model" in caplog.text
 
 
 @pytest.mark.parametrize(
