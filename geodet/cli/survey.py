@@ -37,7 +37,7 @@ def survey(
         print_table(("Building", "Indicative level", "Evidence", "From above"), rows)
         unplaced = sum(file.position is None for file in found.observations)
         typer.echo("\nLevels are indicative. No detection does not mean that a building is safe.")
-        typer.echo(f"Examined {len(found.observations)} files ({unplaced} with no position). Results: {folder}")
+        typer.echo(f"Files examined: {len(found.observations)} ({unplaced} with no position). Results: {folder}")
     for name in found.skipped:
         typer.echo(f"Skipped {name}: is neither a photo nor a video.", err=True)
     for doubtful in (b for b in found.buildings if b.note):

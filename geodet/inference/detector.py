@@ -45,7 +45,7 @@ class Detector:
     def __init__(self, model: Model, device: str = "cpu", threads: int = 1) -> None:
         self.card = card = model.card
         self._lines = np.array([card.calibration[name] for name in card.classes])
-        self._thresholds = np.array([card.thresholds[name] for name in card.classes])
+        self.thresholds = np.array([card.thresholds[name] for name in card.classes])
         self._runtime: Runtime
         if device == "cuda":
             from geodet.inference.cuda import CudaRuntime
@@ -62,7 +62,7 @@ class Detector:
 
     def detect(self, images: Sequence[Pixels], min_score: float | None = None) -> list[Boxes]:
         """Boxes in each image's pixels that reach `min_score`, or else the card's threshold for their class."""
-        least = self._thresholds if min_score is None else np.full_like(self._thresholds, min_score)
+        least = self.thresholds if min_score is None else np.full_like(self.thresholds, min_score)
         floor = max(VOTE_SHARE * float(uncalibrated(least, self._lines).min()), MIN_RAW_SCORE)
         by_shape: dict[tuple[int, ...], dict[int, Pixels]] = defaultdict(dict)
         for number, padded in enumerate(map(self._pad, images)):

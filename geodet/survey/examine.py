@@ -55,7 +55,7 @@ class Examiner:
             for seconds, pixels in clip.samples():
                 if self.stop.is_set():
                     raise CancelledError
-                (boxes,) = detect_whole(self.detector, [pixels], self.min_score)
+                boxes = detect_whole(self.detector, pixels, self.min_score)
                 tracker.add(seconds, pixels, boxes)
                 show(seconds, draw(pixels, boxes, self.detector.card.classes))
         return Observation(

@@ -1,7 +1,6 @@
 """Detects damage in one photo: a look at the whole, and for a large photo a close look at each tile."""
 
 import math
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -22,12 +21,10 @@ PART_OF = 0.5  # A close box with this share inside a box of the whole look is a
 
 def detect_photo(detector: Detector, pixels: Pixels, min_score: float | None = None) -> Boxes:
     """Boxes in the photo's pixels, best first. `min_score` replaces the card's thresholds."""
-    card = detector.card
-    (whole,) = detect_whole(detector, [pixels], min_score)
-    if max(pixels.shape[:2]) <= TILED_ABOVE * card.input_size:
+    whole = detect_whole(detector, pixels, min_score)
+    if max(pixels.shape[:2]) <= TILED_ABOVE * detector.card.input_size:
         return whole
-    close = _detect_close(detector, pixels, min_score)
-    default = np.array([card.thresholds[name] for name in card.classes])
+    close, default = _detect_close(detector, pixels, min_score), detector.thresholds
     close = close[close.score >= (default[close.label] if min_score is None else min_score)]
     inside = intersection(close.xyxy[:, None], whole.xyxy) > PART_OF * area(close.xyxy)[:, None]
     trusted = whole.score >= np.minimum(close.score[:, None], default[whole.label])
@@ -35,10 +32,10 @@ def detect_photo(detector: Detector, pixels: Pixels, min_score: float | None = N
     return boxes[np.argsort(-boxes.score, kind="stable")]
 
 
-def detect_whole(detector: Detector, pictures: Sequence[Pixels], min_score: float | None = None) -> list[Boxes]:
-    """One look at each picture, scaled as in training."""
-    scaled = [resized(picture, detector.card.input_size) for picture in pictures]
-    return list(map(_rescaled, detector.detect(scaled, min_score), scaled, pictures))
+def detect_whole(detector: Detector, pixels: Pixels, min_score: float | None = None) -> Boxes:
+    """One look at the picture, scaled as in training."""
+    scaled = resized(pixels, detector.card.input_size)
+    return _rescaled(detector.detect([scaled], min_score)[0], scaled, pixels)
 
 
 def resized(pixels: Pixels, long_side: int) -> Pixels:

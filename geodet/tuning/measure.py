@@ -62,8 +62,7 @@ def _in_photo(detector: Detector, photo: LabelledImage) -> Found:
 
 def _in_scene(detector: Detector, tiling: Tiling, scene: Scene) -> Found:
     """In the scene's own pixels. As in a run, thresholds apply before tiles are merged."""
-    frame, tiles = Frame(plan_grid(scene, tiling)), []
-    thresholds = np.array([detector.card.thresholds[name] for name in detector.card.classes])
+    frame, thresholds, tiles = Frame(plan_grid(scene, tiling)), detector.thresholds, []
     for image in (image for task in plan_tasks(scene, tiling) for image in read_task(task) if not image.empty):
         (boxes,) = detector.detect([image.pixels], min(LOW_SCORE, *thresholds))
         tiles.append((boxes[image.shows(boxes.xyxy)], frame.window(image.tile).tolist()))

@@ -20,7 +20,7 @@ def test_a_hairline_and_a_collapse_are_each_found_once_in_a_12_mp_photo(detector
     """The hairline crosses several tiles and vanishes from the whole look; the spalling shows in both."""
     damage = [("collapse", 1500, 200, 3800, 2000), ("crack", 700, 400, 704, 2700), ("spalling", 850, 2200, 3000, 2800)]
     photo = wall(4000, 3000, damage)
-    assert names(detect_whole(detector, [photo])[0]) == ["collapse", "spalling"]
+    assert names(detect_whole(detector, photo)) == ["collapse", "spalling"]
     boxes = detect_photo(detector, photo)
     assert names(boxes) == ["collapse", "crack", "spalling"]
     for name, *box in damage:
