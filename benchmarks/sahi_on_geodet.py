@@ -27,7 +27,7 @@ class Geodet(DetectionModel):
 
     def _create_object_prediction_list_from_original_predictions(self, shift_amount_list, full_shape_list):
         boxes, names = self._original_predictions, self.model.card.classes
-        place = {"shift_amount": shift_amount_list, "full_shape": full_shape_list}
+        place = {"shift_amount": shift_amount_list[0], "full_shape": full_shape_list[0]}
         rows = zip(boxes.xyxy.tolist(), boxes.label.tolist(), boxes.score.tolist(), strict=True)
         self._object_prediction_list_per_image = [
             [ObjectPrediction(box, label, names[label], score=score, **place) for box, label, score in rows]

@@ -1,4 +1,4 @@
-# geodet pretrain data/xbd/train data/xbd/train-before --recipe workflows/autoencoder.yaml
+# geodet pretrain data/xbd/train data/xbd/train-before data/banepa-north --recipe workflows/autoencoder.yaml
 extends: ssd-cae.yaml
 name: autoencoder
 pretrained: null

@@ -26,5 +26,5 @@ known_failures:
     The test set has 211 boxes, most of them model-labelled, so the figures say how well it agrees with rough labels,
     give or take about 0.05. They are no measure of structural safety.
   - Hairline cracks are under-labelled in training and often missed. Joints, cables and shadows can pass for cracks.
-  - Debris and collapse overlap in meaning and are often confused.
+  - Debris and collapse are often confused. Old stone streets, outside stairs and branches have passed for a collapse.
   - Scores are calibrated on only 64 boxes.

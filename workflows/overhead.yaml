@@ -19,7 +19,9 @@ training_data: >-
   contributors, ODbL). Because of xBD's licence, the weights are for non-commercial use only.
 known_failures:
   - "`damaged` is the weak class. Most damaged buildings are called undamaged or missed, above all intact roofs in floods."
-  - Most destroyed buildings in the training data were burnt. After wind, collapsed houses are often missed or merged.
+  - >-
+    Most destroyed buildings in the training data were burnt. Fields of wind-blown rubble are found, but their boxes
+    do not match the houses that stood there, so counts in them are rough.
   - Small buildings (under about 8 m) and buildings under trees are often missed, and dense blocks are undercounted.
   - Damage that cannot be seen from above, and buildings that left no trace, are not found.
   - It has seen almost only satellite imagery of about 0.5 m, mostly of the United States, and no snow.

@@ -1,8 +1,8 @@
 """Decides which buildings stand where the runs of a collection cover the same ground.
 
 A building gives way if a newer run assessed the ground under it, whatever that run found there. Newer means captured
-later or, with equal dates or none, made later. Dated and undated imagery have no order, so as within a run, neither
-removes anything from the other but duplicates.
+an hour or more later or, with equal dates or none, made later. Dated and undated imagery have no order, so as within a
+run, neither removes anything from the other but duplicates.
 
 Of two rows that are one building, an assessed row beats an unassessed one, and then the newer wins. If only one has a
 date, damage beats no damage, and then the dated wins: an undated picture may be from before the event, or after it.
@@ -25,6 +25,7 @@ from geodet.catalog.cells import NOWHERE, box_shape, near
 from geodet.catalog.selection import Row, geometries
 from geodet.catalog.tables import ASSESSED, BUILDINGS, LAYERS, RUN_SHIFT, SIDES, of_run
 from geodet.lonlat import Plane, extent, span
+from geodet.merge.scenes import CAPTURE_GAP_S
 
 # Ground counts as assessed under a building if it is so at these places in its box. The corners would not do:
 # a box that the image's edge cuts has them on the very line.
@@ -91,7 +92,7 @@ def _reassessed(rows: pd.DataFrame, surveys: pd.DataFrame) -> NDArray[np.bool_]:
     gone = np.zeros(len(rows), bool)
     for (run, time, created, assessed), own in rows.groupby(["run", "datetime", "created", "assessed"], dropna=False):
         tied = surveys["datetime"].isna() if pd.isna(time) else surveys["datetime"] == time
-        later = (surveys["datetime"] > time) | (tied | (not assessed)) & (surveys["created"] > created)
+        later = (surveys["datetime"] >= time + CAPTURE_GAP_S) | (tied | (not assessed)) & (surveys["created"] > created)
         ground = surveys["geometry"][later & (surveys["run"] != run)].to_numpy()
         if len(ground):
             corners = own[SIDES].to_numpy()[:, None]

@@ -1,7 +1,6 @@
 """The `geodet` entry point: registers the commands, and turns geodet's errors into one message and exit status 2."""
 
 import importlib
-import importlib.util
 import sys
 
 import typer
@@ -20,8 +19,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for name in COMMANDS:
-    if importlib.util.find_spec(f"geodet.cli.{name}"):
-        app.command(name)(getattr(importlib.import_module(f"geodet.cli.{name}"), name))
+    app.command(name)(getattr(importlib.import_module(f"geodet.cli.{name}"), name))
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from geodet.inference.models import Model
 
 # OpenVINO reports its own import over the network if it can import its telemetry package, and skips that if it cannot.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino
+import openvino  # noqa: E402
 
 
 def _candidates(boxes: Floats, scores: Floats, floor: float) -> Boxes:

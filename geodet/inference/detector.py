@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from geodet.boxes import Boxes, Pixels, area, iou
+from geodet.boxes import Boxes, Integers, Pixels, area, intersection, iou
 from geodet.inference.calibration import calibrated, uncalibrated
 from geodet.inference.graph_cache import prepare
 from geodet.inference.models import Model
@@ -14,8 +15,11 @@ from geodet.merge.nms import winners
 
 __all__ = ["Detector", "prepare"]
 
-MAX_IOU = 0.35
-"""Boxes that overlap more than this show the same thing."""
+MAX_IOU, MAX_NESTING = 0.35, 0.85
+"""Boxes show the same thing if they overlap more, or if more of one lies in the other.
+
+Stricter limits would drop real neighbours, whose boxes overlap where streets run aslant.
+"""
 VOTE_IOU, VOTE_SHARE = 0.6, 0.5
 """A box is averaged with those that it suppresses and that come this near to its place and its score."""
 MIN_RAW_SCORE = 0.002
@@ -32,7 +36,13 @@ class Runtime(Protocol):
 def _vote(ranked: Boxes, by_class: bool) -> Boxes:
     """The boxes that survive suppression, each moved to the weighted mean of its near twins."""
     xyxy, score, label = ranked.xyxy, ranked.score, ranked.label * by_class
-    winner = winners(xyxy, lambda a, b: (iou(xyxy[a], xyxy[b]) > MAX_IOU) & (label[a] == label[b]))
+    areas = area(xyxy)
+
+    def same(a: Integers, b: Integers) -> NDArray[np.bool_]:
+        nesting = intersection(xyxy[a], xyxy[b]) / np.minimum(areas[a], areas[b])
+        return ((iou(xyxy[a], xyxy[b]) > MAX_IOU) | (nesting > MAX_NESTING)) & (label[a] == label[b])
+
+    winner = winners(xyxy, same)
     weight = score**2 * ((iou(xyxy, xyxy[winner]) > VOTE_IOU) & (score >= VOTE_SHARE * score[winner]))
     sums = np.column_stack([np.bincount(winner, weight * x, len(xyxy)) for x in (*xyxy.T, 1)])
     kept = winner == np.arange(len(xyxy))

@@ -1,7 +1,6 @@
 """An existing Dask cluster: connects to it safely, checks its workers, and sends them the model."""
 
 import contextlib
-import ipaddress
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 from distributed import Client, Security, Worker, WorkerPlugin
 
 from geodet.errors import DeviceError, InputError
+from geodet.hosts import is_loopback
 from geodet.inference.devices import choose_device
 from geodet.inference.models import CARD, WEIGHTS, Model
 from geodet.settings import Tls
@@ -41,8 +41,7 @@ def connect(address: str, tls: Tls | None) -> Client:
 
 def _is_loopback(address: str) -> bool:
     with contextlib.suppress(ValueError):
-        host = urlsplit(address).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return is_loopback(urlsplit(address).hostname or "")
     return False
 
 

@@ -12,8 +12,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from geodet.hosts import is_loopback
 from geodet.service.errors import error_response
-from geodet.service.settings import ServiceSettings, is_loopback
+from geodet.service.settings import ServiceSettings
 
 TOKEN_PARAMETER = "access_token"  # `token` is taken by STAC's paging
 PROBES = ("/health", "/ready")  # they hold no data, and an orchestrator calls them by address with no token

@@ -1,21 +1,14 @@
 """What `geodet serve` can be told."""
 
-import ipaddress
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import DirectoryPath, Field, FilePath, HttpUrl, SecretStr, model_validator
 
 from geodet.config import Settings
+from geodet.hosts import is_loopback
 
 MIN_TOKEN_LENGTH = 16  # too long to guess over a network
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class ServiceSettings(Settings):

@@ -1,5 +1,7 @@
 """Adds rubble to training crops, since labelled rubble is scarce and that left by wind scarcest."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -35,7 +37,7 @@ def shatter(crop: Example, label: int, random: np.random.Generator) -> Example:
     chosen = (crop.labels != IGNORED) & (random.random(len(crop.labels)) < random.uniform(0.3, 1))
     height, width = crop.pixels.shape[:2]
 
-    def noise(grain: float, channels: int = 1) -> Floats:
+    def noise(grain: float, channels: int = 1) -> Any:
         """Smooth, about normal, and changing over `grain` pixels."""
         coarse = random.standard_normal((int(height / grain) + 2, int(width / grain) + 2, channels), np.float32)
         return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)

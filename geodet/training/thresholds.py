@@ -20,7 +20,8 @@ IDENTITY, DEFAULT_THRESHOLD = (1.0, 0.0), 0.3
 MIN_LABELS = 10
 """A class with fewer held-out labels keeps the calibration and threshold that it had."""
 LOWEST_SCORE = 0.02
-THRESHOLD_RANGE = (0.15, 0.5)
+THRESHOLD_RANGE = (0.2, 0.5)
+"""A box that is right less than one time in five is not worth reporting, however costly a miss is."""
 
 
 def fit_line(curve: Curve) -> tuple[float, float]:

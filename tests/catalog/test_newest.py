@@ -41,6 +41,12 @@ def test_a_house_on_the_edge_of_a_newer_run_is_neither_doubled_nor_lost(index, t
     assert ids(index) == ["new-0", "old-1", "old-2"]
 
 
+def test_files_of_one_flight_run_one_by_one_lose_only_duplicates(index, tmp_path):
+    run(tmp_path, "first", STREET[:3], day=1)
+    run(tmp_path, "next", STREET[2:4], day=1 + 5 / 1440)
+    assert ids(index) == ["first-0", "first-1", "next-0", "next-1"]
+
+
 def test_a_run_of_several_dates_is_weighed_scene_by_scene(index, tmp_path):
     late = MAY + timedelta(days=8)
     sources = [Source("west.tif", "west.tif", MAY), Source("east.tif", "east.tif", late)]
