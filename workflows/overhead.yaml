@@ -23,6 +23,7 @@ known_failures:
     Most destroyed buildings in the training data were burnt. Fields of wind-blown rubble are found, but their boxes
     do not match the houses that stood there, so counts in them are rough.
   - Small buildings (under about 8 m) and buildings under trees are often missed, and dense blocks are undercounted.
+  - Ponds, car parks and heaps of debris are sometimes taken for damaged or destroyed buildings.
   - Damage that cannot be seen from above, and buildings that left no trace, are not found.
   - It has seen almost only satellite imagery of about 0.5 m, mostly of the United States, and no snow.
   - Scores are calibrated on xBD. On other imagery they are usually too low.

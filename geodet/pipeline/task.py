@@ -90,7 +90,8 @@ def _read(task: Task, unusable: list[TileResult], pauses: Sequence[float] = RETR
                 yield image
     except InputError as error:
         if not pauses:
-            unusable += [TileResult(number, error=error) for number in missing]
+            plain = InputError(*error.args)  # Dask would send the GDAL error behind it too, which cannot be unpickled.
+            unusable += [TileResult(number, error=plain) for number in missing]
             return
         time.sleep(pauses[0])
         for number in missing:

@@ -65,6 +65,7 @@ def serve(settings: ServiceSettings) -> None:
     # No access log: an address may hold the token.
     config = uvicorn.Config(
         create_app(settings), log_level="warning", access_log=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+        timeout_keep_alive=75,  # Longer than proxies keep an idle connection, or they would reuse one as it closes.
     )
     if not os.access(settings.folder, os.W_OK):
         print(f"{settings.folder} is read-only, so jobs will be refused.", file=sys.stderr)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from distributed.core import error_message
 
 from geodet.errors import InputError, NotFoundError
 from geodet.inference.models import write_card
@@ -74,6 +75,7 @@ def test_a_changed_vector_file_makes_a_new_run(run, scene, tmp_path, option):
 
 def test_a_bad_block_leaves_a_hole_that_the_next_attempt_fills(run, scene, tmp_path):
     clean, restore = run(scene, out=tmp_path / "clean"), spoil(scene, 2, 4)
+    error_message(InputError("a task", "failed earlier", "Dask now pickles such errors with their context"))
     with pytest.warns(UserWarning, match=r"Partial result.*a\.tif: cannot be read"):
         partial = run(scene)
     assert (partial.attrs["status"], partial.attrs["tiles"]["failed"]) == ("partial", 2)
