@@ -64,7 +64,10 @@ def serve(settings: ServiceSettings) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small answers wait 40 ms for an ACK
     # No access log: an address may hold the token.
     config = uvicorn.Config(
-        create_app(settings), log_level="warning", access_log=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+        create_app(settings),
+        log_level="warning",
+        access_log=False,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         timeout_keep_alive=75,  # Longer than proxies keep an idle connection, or they would reuse one as it closes.
     )
     if not os.access(settings.folder, os.W_OK):
