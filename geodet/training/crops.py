@@ -13,7 +13,7 @@ from geodet.boxes import Floats, Integers
 from geodet.nets.network import IGNORED
 from geodet.training.examples import Example, view
 from geodet.training.recipe import Recipe
-from geodet.training.rubble import paste, shatter
+from geodet.training.rubble import paste, shatter, wither
 
 ANYWHERE_SHARE = 0.2
 """The share of crops taken anywhere, so that fields, water and intact walls are seen too."""
@@ -92,6 +92,8 @@ class Crops(torch.utils.data.Dataset[Batch]):
             hulls = [part.hulls + at for part, at in zip(parts, ((0, 0), (x, 0), (0, y), (x, y)), strict=True)]
             return Example(pixels, np.concatenate(hulls), np.concatenate([part.labels for part in parts]))
         crop = self._view(random, (side, side))
+        if augment.wither and random.random() < augment.wither:
+            crop = wither(crop, random)
         if augment.shatter and random.random() < augment.shatter:
             return shatter(crop, self._last_class, random)
         if random.random() < augment.paste:

@@ -27,6 +27,8 @@ class Augmentation(Settings):
     """The share of crops onto which another's objects of the last class (rubble) are pasted."""
     shatter: float = Field(0.0, ge=0, le=1)
     """The share of crops in which buildings are broken into drawn rubble."""
+    wither: float = Field(0.0, ge=0, le=1)
+    """The share of crops in which trees lose their leaves."""
 
 
 class Recipe(Settings):

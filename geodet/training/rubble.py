@@ -1,5 +1,6 @@
-"""Adds rubble to training crops, since labelled rubble is scarce and that left by wind scarcest."""
+"""Adds rubble to training crops, since labelled rubble is scarce and that left by wind scarcest; and its look-alikes."""
 
+from functools import partial
 from typing import Any
 
 import cv2
@@ -22,6 +23,12 @@ def _cover(hulls: Floats, shape: tuple[int, ...], margin: int) -> Floats:
     return mask.astype(np.float32)
 
 
+def _noise(random: np.random.Generator, shape: tuple[int, ...], grain: float, channels: int = 1) -> Any:
+    """Smooth, about normal, and changing over `grain` pixels."""
+    coarse = random.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain) + 2, channels), np.float32)
+    return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
 def paste(base: Example, donor: Example, label: int) -> Example:
     """Lay the donor's objects of one class, with a soft margin of their ground, where `base` has none."""
     free = ~(intersection(donor.xyxy[:, None], base.xyxy) > 0.1 * area(base.xyxy)).any(1)
@@ -36,11 +43,7 @@ def shatter(crop: Example, label: int, random: np.random.Generator) -> Example:
     """Break some buildings into shards, strew more around them, and give them `label`."""
     chosen = (crop.labels != IGNORED) & (random.random(len(crop.labels)) < random.uniform(0.3, 1))
     height, width = crop.pixels.shape[:2]
-
-    def noise(grain: float, channels: int = 1) -> Any:
-        """Smooth, about normal, and changing over `grain` pixels."""
-        coarse = random.standard_normal((int(height / grain) + 2, int(width / grain) + 2, channels), np.float32)
-        return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+    noise = partial(_noise, random, (height, width))
 
     # Shards are the roof's own pixels from nearby, mixed with bare timber and with the shadows between them.
     source = np.indices((height, width), np.float32)[::-1].transpose(1, 2, 0) + 5 * noise(4, 2)
@@ -56,3 +59,16 @@ def shatter(crop: Example, label: int, random: np.random.Generator) -> Example:
     change = (shards.clip(0, 255) - crop.pixels) * weight[..., None] * random.uniform(0.65, 1)
     pixels = (crop.pixels + cv2.GaussianBlur(change, (0, 0), random.uniform(0.5, 0.9))).clip(0, 255)
     return Example(pixels.astype(np.uint8), crop.hulls, np.where(chosen, label, crop.labels))
+
+
+def wither(crop: Example, random: np.random.Generator) -> Example:
+    """Turn patches of vegetation pale, grey and twiggy, like the leafless trees that would otherwise pass for rubble."""
+    x, noise = crop.pixels.astype(np.float32), partial(_noise, random, crop.pixels.shape)
+    grey = x.mean(2)
+    green = cv2.blur((2 * x[..., 1] - x[..., 0] - x[..., 2]) / (grey + 10), (5, 5))
+    patches = (2 * (noise(random.uniform(10, 40)) + random.uniform(-0.8, 0.8))).clip(0, 1)
+    weight = (10 * green).clip(0, 1) * patches * (1 - _cover(crop.hulls, x.shape, 3))
+    twigs = np.exp(random.uniform(0.03, 0.12) * (noise(1.5) + noise(4)))
+    bare = (grey * random.uniform(1, 1.8) + random.uniform(0, 50)) * twigs
+    x += (bare[..., None] * random.uniform((1, 0.92, 0.88), (1.12, 1, 1.06)) - x) * weight[..., None]
+    return Example(x.clip(0, 255).astype(np.uint8), crop.hulls, crop.labels)
