@@ -1,4 +1,4 @@
-"""Adds rubble to training crops, since labelled rubble is scarce and that left by wind scarcest; and its look-alikes."""
+"""Adds rubble and its look-alikes to training crops, since labelled rubble is scarce."""
 
 from functools import partial
 from typing import Any
@@ -62,7 +62,7 @@ def shatter(crop: Example, label: int, random: np.random.Generator) -> Example:
 
 
 def wither(crop: Example, random: np.random.Generator) -> Example:
-    """Turn patches of vegetation pale, grey and twiggy, like the leafless trees that would otherwise pass for rubble."""
+    """Turn patches of vegetation pale, grey and twiggy, like leafless trees, which can pass for rubble."""
     x, noise = crop.pixels.astype(np.float32), partial(_noise, random, crop.pixels.shape)
     grey = x.mean(2)
     green = cv2.blur((2 * x[..., 1] - x[..., 0] - x[..., 2]) / (grey + 10), (5, 5))
