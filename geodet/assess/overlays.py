@@ -36,6 +36,11 @@ def read_overlays(footprints: Path | None, zones: Path | None) -> Overlays:
     )
 
 
+def contents(table: GeoDataFrame | None) -> object:
+    """Changes with any column, value or shape. A file's own stamp would not: a shapefile is several files."""
+    return table is not None and (list(table), pd.util.hash_pandas_object(table.to_wkb()).to_numpy().tobytes())
+
+
 def identified(footprints: GeoDataFrame) -> GeoDataFrame:
     """Give each footprint an id that follows from its place, so that it is the same in every run and file."""
     place = pd.util.hash_pandas_object(footprints.bounds.round(7), index=False)

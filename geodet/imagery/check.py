@@ -26,13 +26,6 @@ DATE_TAGS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "EXIF_DateTimeOriginal",
 """Most trusted first: the last may be the day on which the file was written."""
 
 
-def open_scene(source: Source, options: SceneOptions) -> Scene:
-    scene = describe(source, options)
-    if is_coarse(scene) and not options.allow_coarse:
-        raise too_coarse(scene)
-    return scene
-
-
 def is_coarse(scene: Scene) -> bool:
     return max(scene.metres) > COARSEST_M * ROUNDING
 

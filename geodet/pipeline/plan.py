@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -81,8 +81,12 @@ class Plan:
         """Changes with anything that could change the result, and with nothing else."""
         scenes = [(part.scene.name, part.scene.fingerprint, part.area and part.area.wkb) for part in self.scenes]
         failed = sorted(error.where for error in self.delivery.failed)
-        tables = (self.overlays.footprints, self.overlays.zones) if self.overlays else ()
-        digest = _digest(self._method(device), self.thresholds, scenes, failed, [_contents(table) for table in tables])
+        tables = []
+        if self.overlays:
+            from geodet.assess.overlays import contents
+
+            tables = [contents(self.overlays.footprints), contents(self.overlays.zones)]
+        digest = _digest(self._method(device), self.thresholds, scenes, failed, tables)
         stem = re.sub(r"\W+", "-", PurePath(self.delivery.scenes[0].name).stem, flags=re.ASCII).strip("-")
         return f"{stem[:40] or 'run'}-{digest}"
 
@@ -140,12 +144,6 @@ def _with_small_tail(part: ScenePlan, tiling: Tiling) -> list[Task]:
         task.only(sorted(tail.intersection(task.numbers))) for task in plan_tasks(part.scene, tiling, side=TAIL_SIDE)
     ]
     return head + [task for task in small if task.numbers]
-
-
-def _contents(table: Any) -> object:
-    import pandas as pd
-
-    return table is not None and (list(table), pd.util.hash_pandas_object(table.to_wkb()).to_numpy().tobytes())
 
 
 def _digest(*values: object) -> str:

@@ -8,10 +8,9 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
 from geopandas import GeoDataFrame
 
-from geodet.assess.overlays import read_overlays
+from geodet.assess.overlays import contents, read_overlays
 from geodet.cores import cpu_cores
 from geodet.errors import InputError
 from geodet.inference.detector import Detector
@@ -79,9 +78,9 @@ def _examine(
 def _run_id(settings: SurveySettings, model: Model, files: Mapping[str, Path], footprints: GeoDataFrame | None) -> str:
     """Changes with every file, setting and model that could change the result."""
     stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in files.values()]
-    # By their content, since a shapefile's attributes lie in another file than the one named.
-    rows = footprints is not None and (list(footprints), pd.util.hash_pandas_object(footprints.to_wkb()).sum())
-    key = repr((version("geodet"), model.fingerprint, settings.min_score, settings.building, stamps, rows))
+    key = repr(
+        (version("geodet"), model.fingerprint, settings.min_score, settings.building, stamps, contents(footprints))
+    )
     return f"survey-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
 

@@ -5,10 +5,10 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from geodet.imagery.check import open_scene
+from geodet.imagery.delivery import open_delivery
 from geodet.imagery.grid import Tiling, plan_tasks
 from geodet.imagery.read import read_task
-from geodet.imagery.scene import SceneOptions, Source
+from geodet.imagery.scene import SceneOptions
 
 UTM = "EPSG:32617"
 TILING = Tiling(resolution_m=0.5, size=256, overlap_m=16)
@@ -63,7 +63,10 @@ def vrt(path, sources, width=600, height=500):
 
 
 def scene_of(href, **options):
-    return open_scene(Source(str(href)), SceneOptions(**options))
+    delivery = open_delivery([str(href)], SceneOptions(**options))
+    delivery.require_scenes()
+    (scene,) = delivery.scenes
+    return scene
 
 
 def images_of(scene, tiling=TILING, side=4):

@@ -11,7 +11,8 @@ from PIL import Image
 
 from geodet.errors import ModelError
 from geodet.inference.cpu import CpuRuntime
-from geodet.inference.detector import Detector, prepare
+from geodet.inference.detector import Detector
+from geodet.inference.graph_cache import prepare
 from geodet.inference.models import DEFAULT, find_model, shipped_names
 from geodet.inference.weights import load_network
 

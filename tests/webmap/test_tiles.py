@@ -11,7 +11,7 @@ from PIL import Image
 from rasterio.transform import from_origin
 from rio_tiler.constants import WEB_MERCATOR_TMS
 
-from geodet.imagery.check import open_scene
+from geodet.imagery.check import describe
 from geodet.imagery.scene import SceneOptions, Source
 from geodet.lonlat import Plane, conform
 from geodet.publish import record as records
@@ -69,7 +69,7 @@ def halves(side=256):
 
 
 def publish_scene(out, path, run_id, **corrections):
-    footprint = open_scene(Source(str(path)), SceneOptions(crs=corrections.get("crs"))).footprint
+    footprint = describe(Source(str(path)), SceneOptions(crs=corrections.get("crs"))).footprint
     coverage = geopandas.GeoDataFrame({"scene": ["a"], "status": ["assessed"]}, geometry=[footprint], crs=4326)
     published(
         out, [], record(id=run_id, sources=[records.Source("a", str(path))], coverage=coverage, corrections=corrections)
