@@ -56,7 +56,8 @@ def load(image: LabelledImage, recipe: Recipe) -> Example:
     if recipe.resolution_m is None:
         scale = recipe.input_size / max(stored.shape)
     else:
-        scale = (recipe.data_resolution_m or recipe.resolution_m) / recipe.resolution_m
+        stored_m = recipe.finer_m.get(image.path.parent, recipe.data_resolution_m or recipe.resolution_m)
+        scale = stored_m / recipe.resolution_m
     size = [max(1, round(side * scale)) for side in stored.shape[1::-1]]
     pixels = cv2.resize(stored, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
     outlines = [*(image.outlines or corners(image.xyxy)), *corners(image.ignored)]

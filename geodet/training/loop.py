@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from geodet.errors import InputError, writing
 from geodet.training.crops import Batch, Crops
-from geodet.training.optimisers import learning_rate, optimisers
+from geodet.training.optimisers import has_bfloat16, learning_rate, optimisers
 from geodet.training.photometry import vary
 from geodet.training.recipe import Recipe
 
@@ -101,7 +101,7 @@ def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progr
         torch.manual_seed(recipe.seed * 2**32 + state.step)
         batch = Batch(*(part.to(device, non_blocking=True) for part in batch))
         batch = batch._replace(pixels=varied(batch.pixels, recipe.augment))
-        with torch.autocast(device, torch.bfloat16, enabled=gpu or torch.cpu._is_avx512_bf16_supported()):
+        with torch.autocast(device, torch.bfloat16, enabled=has_bfloat16(device)):
             loss = module(batch)
         _descend(loss, module, steppers, learning_rate(recipe, state.done))
         state.step += 1

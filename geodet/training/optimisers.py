@@ -14,13 +14,18 @@ MUON_MOMENTUM, MUON_MIN_SIDE = 0.95, 16
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
+def has_bfloat16(device: str) -> bool:
+    """Whether the device computes in bfloat16 natively. Elsewhere it is emulated, and slower than float32."""
+    return device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+
+
 def _orthogonal(matrices: Tensor) -> Tensor:
     """Move every singular value of (n, rows, columns) near to 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonal(matrices.mT).mT
     a, b, c = NEWTON_SCHULZ
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.bfloat16() if has_bfloat16(x.device.type) else x
     for _ in range(5):
         gram = x @ x.mT
         x = x.baddbmm(gram.baddbmm(gram, gram, beta=b, alpha=c), x, beta=a)

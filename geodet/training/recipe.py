@@ -57,6 +57,8 @@ class Recipe(Settings):
     """COCO folders, each with its share of the crops."""
     data_resolution_m: float | None = Field(None, gt=0)
     """Metres per pixel in those folders, if it is not `resolution_m`."""
+    finer_m: dict[Path, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """The folders whose metres per pixel differ from `data_resolution_m`, with their own."""
     val: Path | None = None
     """A COCO folder on which scores are calibrated and thresholds chosen."""
     miss_cost: float = Field(1.0, gt=0)
