@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.timing import seconds
 from geodet.boxes import iou
-from geodet.merge.nms import winners
-from geodet.merge.seams import SIGHTING, merge_seams
-from geodet.merge.tiles import EDGE_PX
+from geodet.boxes.nms import winners
+from geodet.detect.seams import SIGHTING, merge_seams
+from geodet.detect.tiles import EDGE_PX
 
 # The first call compiles, and is not timed.
 LSNMS = """

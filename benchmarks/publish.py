@@ -8,9 +8,9 @@ import numpy as np
 import pyogrio
 
 from benchmarks.timing import seconds
-from geodet.assess.overlays import read_overlays
 from geodet.publish.formats import export
 from geodet.publish.layer import Layer, write_layer
+from geodet.vectors.overlays import read_overlays
 from tests.publish.made import CLASSES, houses, published, record, shapes, town
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from dask.system import CPU_COUNT
 
 from benchmarks.timing import GEODET, process, seconds
+from geodet.detect.tiles import OVERLAP_M
 from geodet.imagery.delivery import open_delivery
 from geodet.imagery.grid import Tiling, plan_tasks
 from geodet.imagery.read import read_task
@@ -18,7 +19,6 @@ from geodet.imagery.scene import SceneOptions
 from geodet.inference.cpu import CpuRuntime
 from geodet.inference.graph_cache import prepare
 from geodet.inference.models import DEFAULT, find_model
-from geodet.merge.tiles import OVERLAP_M
 
 SIZE, QUICK_SIZE = 18681, 2048
 

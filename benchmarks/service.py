@@ -12,8 +12,8 @@ import psutil
 import shapely
 
 from benchmarks.timing import GEODET, process, seconds
-from geodet.catalog.index import Index
-from tests.catalog.made import MAY, run, survey
+from geodet.index.index import Index
+from tests.index.made import MAY, run, survey
 from tests.publish.made import JOPLIN, houses
 from tests.service.servers import serving
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
 from geodet.config import Settings, read_mapping
+from geodet.detect.tiles import OVERLAP_M
 from geodet.inference.models import DEFAULT
-from geodet.merge.tiles import OVERLAP_M
 from geodet.publish.folder import collection_name
 
 

@@ -25,14 +25,14 @@ def search(
     as_json: Annotated[bool, Option("--json", help="Print the STAC Items.")] = False,
 ) -> None:
     """Find runs in a results folder, with no server."""
-    from geodet.catalog import cql, items
-    from geodet.catalog.index import Index
-    from geodet.catalog.selection import Query
+    from geodet.index import cql, items
+    from geodet.index.index import Index
+    from geodet.index.selection import Query
 
     if not folder.is_dir():
         raise InputError(folder, "is not a folder", "Give the folder that `geodet run --out` wrote")
     if intersects and not intersects.lstrip().startswith("{"):
-        from geodet.vectors import read_vector
+        from geodet.vectors.read import read_vector
 
         intersects = json.dumps(read_vector(Path(intersects)).to_crs(4326).make_valid().union_all().__geo_interface__)
     filters = [

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Boxes, Integers, Pixels, area, intersection, iou
+from geodet.boxes.nms import winners
 from geodet.inference.calibration import calibrated, uncalibrated
 from geodet.inference.models import Model
-from geodet.merge.nms import winners
 
 MAX_IOU, MAX_NESTING = 0.35, 0.85
 """Boxes show the same thing if they overlap more, or if more of one lies in the other.

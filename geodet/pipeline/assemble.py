@@ -7,10 +7,10 @@ import shapely
 from numpy.typing import NDArray
 
 from geodet.boxes import corners
+from geodet.detect.scenes import DETECTION, Detections, SceneMerger, captures
+from geodet.detect.seams import Sightings
+from geodet.detect.tiles import TileMerger
 from geodet.errors import InputError
-from geodet.merge.scenes import DETECTION, Detections, SceneMerger, captures
-from geodet.merge.seams import Sightings
-from geodet.merge.tiles import TileMerger
 from geodet.pipeline.plan import Plan, ScenePlan
 from geodet.pipeline.task import TileResult
 

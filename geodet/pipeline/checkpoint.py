@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 from filelock import FileLock, Timeout
 
+from geodet.detect.seams import SIGHTING
 from geodet.errors import OutputError
 from geodet.imagery.scene import Scene
-from geodet.merge.seams import SIGHTING
 from geodet.pipeline.task import TileResult
 
 # With an exclusive lock the log needs no shared memory, which network drives lack. A power cut loses the last tiles

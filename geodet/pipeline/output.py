@@ -9,11 +9,10 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.assess.overlays import Overlays
+from geodet.detect.scenes import Detections
+from geodet.detect.seams import SIGHTING, checksum
 from geodet.errors import InputError
 from geodet.lonlat import DECIMALS, metres_per_degree
-from geodet.merge.scenes import Detections
-from geodet.merge.seams import SIGHTING, checksum
 from geodet.pipeline.assemble import PIECE_BOXES, Assembler
 from geodet.pipeline.checkpoint import Checkpoint
 from geodet.pipeline.dispatch import Dispatcher
@@ -21,7 +20,8 @@ from geodet.pipeline.pictures import imagery
 from geodet.pipeline.plan import Plan
 from geodet.publish.record import Omission, Run, Source
 from geodet.publish.run import write_detections, write_results
-from geodet.vectors import LONLAT
+from geodet.vectors.overlays import Overlays
+from geodet.vectors.read import LONLAT
 
 
 class Output:

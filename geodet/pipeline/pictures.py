@@ -6,13 +6,13 @@ import numpy as np
 import shapely
 
 from geodet.boxes import corners
+from geodet.detect.frame import unwrap
 from geodet.errors import InputError
 from geodet.imagery.placement import to_lonlat
 from geodet.imagery.read import read_view
 from geodet.imagery.scene import Scene
 from geodet.lonlat import Bounds
 from geodet.pipeline.checkpoint import Checkpoint
-from geodet.pipeline.frame import unwrap
 from geodet.pipeline.plan import Plan, ScenePlan
 from geodet.publish.record import Imagery, Patch
 

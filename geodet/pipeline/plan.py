@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import shapely
 
+from geodet.detect.frame import Frame, unwrap
 from geodet.imagery.delivery import Delivery, open_delivery
 from geodet.imagery.grid import Task, Tiling, near, plan_grid, plan_tasks
 from geodet.imagery.scene import Scene, SceneOptions
 from geodet.inference.models import Model
 from geodet.lonlat import Plane, span
-from geodet.pipeline.frame import Frame, unwrap
 from geodet.publish.record import PREVIEW_PX
 from geodet.settings import RunSettings
 
 if TYPE_CHECKING:
-    from geodet.assess.overlays import Overlays
+    from geodet.vectors.overlays import Overlays
 
 # In tiles. Larger tasks decode fewer blocks twice, but lose more when a run is killed.
 TASK_SIDE = 5
@@ -63,7 +63,7 @@ class Plan:
         """What the workers report. Footprints are also graded by evidence below the thresholds."""
         if not self.settings.footprints:
             return self.settings.min_score
-        from geodet.assess.overlays import WEAK_SCORE
+        from geodet.vectors.overlays import WEAK_SCORE
 
         return min(WEAK_SCORE, *self.thresholds)
 
@@ -83,7 +83,7 @@ class Plan:
         failed = sorted(error.where for error in self.delivery.failed)
         tables = []
         if self.overlays:
-            from geodet.assess.overlays import contents
+            from geodet.vectors.overlays import contents
 
             tables = [contents(self.overlays.footprints), contents(self.overlays.zones)]
         digest = _digest(self._method(device), self.thresholds, scenes, failed, tables)
@@ -124,8 +124,8 @@ def read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "Overl
     """Bad files are refused before any tile is read. With none, the workers start without waiting for pandas."""
     if not (settings.aoi or settings.footprints or settings.zones):
         return None, None
-    from geodet.assess.overlays import read_overlays
-    from geodet.vectors import read_area
+    from geodet.vectors.overlays import read_overlays
+    from geodet.vectors.read import read_area
 
     return read_area(settings.aoi) if settings.aoi else None, read_overlays(settings.footprints, settings.zones)
 

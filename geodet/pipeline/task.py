@@ -14,12 +14,12 @@ import shapely
 from distributed import get_worker
 
 from geodet.boxes import Boxes, Pixels
+from geodet.detect.frame import Frame
+from geodet.detect.seams import SIGHTING, Sightings
+from geodet.detect.tiles import sight
 from geodet.errors import InputError
 from geodet.imagery.grid import Task
 from geodet.imagery.read import TileImage, read_task
-from geodet.merge.seams import SIGHTING, Sightings
-from geodet.merge.tiles import sight
-from geodet.pipeline.frame import Frame
 from geodet.pipeline.worker import load_detector
 
 # Seconds to wait before each further attempt at a tile. GDAL has already repeated any failed HTTP request.

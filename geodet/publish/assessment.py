@@ -7,13 +7,13 @@ from pathlib import Path
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.assess.footprints import NOT_ASSESSED, NOT_DETECTED, grade
-from geodet.assess.overlays import Overlays
-from geodet.assess.zones import polygons, summarise, tally
+from geodet.event.zones import polygons, summarise, tally
+from geodet.grade.footprints import NOT_ASSESSED, NOT_DETECTED, grade
 from geodet.publish.folder import GEOPACKAGE
 from geodet.publish.formats import export
 from geodet.publish.layer import Layer, write_layer
 from geodet.publish.style import colours
+from geodet.vectors.overlays import Overlays
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from geopandas import GeoDataFrame
 from geodet.publish.layer import Layer, attributes, geometries, write_layer
 from geodet.publish.record import utc_text
 from geodet.publish.style import colours, render
-from geodet.vectors import LONLAT
+from geodet.vectors.read import LONLAT
 
 MEDIA_TYPES = {
     ".geojson": "application/geo+json",

@@ -17,7 +17,7 @@ from geopandas.array import GeometryArray
 from pyproj import CRS
 
 from geodet.lonlat import Shapes, conform
-from geodet.vectors import LONLAT, WHOLE_TYPES
+from geodet.vectors.read import LONLAT, WHOLE_TYPES
 
 PIECE_ROWS = 50_000
 """Enough rows to hide the cost of each call, in some tens of megabytes."""

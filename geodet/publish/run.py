@@ -11,8 +11,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.assess.overlays import Overlays
-from geodet.assess.zones import grid, polygons
+from geodet.event.zones import grid, polygons
 from geodet.lonlat import area_km2, extent
 from geodet.publish.assessment import count_by_zone, write_buildings, write_zones
 from geodet.publish.folder import GEOPACKAGE, ITEM
@@ -22,7 +21,8 @@ from geodet.publish.pictures import close_ups, draw_detections, draw_map, encode
 from geodet.publish.record import Imagery, Run
 from geodet.publish.report import write_report, zone_rows
 from geodet.publish.stac import new_item
-from geodet.vectors import LONLAT
+from geodet.vectors.overlays import Overlays
+from geodet.vectors.read import LONLAT
 
 FIELDS = {
     "id": "string",

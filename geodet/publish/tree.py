@@ -15,7 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geodet.errors import GeodetError, InputError, OutputError
 from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_catalog, new_collection, set_children
-from geodet.vectors import check_name
+from geodet.vectors.read import check_name
 
 _STAGING = ".staging"
 

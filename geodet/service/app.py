@@ -11,10 +11,10 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
-from geodet.catalog.database import connect
-from geodet.catalog.index import Index
-from geodet.catalog.jobs import JobStore
 from geodet.errors import InputError
+from geodet.index.database import connect
+from geodet.index.index import Index
+from geodet.index.jobs import JobStore
 from geodet.service import features, health, stac
 from geodet.service.errors import handle_errors
 from geodet.service.jobs import routes as job_routes

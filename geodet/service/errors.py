@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DataError, OperationalError
 from starlette.exceptions import HTTPException
 
-from geodet.catalog.index import NotReadyError
-from geodet.catalog.jobs import QueueFullError
 from geodet.errors import DeviceError, GeodetError, NotFoundError, OutputError
+from geodet.index.index import NotReadyError
+from geodet.index.jobs import QueueFullError
 from geodet.service.jobs.uploads import TooLargeError
 
 STATUSES: dict[type[Exception], HTTPStatus] = {

@@ -7,10 +7,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, Gauge, Histogram, generate_la
 from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from geodet.catalog.buildings import layers
-from geodet.catalog.index import NotReadyError
-from geodet.catalog.jobs import JOBS, Status
-from geodet.catalog.tables import ITEMS
+from geodet.index.buildings import layers
+from geodet.index.index import NotReadyError
+from geodet.index.jobs import JOBS, Status
+from geodet.index.tables import ITEMS
 from geodet.service.state import Service
 
 SECONDS = Histogram("geodet_request_seconds", "Time until a response starts", ["method", "route", "status"])

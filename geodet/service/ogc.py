@@ -6,8 +6,8 @@ from fastapi import Request
 from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
-from geodet.catalog.cql import parse
 from geodet.errors import InputError
+from geodet.index.cql import parse
 from geodet.publish.stac import Json
 from geodet.service.links import GEOJSON, REL, link
 

@@ -21,10 +21,10 @@ from stac_fastapi.types.config import ApiSettings
 from stac_fastapi.types.core import BaseCoreClient
 from stac_fastapi.types.search import BaseSearchPostRequest
 
-from geodet.catalog import items
-from geodet.catalog.index import Index
-from geodet.catalog.selection import Query, Row
 from geodet.errors import InputError, NotFoundError
+from geodet.index import items
+from geodet.index.index import Index
+from geodet.index.selection import Query, Row
 from geodet.publish.stac import Json, new_collection
 from geodet.service import ogc
 from geodet.service.links import GEOJSON, SCHEMA, address, link

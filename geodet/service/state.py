@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from geodet.catalog.index import Index
-from geodet.catalog.jobs import JobStore
+from geodet.index.index import Index
+from geodet.index.jobs import JobStore
 from geodet.service.settings import ServiceSettings
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.assess.levels import grade
 from geodet.imagery.photos import Position
 from geodet.lonlat import Plane, metres_per_degree
+from geodet.survey.levels import grade
 from geodet.survey.results import Building, Failure, Observation
 
 REACH_M = 30  # From the far side of a street, with a phone's error of some metres.

@@ -7,10 +7,10 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.assess.levels import grade
-from geodet.assess.overlays import apart_from
+from geodet.survey.levels import grade
 from geodet.survey.results import Observation, Survey
-from geodet.vectors import LONLAT
+from geodet.vectors.overlays import apart_from
+from geodet.vectors.read import LONLAT
 
 _FILE = {"scene": "str", "building": "str", "datetime": "str", "annotated": "str"}
 _BOX = ("left", "top", "right", "bottom")

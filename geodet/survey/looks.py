@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from geodet.boxes import Boxes, Pixels, area, intersection
+from geodet.detect.tiles import merge_tiles
 from geodet.inference.detector import Detector
-from geodet.merge.tiles import merge_tiles
 
 TILED_ABOVE = 2.5  # Input sizes. A smaller photo loses little in the whole look.
 CLOSE_SIDE = 4  # Input sizes along the long side of the picture that is cut into tiles.

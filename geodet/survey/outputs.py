@@ -8,7 +8,6 @@ import numpy as np
 from geopandas import GeoDataFrame
 from PIL import Image
 
-from geodet.assess.levels import Level
 from geodet.boxes import Pixels
 from geodet.inference.card import Card
 from geodet.publish.folder import GEOPACKAGE
@@ -19,6 +18,7 @@ from geodet.publish.report import write_report
 from geodet.publish.run import write_item, write_vectors
 from geodet.publish.style import colours
 from geodet.survey import layers
+from geodet.survey.levels import Level
 from geodet.survey.results import SURVEY_JSON, Survey
 from geodet.survey.settings import SurveySettings
 

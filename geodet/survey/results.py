@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from geodet.assess.levels import Level
+from geodet.survey.levels import Level
 
 SURVEY_JSON = "survey.json"
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from geopandas import GeoDataFrame
 
-from geodet.assess.overlays import contents, read_overlays
 from geodet.cores import cpu_cores
 from geodet.errors import InputError
 from geodet.inference.detector import Detector
@@ -24,6 +23,7 @@ from geodet.survey.files import find_files
 from geodet.survey.outputs import describe, write_survey
 from geodet.survey.results import Failure, Observation, Survey, read_survey
 from geodet.survey.settings import SurveySettings
+from geodet.vectors.overlays import contents, read_overlays
 
 MAX_THREADS = 8  # Each may hold a decoded photo of some hundreds of megabytes.
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Boxes, Floats, Pixels, area, intersection, iou
-from geodet.merge.nms import winners
+from geodet.boxes.nms import winners
 from geodet.survey.motion import Camera
 
 SAME_DAMAGE = 0.3  # Share of the smaller box: low, because damage enters the view a piece at a time.

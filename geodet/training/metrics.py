@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Boxes, Floats, Integers, area, intersection, iou
+from geodet.boxes.pairs import Index
 from geodet.inference.card import Accuracy
-from geodet.merge.index import Index
 from geodet.training.coco import LabelledImage, LabelledSet
 
 HIT, FALSE, IGNORED = 1, 0, -1

@@ -15,7 +15,7 @@ from geodet.imagery.scene import Scene, to_map
 from geodet.training.coco import LabelledImage, LabelledSet
 from geodet.tuning.names import key, own_classes, unite
 from geodet.tuning.sites import Site, in_pixels, whole
-from geodet.vectors import LONLAT, read_vector
+from geodet.vectors.read import LONLAT, read_vector
 
 log = logging.getLogger(__name__)
 MARGIN_M = 10

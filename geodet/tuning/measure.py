@@ -11,6 +11,8 @@ import shapely
 
 from geodet.boxes import Boxes, Floats
 from geodet.cores import cpu_cores
+from geodet.detect.frame import Frame
+from geodet.detect.tiles import merge_tiles
 from geodet.imagery.grid import Tiling, plan_grid, plan_tasks
 from geodet.imagery.photos import read_photo
 from geodet.imagery.read import read_task
@@ -18,8 +20,6 @@ from geodet.imagery.scene import Scene, to_map
 from geodet.inference.detector import Detector
 from geodet.inference.devices import choose_device
 from geodet.inference.models import Model
-from geodet.merge.tiles import merge_tiles
-from geodet.pipeline.frame import Frame
 from geodet.survey.looks import detect_photo
 from geodet.training.coco import LabelledImage, LabelledSet
 from geodet.tuning.evaluation import Evaluation, summarise

@@ -20,7 +20,7 @@ from geodet.tuning.names import own_classes
 from geodet.tuning.settings import TuningSettings
 from geodet.tuning.sites import Site, folder_sites, in_pixels
 from geodet.tuning.split import held_out_ground, held_out_photos
-from geodet.vectors import read_area
+from geodet.vectors.read import read_area
 
 log = logging.getLogger(__name__)
 TRAIN, VAL = "train", "val"

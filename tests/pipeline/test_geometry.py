@@ -6,7 +6,7 @@ from affine import Affine
 
 from geodet.imagery.scene import to_map
 from geodet.pipeline.pictures import imagery
-from tests.merge.planted import assert_once_and_whole, plant
+from tests.detect.planted import assert_once_and_whole, plant
 from tests.pipeline.painted import CRS, GRID, WEAK, in_pixels, paint, save, save_part
 
 SIDE = 832  # Four tiles of 256 px that share 64.

@@ -6,13 +6,13 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.assess.overlays import Overlays
 from geodet.inference.card import Card
 from geodet.lonlat import Plane
 from geodet.publish.folder import RunFolder
 from geodet.publish.record import Imagery, Run, Source
 from geodet.publish.run import write_detections, write_results
 from geodet.publish.tree import staging
+from geodet.vectors.overlays import Overlays
 
 CLASSES = ["undamaged", "damaged", "destroyed"]
 CAPTURED = datetime(2011, 5, 24, 17, 30, tzinfo=UTC)

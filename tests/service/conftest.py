@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from geodet.lonlat import Plane
-from tests.catalog.made import run, survey
+from tests.index.made import run, survey
 from tests.publish.made import houses, shapes
 from tests.service.servers import new_database, postgres, serving  # noqa: F401
 

@@ -8,7 +8,7 @@ import pytest
 import shapely
 
 from geodet.service.ogc import CRS84
-from tests.catalog.made import run
+from tests.index.made import run
 from tests.publish.made import JOPLIN, houses
 from tests.service.conftest import NAMES
 from tests.service.servers import wait_for

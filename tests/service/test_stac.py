@@ -6,7 +6,7 @@ import pytest
 import shapely
 from pystac_client import Client
 
-from tests.catalog.made import run
+from tests.index.made import run
 from tests.publish.made import JOPLIN, houses
 
 ALL = ["again", "first", "nowhere", "parcels", "photos", "taveuni"]

@@ -9,7 +9,7 @@ import urllib3
 from click.testing import CliRunner
 from stac_api_validator.__main__ import main
 
-from tests.catalog.made import run
+from tests.index.made import run
 from tests.publish.made import houses
 from tests.service.servers import serving
 

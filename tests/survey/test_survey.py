@@ -7,10 +7,10 @@ import pytest
 import shapely
 from PIL import Image
 
-from geodet.assess.levels import grade
 from geodet.errors import InputError
 from geodet.imagery.video import Video
 from geodet.lonlat import Plane
+from geodet.survey.levels import grade
 from geodet.survey.results import read_survey
 from geodet.survey.run import execute
 from geodet.survey.settings import SurveySettings

@@ -6,8 +6,8 @@ import psutil
 import pytest
 from owslib.ogcapi.processes import Processes
 
-from geodet.catalog.database import connect
-from geodet.catalog.jobs import JOBS, MAX_ATTEMPTS
+from geodet.index.database import connect
+from geodet.index.jobs import JOBS, MAX_ATTEMPTS
 from tests.service.servers import serving, wait_for
 from tests.webmap.scenes import ended, hosting, status, submit, upload
 

@@ -10,10 +10,10 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 
-from geodet.assess.overlays import read_overlays
 from geodet.demo import write_town
 from geodet.publish.record import Omission, Source
 from geodet.publish.style import colours
+from geodet.vectors.overlays import read_overlays
 from tests.publish.made import CLASSES, JOPLIN, detections, houses, published, record, shapes
 from tests.service.servers import PATIENCE_SECONDS, serving, wait_for
 from tests.webmap.browser import CHROMIUM, click_at, drawn, launched, new_page, on_map, settled

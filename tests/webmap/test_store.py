@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from geodet.catalog.database import connect
-from geodet.catalog.jobs import JOBS, LEASE_SECONDS, MAX_ATTEMPTS, JobStore, QueueFullError, Status
+from geodet.index.database import connect
+from geodet.index.jobs import JOBS, LEASE_SECONDS, MAX_ATTEMPTS, JobStore, QueueFullError, Status
 
 
 @pytest.fixture

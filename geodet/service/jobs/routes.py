@@ -11,8 +11,8 @@ from fastapi import APIRouter, FastAPI, Header, HTTPException, Query, Request, R
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from geodet.catalog.jobs import JOBS, Job, Status
 from geodet.errors import InputError, NotFoundError
+from geodet.index.jobs import JOBS, Job, Status
 from geodet.publish.stac import Json
 from geodet.service.jobs import runner, sources, uploads
 from geodet.service.jobs.processes import PROCESSES, Process

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from geodet.catalog.jobs import Job, JobStore
+from geodet.index.jobs import Job, JobStore
 from geodet.service.jobs.processes import PROCESSES
 from geodet.service.jobs.work import EXIT_SECONDS, Report, work
 from geodet.service.settings import ServiceSettings

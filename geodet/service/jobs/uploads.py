@@ -17,8 +17,8 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from geodet.catalog.database import state_folder
 from geodet.errors import InputError, OutputError
+from geodet.index.database import state_folder
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import Service
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from geodet.catalog.jobs import LEASE_SECONDS, Status
 from geodet.errors import GeodetError
+from geodet.index.jobs import LEASE_SECONDS, Status
 from geodet.pipeline.status import CancelledError, Progress
 from geodet.service.jobs import sources, uploads
 from geodet.service.jobs.processes import Process, Result

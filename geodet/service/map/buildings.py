@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import shapely
 
 from geodet.boxes import Floats
-from geodet.catalog.ingest import building_layers
 from geodet.errors import NotFoundError
+from geodet.index.ingest import building_layers
 from geodet.publish.folder import RunFolder
 from geodet.service.map import mvt
 

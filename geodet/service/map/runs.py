@@ -9,9 +9,9 @@ from typing import Any
 import shapely
 from cachetools import LRUCache, cached
 
-from geodet.catalog.refresh import DAMAGE
 from geodet.errors import InputError, NotFoundError
 from geodet.imagery.scene import SceneOptions, parse_bands
+from geodet.index.refresh import DAMAGE
 from geodet.publish.folder import ITEM, RunFolder
 from geodet.publish.style import colours
 from geodet.service.map.buildings import MAX_LATITUDE, Buildings

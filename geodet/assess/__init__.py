@@ -1,1 +1,0 @@
-"""Footprints, zones and damage grades."""

@@ -1,0 +1,51 @@
+"""Merges the tiles of one image, in that image's pixels."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from geodet.boxes import Boxes
+from geodet.detect.seams import OUTWARD, SIGHTING, Sightings, merge_seams
+
+# The ground that neighbouring tiles share, in metres. It holds most houses whole, and every metre costs time.
+OVERLAP_M = 32.0
+# A network ends the box of a cut building up to this many pixels short of the tile's edge.
+EDGE_PX = 3
+
+
+def sight(boxes: Boxes, window: Sequence[float], view: int) -> Sightings:
+    """Move `boxes` from a tile's pixels to the image's. `window` is the tile's left, top, right and bottom there."""
+    seen = np.empty(len(boxes), SIGHTING)
+    seen["xyxy"] = boxes.xyxy + np.tile(window[:2], 2)
+    seen["cut"] = (window - seen["xyxy"]) * OUTWARD <= EDGE_PX
+    seen["score"], seen["label"], seen["view"] = boxes.score, boxes.label, view
+    return seen
+
+
+def merge_tiles(tiles: Iterable[tuple[Boxes, Sequence[float]]]) -> Boxes:
+    """One box per object, from each tile's boxes and window."""
+    merger = TileMerger()
+    for view, (boxes, window) in enumerate(tiles):
+        merger.add(sight(boxes, window, view))
+    merged = merger.settle(np.inf)
+    return Boxes(merged["xyxy"].copy(), merged["score"].copy(), merged["label"].astype(np.int64))
+
+
+class TileMerger:
+    """Takes tiles from the top of an image down, and holds only the boxes that a later tile could still change."""
+
+    def __init__(self) -> None:
+        self._held = [np.empty(0, SIGHTING)]
+
+    def add(self, seen: Sightings) -> None:
+        self._held.append(seen)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._held))
+
+    def settle(self, row: float) -> Sightings:
+        """Hand over the finished boxes, given that no tile to come reaches above `row`."""
+        _, merged = merge_seams(np.concatenate(self._held), EDGE_PX)
+        done = merged["xyxy"][:, 3] + 2 * EDGE_PX < row
+        self._held = [merged.compress(~done)]
+        return merged.compress(done)

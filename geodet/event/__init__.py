@@ -1,0 +1,1 @@
+"""What stands in a collection, and its counts by zone."""

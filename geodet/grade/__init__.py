@@ -1,0 +1,1 @@
+"""Which buildings there are, and a class and an outline for each."""

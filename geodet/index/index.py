@@ -1,0 +1,150 @@
+"""The index of a results folder, which keeps itself up to date."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from geodet.errors import GeodetError, InputError
+from geodet.index.database import connect
+from geodet.index.refresh import refresh, subfolders
+from geodet.index.tables import FOLDERS, FORMAT, METADATA, VERSION
+from geodet.publish.folder import ITEM
+from geodet.publish.stac import COLLECTION
+
+log = logging.getLogger(__name__)
+Marks = set[tuple[str, int]]
+WRITER_LOCK = 0x67656F64  # any number, as long as every server uses the same
+WAIT_SECONDS = 5  # queries wait this long for a new run to be indexed, then answer without it
+BUILD_WAIT_SECONDS = 50  # and this long if there is no index at all; clients give up at a minute
+RESCAN_SECONDS = 2  # the least time between searches for files that changed inside a run folder
+RESCAN_SHARE = 0.01  # the most of its time that a server spends on them
+
+
+class NotReadyError(GeodetError):
+    def __init__(self) -> None:
+        super().__init__("The index", "is not built yet", "Try again shortly; the server's log names any fault")
+
+
+class Index:
+    def __init__(self, folder: Path, database: str | None = None) -> None:
+        _check_folder(folder)
+        self.folder, self.database = folder, database
+        self.engine = connect(folder, database, "index")
+        self.problems: dict[str, str] = {}
+        """What is wrong with each damaged run folder."""
+        self.ready = False
+        self._indexed: Marks = set()
+        self._file = self._file_identity()
+        self._lock, self._worker = threading.Lock(), threading.Thread()
+        self._started = self._rescan_at = 0.0
+
+    def refresh(self) -> None:
+        """Update the index now, building it anew if it is missing, damaged or of another version."""
+        try:
+            self._update()
+        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
+            code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+            if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            Path(self.engine.url.database or "").unlink()
+            self._update()
+
+    def catch_up(self, wait: float = WAIT_SECONDS) -> None:
+        """Refresh in the background if that is due, and wait a while for a run that has just come or gone."""
+        marks = self._marks()
+        if self._file != self._file_identity():
+            self.ready = False
+        # Twice, since a refresh that is under way may have looked before the change.
+        for _ in range(2):
+            behind = not self.ready or marks != self._indexed
+            with self._lock:
+                if (behind or time.monotonic() > self._rescan_at) and not self._worker.is_alive():
+                    self._worker = threading.Thread(target=self._refresh_or_log, daemon=True)
+                    self._worker.start()
+                    self._started = time.monotonic()
+                worker = self._worker
+            if behind:
+                worker.join(max(0, self._started + wait - time.monotonic()))
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One consistent view of the index, with the runs that are in the folder now."""
+        self.catch_up(WAIT_SECONDS if self.ready else BUILD_WAIT_SECONDS)
+        if not self.ready:
+            raise NotReadyError
+        with self._transaction("BEGIN", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ") as connection:
+            yield connection
+
+    def _refresh_or_log(self) -> None:
+        try:
+            self.refresh()
+        except Exception as error:
+            self.ready = False  # old answers would pass for current ones
+            log.error("The index cannot be updated: %s", getattr(error, "orig", None) or repr(error))
+
+    def _update(self) -> None:
+        if self._file is None or self._file != self._file_identity():
+            self._reconnect()
+        # One writer at a time, over all processes.
+        with self._transaction("BEGIN IMMEDIATE", f"SELECT pg_advisory_xact_lock({WRITER_LOCK})") as connection:
+            self._file, marks, started = self._file_identity(), self._marks(), time.monotonic()
+            everything = _prepare(connection) or not self.ready or started > self._rescan_at
+            names = {name for name, _ in (marks if everything else marks ^ self._indexed)}
+            names.update(connection.scalars(sa.select(FOLDERS.c.collection).distinct()) if everything else ())
+            changed = refresh(connection, self.folder, names)
+            damaged = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.problem > ""))
+            problems = {f"{row.collection}/{row.id}": row.problem for row in damaged}
+        for name, problem in sorted(problems.items() - self.problems.items()):
+            log.warning("Warning: run %s is damaged, and its buildings are left out: %s", name, problem)
+        if everything:
+            pause = 0 if changed else (time.monotonic() - started) / RESCAN_SHARE
+            self._rescan_at = time.monotonic() + max(RESCAN_SECONDS, pause)
+        self.problems, self._indexed, self.ready = problems, marks, True
+
+    def _reconnect(self) -> None:
+        """Let go of a SQLite file that was deleted or swapped."""
+        self.engine.dispose()
+        self.engine = connect(self.folder, self.database, "index")
+
+    @contextmanager
+    def _transaction(self, sqlite: str, postgres: str) -> Iterator[sa.Connection]:
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql(postgres if self.database else sqlite)
+            yield connection
+
+    def _marks(self) -> Marks:
+        """A run comes or goes by a rename, which changes the time of its collection's folder."""
+        with suppress(OSError):
+            return {(entry.name, entry.stat().st_mtime_ns) for entry in subfolders(self.folder)}
+        return set()
+
+    def _file_identity(self) -> int | None:
+        with suppress(OSError):
+            return 0 if self.database else Path(self.engine.url.database or "").stat().st_ino
+        return None
+
+
+def _check_folder(folder: Path) -> None:
+    """A run's or a collection's own folder would pass for a catalog with no runs."""
+    for name, what, levels in ((ITEM, "a run", 2), (COLLECTION, "a collection", 1)):
+        if (folder / name).is_file():
+            raise InputError(folder, f"is {what}, not a results folder", f"Give {folder.resolve().parents[levels - 1]}")
+    if folder.is_file():
+        raise InputError(folder, "is a file", "Give the folder that `geodet run --out` wrote")
+
+
+def _prepare(connection: sa.Connection) -> bool:
+    """Make empty tables, unless this version's are there. Says if it did."""
+    present = set(sa.inspect(connection).get_table_names())
+    if present >= set(METADATA.tables) and connection.scalar(sa.select(FORMAT.c.version)) == VERSION:
+        return False
+    METADATA.drop_all(connection)
+    METADATA.create_all(connection)
+    connection.execute(FORMAT.insert().values(version=VERSION))
+    return True

@@ -1,1 +1,0 @@
-"""Turns overlapping boxes from tiles and scenes into one box per building."""
