@@ -1,9 +1,10 @@
 """The model card: all that geodet knows about a model besides its weights."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
+from geodet.classes import Classes, Meaning
 from geodet.config import Settings
 from geodet.nets.spec import NetworkSpec
 
@@ -21,11 +22,13 @@ class Accuracy(Settings):
 
 
 class Card(Settings):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     name: str
     description: str = ""
     view: View
     classes: list[str] = Field(min_length=1)
+    meanings: dict[str, Meaning] = Field(default_factory=dict)
+    """Each class's severity, and whether it is damage. A card without them, as of version 1, goes by the names."""
     network: NetworkSpec
     resolution_m: float | None = Field(gt=0)
     """Ground metres per input pixel; none for ground-level models."""
@@ -48,3 +51,15 @@ class Card(Settings):
     accuracy: dict[str, Accuracy] = Field(default_factory=dict)
     """By labelled set: `val`, `test`, and `unseen` for an event absent from training."""
     known_failures: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _meanings_from_names(cls, values: Any) -> Any:
+        if isinstance(values, dict) and not values.get("meanings") and isinstance(values.get("classes"), list):
+            return values | {"meanings": Classes.of(map(str, values["classes"])).meanings}
+        return values
+
+    @property
+    def legend(self) -> Classes:
+        """The classes with their meanings, order and colours."""
+        return Classes({name: self.meanings[name] for name in self.classes})

@@ -28,7 +28,7 @@ class Model:
     @property
     def fingerprint(self) -> str:
         """Changes whenever the model could give other detections."""
-        prose = {"description", "recipe", "training_data", "licence", "accuracy", "known_failures"}
+        prose = {"description", "recipe", "training_data", "licence", "accuracy", "known_failures", "meanings"}
         return hashlib.sha256(self.card.model_dump_json(exclude=prose).encode()).hexdigest()[:16]
 
 
@@ -59,10 +59,10 @@ def find_model(name: str | Path, view: View | None = None) -> Model:
 def _read_card(path: Path) -> Card:
     """Users edit cards by hand, to rename a class or to move a threshold."""
     card = Card.parse(json.loads(path.read_bytes()), path)
-    for key, table in ("thresholds", card.thresholds), ("calibration", card.calibration):
+    for key, table in ("thresholds", card.thresholds), ("calibration", card.calibration), ("meanings", card.meanings):
         if sorted(table) != sorted(card.classes):
             cause = f"`{key}` is for {list(table)}, but `classes` are {card.classes}"
-            raise ModelError(path, cause, "Name every class once in both")
+            raise ModelError(path, cause, "Name every class once in each")
     if (card.view == "ground") != (card.resolution_m is None):
         raise ModelError(path, "`resolution_m` does not suit `view`", "Give metres for overhead, and null for ground")
     if (most := card.network.padded(card.input_size)) < card.input_size:
