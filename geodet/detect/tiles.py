@@ -24,10 +24,12 @@ def sight(boxes: Boxes, window: Sequence[float], view: int) -> Sightings:
 
 def merge_tiles(tiles: Iterable[tuple[Boxes, Sequence[float]]]) -> Boxes:
     """One box per object, from each tile's boxes and window."""
-    merger = TileMerger()
-    for view, (boxes, window) in enumerate(tiles):
-        merger.add(sight(boxes, window, view))
-    merged = merger.settle(np.inf)
+    return merge_sighted(sight(boxes, window, view) for view, (boxes, window) in enumerate(tiles))
+
+
+def merge_sighted(tiles: Iterable[Sightings]) -> Boxes:
+    """One box per object, best first, out of what `sight` gave for each tile."""
+    _, merged = merge_seams(np.concatenate([np.empty(0, SIGHTING), *tiles]), EDGE_PX)
     return Boxes(merged["xyxy"].copy(), merged["score"].copy(), merged["label"].astype(np.int64))
 
 
