@@ -1,7 +1,7 @@
 """Lays overlapping tiles over a scene at the model's resolution, and groups them into tasks that suit the file.
 
-Pixels reach the model's resolution in three steps: an overview is chosen; it is shrunk by a whole number, giving
-"cells"; and each tile's own cells are resampled. No step depends on which tiles are read together.
+Pixels reach the model's resolution in three steps: an overview is chosen; its stored pixels are reduced by a whole
+number; and each tile's own reduced pixels are resampled. No step depends on which tiles are read together.
 """
 
 import math
@@ -63,27 +63,37 @@ class Tile:
 class Axis:
     """The tiles along a raster's rows or down its columns."""
 
+    length: int
+    """In stored pixels."""
     shrink: int
-    """Overview pixels to a cell."""
-    cells: int
+    """Stored pixels to a reduced one."""
     count: int
     span: int
-    """A tile's length in cells."""
+    """A tile's length in reduced pixels."""
     side: int
     """A tile's length in the model's pixels."""
     flipped: bool
+
+    @property
+    def reduced(self) -> int:
+        return self.length // self.shrink
 
     @property
     def zoom(self) -> float:
         return self.side / self.span
 
     def offset(self, index: int) -> int:
-        """The cells before a tile, counted from the west or north, so that a mirrored file gets the same tiles."""
-        return index * (self.cells - self.span) // max(self.count - 1, 1)
+        """The reduced pixels to the west or north of a tile, so that a mirrored file gets the same tiles."""
+        return index * (self.reduced - self.span) // max(self.count - 1, 1)
 
     def start(self, index: int) -> int:
-        """A tile's first cell in the file's own order."""
-        return self.cells - self.span - self.offset(index) if self.flipped else self.offset(index)
+        """A tile's first reduced pixel in the file's own order."""
+        return self.reduced - self.span - self.offset(index) if self.flipped else self.offset(index)
+
+    def stored(self, first_start: int, last_start: int) -> tuple[int, int]:
+        """The stored pixels under a range of tiles. What is left over comes first in a mirrored file."""
+        left_over = self.length % self.shrink if self.flipped else 0
+        return left_over + first_start * self.shrink, left_over + (last_start + self.span) * self.shrink
 
     def core(self, index: int) -> tuple[float, float]:
         before = self.offset(index - 1) + self.span - self.offset(index) if index else 0
@@ -102,23 +112,27 @@ class Grid:
         return self.x.count * self.y.count
 
     def corner(self, number: int) -> tuple[int, int]:
-        """The first cell of a tile, as column and row."""
+        """The first reduced pixel of a tile, as column and row."""
         row, column = divmod(number, self.x.count)
         return self.x.start(column), self.y.start(row)
 
     @cached_property
     def transform(self) -> Affine:
         """From the whole scene as the model sees it, north-up and resampled, to the scene's CRS."""
-        width, height = self.x.cells * self.x.zoom, self.y.cells * self.y.zoom
+        width = self.x.reduced * self.x.zoom
+        height = self.y.reduced * self.y.zoom
         return north_up_transform(self.scene, (0, 0, self.scene.width, self.scene.height), width, height)
 
     def tile(self, number: int) -> Tile:
         row, column = divmod(number, self.x.count)
-        axes = [(self.x, column), (self.y, row)]
-        (across, i), (down, j) = reversed(axes) if self.scene.transposed else axes
-        (left, right), (top, bottom) = across.core(i), down.core(j)
-        seams = (i > 0, j > 0, i < across.count - 1, j < down.count - 1)
-        offset = across.offset(i) * across.zoom, down.offset(j) * down.zoom
+        across = self.y if self.scene.transposed else self.x
+        down = self.x if self.scene.transposed else self.y
+        from_west = row if self.scene.transposed else column
+        from_north = column if self.scene.transposed else row
+        left, right = across.core(from_west)
+        top, bottom = down.core(from_north)
+        seams = (from_west > 0, from_north > 0, from_west < across.count - 1, from_north < down.count - 1)
+        offset = across.offset(from_west) * across.zoom, down.offset(from_north) * down.zoom
         transform = self.transform @ Affine.translation(*offset)
         return Tile(number, across.side, down.side, offset, transform, seams, (left, top, right, bottom))
 
@@ -145,8 +159,10 @@ class Task:
 def north_up_transform(scene: Scene, window: Bounds, width: float, height: float) -> Affine:
     """To the scene's CRS from a window of its pixels that was resized to `width` x `height` and turned north-up."""
     left, top, right, bottom = window
-    left, right = (right, left) if scene.flips[0] else (left, right)
-    top, bottom = (bottom, top) if scene.flips[1] else (top, bottom)
+    if scene.flips[0]:
+        left, right = right, left
+    if scene.flips[1]:
+        top, bottom = bottom, top
     transform = scene.transform @ Affine((right - left) / width, 0, left, 0, (bottom - top) / height, top)
     return transform @ Affine.permutation() if scene.transposed else transform
 
@@ -181,7 +197,8 @@ def plan_tasks(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None = None
     if scene.storage.block[1] >= scene.width:
         across = min(grid.x.count, MOST_TASK_TILES)
         down = MOST_TASK_TILES // across if scene.storage.sequential else 1
-    columns, rows = math.ceil(grid.x.count / across), math.ceil(grid.y.count / down)
+    columns = math.ceil(grid.x.count / across)
+    rows = math.ceil(grid.y.count / down)
     groups = defaultdict(list)
     for number in range(len(grid)) if aoi is None else _within(grid, aoi):
         row, column = divmod(number, grid.x.count)
@@ -210,14 +227,15 @@ def _within(grid: Grid, aoi: shapely.Geometry) -> list[int]:
 
 
 def _plan_axis(length: int, scale: float, tiling: Tiling, flipped: bool) -> Axis:
-    """Equal tiles that keep the overlap with the fewest pixels. `scale` is overview pixels to one of the model's."""
+    """Equal tiles that keep the overlap with the fewest pixels. `scale` is stored pixels to one of the model's."""
     shrink = max(1, min(int(scale * SCALE_TOLERANCE), length))
-    cells, scale = length // shrink, scale / shrink
+    reduced = length // shrink
+    scale /= shrink
     if 1 / SCALE_TOLERANCE <= scale <= SCALE_TOLERANCE:
         scale = 1
-    pixels = max(1, round(cells / scale))
+    pixels = max(1, round(reduced / scale))
     if pixels <= tiling.size:
-        return Axis(shrink, cells, 1, cells, pixels, flipped)
+        return Axis(length, shrink, 1, reduced, pixels, flipped)
     overlap = min(tiling.overlap_m / tiling.resolution_m, tiling.size / 2)
     fewest = math.ceil((pixels - overlap) / (tiling.size - overlap))
     sides = {
@@ -225,4 +243,4 @@ def _plan_axis(length: int, scale: float, tiling: Tiling, flipped: bool) -> Axis
         for count in (fewest, fewest + 1)
     }
     count, side = min(sides.items(), key=math.prod)
-    return Axis(shrink, cells, count, min(cells, math.ceil(side * scale)), side, flipped)
+    return Axis(length, shrink, count, min(reduced, math.ceil(side * scale)), side, flipped)

@@ -1,5 +1,14 @@
-"""Reads a task's tiles, and small views of a scene, as north-up RGB."""
+"""Reads tiles, windows and pictures of a scene as north-up RGB.
 
+Pixels are counted in four spaces:
+
+- scene pixels: the file's own, at full resolution;
+- stored pixels: those of the overview that is read, or the scene's if none is;
+- reduced pixels: each the mean of a whole number of stored ones, still in the file's order;
+- shown pixels: reduced pixels turned north-up, and resized for a tile or a picture.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -12,15 +21,26 @@ from rasterio.windows import Window
 
 from geodet.boxes import Floats, Pixels
 from geodet.imagery import validity
-from geodet.imagery.cells import read_strips, resize, stack
 from geodet.imagery.colour import Mask, read_rgb
 from geodet.imagery.gdal import open_raster
 from geodet.imagery.grid import Task, Tile, choose_overview, north_up_transform
 from geodet.imagery.scene import Bounds, Scene, to_map
+from geodet.imagery.strips import read_strips, resize, stack
 
 CORNER = 4
 LEAST_SHOWN = 0.25
 """The share of a box that must be valid. A house half under a collar is still a house."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Part of a scene, north-up."""
+
+    pixels: Pixels
+    valid: Mask | None
+    """Where there is imagery; none if that is everywhere."""
+    transform: Affine
+    """From these pixels to the scene's CRS."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +56,7 @@ class TileImage:
 
     @cached_property
     def ground(self) -> shapely.Geometry:
-        """The part of the tile's core that is valid and free of cloud, in the scene's CRS.
+        """The part of the tile's core that can be judged, in the scene's CRS.
 
         Cloud narrows only this. It neither makes a tile empty nor hides a box, so a mistake here loses no building.
         """
@@ -56,60 +76,116 @@ def read_task(task: Task) -> Iterator[TileImage]:
     """Decode the task's part of the scene once, giving each tile as soon as its last row is there."""
     if not task.numbers:
         return
-    grid, scene, x, y = task.grid, task.scene, task.grid.x, task.grid.y
-    corners = np.array([grid.corner(number) for number in task.numbers])
-    first = corners.min(axis=0)
-    corners -= first
-    window = Window(*first.tolist(), *(corners.max(axis=0) + np.array([x.span, y.span])).tolist())
-    unread = read_strips(scene, grid.overview, window, (x.shrink, y.shrink))
-    strips: dict[int, Pixels] = {}  # By their first row.
-    end = 0
+    scene = task.scene
     has_white_collar = cache(lambda: _has_white_collar(scene))
-    for top, left, number in sorted(zip(corners[:, 1], corners[:, 0], task.numbers, strict=True)):
-        strips = {row: strip for row, strip in strips.items() if row + len(strip) > top}
-        while end < top + y.span and (strip := next(unread, None)) is not None:
-            strips[end], end = strip, end + len(strip)
-        parts = [strip[max(top - row, 0) : top + y.span - row, left : left + x.span] for row, strip in strips.items()]
-        pixels, declared = _present(scene, stack([part for part in parts if len(part)]), x.side, y.side)
-        valid = validity.find_valid(pixels, has_white_collar)
-        if declared is not None:
-            valid = declared if valid is None else valid & declared
-        yield TileImage(grid.tile(number), pixels, valid)
+    for number, reduced in _cut_tiles(task):
+        tile = task.grid.tile(number)
+        pixels, declared = _show(scene, reduced, (tile.width, tile.height))
+        yield TileImage(tile, pixels, validity.find_valid(pixels, declared, has_white_collar))
+
+
+def read_window(scene: Scene, window: Bounds, reduction: int = 1) -> Picture:
+    """A window, given in scene pixels, in which each pixel is the mean of `reduction` x `reduction` of them.
+
+    The window grows to whole reduced pixels, and stops at the scene's edge. Masks and collars are not valid.
+    Each call opens the file, so read neighbouring chips as one window.
+    """
+    dividing = [factor for factor in scene.storage.overviews if reduction % factor == 0]
+    overview, factor = choose_overview(scene, max(dividing, default=0))
+    reduced, covered = _read_reduced(scene, window, overview, factor, reduction // factor)
+    pixels, declared = _show(scene, reduced)
+    valid = validity.find_valid(pixels, declared, lambda: _has_white_collar(scene))
+    return Picture(pixels, valid, north_up_transform(scene, covered, reduced.shape[1], reduced.shape[0]))
+
+
+def read_picture(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -> Picture:
+    """A picture of `bounds` (in the scene's CRS) with square ground pixels, whose longer side is `size`.
+
+    It stops at the scene's edge, and is black and not valid where the file declares itself empty.
+    """
+    scene_size = np.array([scene.width, scene.height])
+    wanted = to_map(shapely.box(*bounds), ~scene.transform).bounds if bounds else (0, 0, *scene_size)
+    scene_start = np.clip(wanted[:2], 0, scene_size - 1)
+    scene_stop = np.clip(wanted[2:], scene_start + 1, scene_size)
+
+    metres = (scene_stop - scene_start) * scene.metres
+    width, height = np.maximum(1, (metres * size / metres.max()).round()).astype(int).tolist()
+    scene_per_shown = float(((scene_stop - scene_start) / (width, height)).min())
+    overview, factor = choose_overview(scene, scene_per_shown)
+    shrink = max(1, int(scene_per_shown / factor))
+
+    reduced, covered = _read_reduced(scene, (*scene_start, *scene_stop), overview, factor, shrink)
+    pixels, declared = _show(scene, reduced, (height, width) if scene.transposed else (width, height))
+    return Picture(pixels, declared, north_up_transform(scene, covered, width, height))
 
 
 def read_view(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -> tuple[Pixels, Affine]:
-    """A picture of `bounds` (in the scene's CRS) with square ground pixels, and its transform to that CRS.
-
-    Its longer side is `size`. It stops at the scene's edge, and is black where the scene is empty.
-    """
-    extent = np.array([scene.width, scene.height])
-    edges = to_map(shapely.box(*bounds), ~scene.transform).bounds if bounds else (0, 0, *extent)
-    low = np.clip(edges[:2], 0, extent - 1)
-    high = np.clip(edges[2:], low + 1, extent)
-    metres = (high - low) * scene.metres
-    width, height = np.maximum(1, (metres * size / metres.max()).round()).astype(int).tolist()
-    scale = float(((high - low) / (width, height)).min())
-    overview, factor = choose_overview(scene, scale)
-    level = -(-extent // factor)
-    shrink = int(np.clip(scale / factor, 1, level.min()))
-    cell = extent / level * shrink
-    first = np.minimum(low // cell, level // shrink - 1).astype(int)
-    count = np.minimum(np.ceil(high / cell - 1e-6), level // shrink).astype(int) - first
-    cells = stack(list(read_strips(scene, overview, Window(*first.tolist(), *count.tolist()), (shrink, shrink))))
-    transform = north_up_transform(scene, (*first * cell, *(first + count) * cell), width, height)
-    return _present(scene, cells, width, height)[0], transform
+    picture = read_picture(scene, bounds, size)
+    return picture.pixels, picture.transform
 
 
-def _present(scene: Scene, cells: Pixels, width: int, height: int) -> tuple[Pixels, Mask | None]:
-    """Cells turned north-up and resized, and which of them are declared valid, unless all are."""
-    for axis in np.flatnonzero(scene.flips):
-        cells = np.asarray(cv2.flip(cells, 1 - int(axis)))
+def _cut_tiles(task: Task) -> Iterator[tuple[int, Pixels]]:
+    """Each tile's number and reduced pixels, from the top of the file down."""
+    grid = task.grid
+    corners = np.array([grid.corner(number) for number in task.numbers])
+    first_column, first_row = corners.min(axis=0).tolist()
+    last_column, last_row = corners.max(axis=0).tolist()
+    stored = Window.from_slices(grid.y.stored(first_row, last_row), grid.x.stored(first_column, last_column))
+    unread = read_strips(task.scene, grid.overview, stored, (grid.x.shrink, grid.y.shrink))
+
+    strips: dict[int, Pixels] = {}  # By their first row.
+    rows_read = 0
+    for top, left, number in sorted(
+        zip(corners[:, 1] - first_row, corners[:, 0] - first_column, task.numbers, strict=True)
+    ):
+        bottom = top + grid.y.span
+        right = left + grid.x.span
+        strips = {row: strip for row, strip in strips.items() if row + len(strip) > top}
+        while rows_read < bottom and (strip := next(unread, None)) is not None:
+            strips[rows_read] = strip
+            rows_read += len(strip)
+        parts = [strip[max(top - row, 0) : bottom - row, left:right] for row, strip in strips.items() if row < bottom]
+        yield number, stack(parts)
+
+
+def _read_reduced(
+    scene: Scene, window: Bounds, overview: int | None, factor: int, shrink: int
+) -> tuple[Pixels, Bounds]:
+    """The reduced pixels that hold a window of scene pixels, and the scene pixels that they cover."""
+    scene_size = np.array([scene.width, scene.height])
+    stored_size = np.array([math.ceil(side / factor) for side in scene_size])
+    scene_per_stored = scene_size / stored_size
+    shrinks = np.minimum(shrink, stored_size)
+    reduced_size = stored_size // shrinks
+    # Reduced pixels are counted from the north-west, so what is left over comes first in a mirrored file.
+    left_over = np.where(scene.flips, stored_size % shrinks, 0)
+
+    start = (window[:2] / scene_per_stored - left_over) / shrinks
+    stop = (window[2:] / scene_per_stored - left_over) / shrinks
+    reduced_start = np.clip(np.floor(start + 1e-6), 0, reduced_size - 1).astype(int)
+    reduced_stop = np.clip(np.ceil(stop - 1e-6), reduced_start + 1, reduced_size).astype(int)
+    stored_start = left_over + reduced_start * shrinks
+    stored_stop = left_over + reduced_stop * shrinks
+
+    stored = Window(*stored_start.tolist(), *(stored_stop - stored_start).tolist())
+    reduced = stack(list(read_strips(scene, overview, stored, tuple(shrinks.tolist()))))
+    return reduced, (*stored_start * scene_per_stored, *stored_stop * scene_per_stored)
+
+
+def _show(scene: Scene, reduced: Pixels, size: tuple[int, int] | None = None) -> tuple[Pixels, Mask | None]:
+    """Reduced pixels turned north-up and then resized, and which of them are declared valid, unless all are."""
+    turned = reduced
+    if scene.flips[0]:
+        turned = np.asarray(cv2.flip(turned, 1))
+    if scene.flips[1]:
+        turned = np.asarray(cv2.flip(turned, 0))
     if scene.transposed:
-        cells, width, height = np.asarray(cv2.transpose(cells)), height, width
-    if cells.shape[2] == 3:
-        return resize(cells, width, height), None
-    pixels, alpha = np.asarray(cv2.cvtColor(cells, cv2.COLOR_RGBA2RGB), np.uint8), cells[..., 3]
-    valid = resize(alpha, width, height) > 127
+        turned = np.asarray(cv2.transpose(turned))
+    width, height = size or (turned.shape[1], turned.shape[0])
+    if turned.shape[2] == 3:
+        return resize(turned, width, height), None
+    pixels = np.asarray(cv2.cvtColor(turned, cv2.COLOR_RGBA2RGB), np.uint8)
+    valid = resize(turned[..., 3], width, height) > 127
     return resize(pixels, width, height), None if valid.all() else valid
 
 
@@ -117,7 +193,8 @@ def _has_white_collar(scene: Scene) -> bool:
     """A collar that is white shows in a corner of the scene."""
     if scene.colour.nodata == 255:
         return True
+    lefts = 0, max(scene.width - CORNER, 0)
+    tops = 0, max(scene.height - CORNER, 0)
     with open_raster(scene.href, scene.storage.untrusted) as dataset:
-        lefts, tops = (0, max(scene.width - CORNER, 0)), (0, max(scene.height - CORNER, 0))
         corners = (read_rgb(dataset, scene.colour, Window(x, y, CORNER, CORNER))[0] for y in tops for x in lefts)
         return any(corner.min() >= 255 - validity.NOISE for corner in corners)

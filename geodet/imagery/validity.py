@@ -36,15 +36,16 @@ CLOUD_WHITE = 200
 """Water and fields are smooth too, but cloud is either this uneven (standard deviation) or this bright."""
 
 
-def find_valid(pixels: Pixels, has_white_collar: Callable[[], bool]) -> Mask | None:
-    """What is not collar; none if that is the whole tile. White counts as collar only in a scene that has one."""
+def find_valid(pixels: Pixels, declared: Mask | None, has_white_collar: Callable[[], bool]) -> Mask | None:
+    """What is declared valid and is not collar; none if that is the whole tile."""
     samples = _sample(pixels, cv2.INTER_NEAREST)
     hidden = _collar(samples, 0)
     if (white := _collar(samples, 255)).any() and has_white_collar():
         hidden |= white
     if not hidden.any():
-        return None
-    return cv2.resize(hidden.view(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST) == 0
+        return declared
+    valid: Mask = cv2.resize(hidden.view(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST) == 0
+    return valid if declared is None else valid & declared
 
 
 def find_ground(pixels: Pixels, valid: Mask | None, bounds: Bounds) -> shapely.Geometry:

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geodet.errors import InputError
-from geodet.imagery import cells
+from geodet.imagery import strips
 from geodet.imagery.grid import Tiling, plan_grid, plan_tasks
-from geodet.imagery.read import read_task, read_view
+from geodet.imagery.read import read_picture, read_task, read_window
 from tests.imagery.made import JPEG, TILING, assessed_share, images_of, land, north_up, pixels_of, save, scene_of
 
 
@@ -54,16 +54,19 @@ def test_a_mark_is_read_where_it_lies(tmp_path, metres, layout):
     pixels[1200:1300, 1000:1100] = 180
     transform = north_up(metres) @ Affine.rotation(100)
     scene = scene_of(save(tmp_path / "mark.tif", pixels, transform, **layout))
-    views = [(image.pixels, image.tile.transform) for image in images_of(scene, Tiling(0.5, 1024, 200))]
-    for picture, to_crs in max(views, key=lambda view: (view[0] > 120).sum()), read_view(scene, size=700):
-        rows, columns = np.nonzero(picture[..., 0] > 120)
-        assert to_crs @ (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx(transform @ (1050, 1250), abs=0.6)
+    tiles = [(image.pixels, image.tile.transform) for image in images_of(scene, Tiling(0.5, 1024, 200))]
+    pictures = read_picture(scene, size=700), read_window(scene, (901, 1100, 1300, 1400), 2)
+    marked = max(tiles, key=lambda tile: (tile[0] > 120).sum())
+    for picture, to_crs in marked, *((picture.pixels, picture.transform) for picture in pictures):
+        rows, columns = np.nonzero(picture[..., 0] > 70)
+        centre = np.average([columns, rows], axis=1, weights=picture[rows, columns, 0] - 60) + 0.5
+        assert to_crs @ tuple(centre) == pytest.approx(transform @ (1050, 1250), abs=0.6)
 
 
 @pytest.mark.parametrize("metres", [0.5, 0.3, 0.16])
 @pytest.mark.parametrize("layout", [{}, JPEG], ids=["strips", "jpeg"])
 def test_pixels_do_not_depend_on_the_grouping(tmp_path, monkeypatch, metres, layout):
-    monkeypatch.setattr(cells, "STRIP_PIXELS", 50_000)
+    monkeypatch.setattr(strips, "STRIP_PIXELS", 50_000)
     mask = np.tri(1100, 1000, 600, bool)
     scene = scene_of(save(tmp_path / "a.tif", land(1100, 1000), north_up(metres), mask=mask, **layout))
     together = images_of(scene, side=8)
@@ -156,6 +159,15 @@ def test_an_area_of_interest_is_found_beyond_the_antimeridian(tmp_path):
 
 
 def test_a_chip_stops_at_the_edge_of_the_scene(scene):
-    pixels, transform = read_view(scene, (499_950, 2_999_950, 500_050, 3_000_050), size=100)
-    assert np.array_equal(pixels, land()[:100, :100])
-    assert transform.almost_equals(north_up())
+    picture = read_picture(scene, (499_950, 2_999_950, 500_050, 3_000_050), size=100)
+    assert np.array_equal(picture.pixels, land()[:100, :100])
+    assert picture.transform.almost_equals(north_up())
+
+
+def test_a_window_is_reduced_alike_in_a_mirrored_file(tmp_path, scene):
+    mirrored = scene_of(save(tmp_path / "a.tif", land()[::-1], north_up() @ Affine(1, 0, 0, 0, -1, 500)))
+    expected = cv2.resize(land()[:99, 30:120], (30, 33), interpolation=cv2.INTER_AREA)
+    for picture in read_window(scene, (31, -20, 119, 98), 3), read_window(mirrored, (31, 402, 119, 520), 3):
+        assert np.array_equal(picture.pixels, expected)
+        assert picture.transform.almost_equals(north_up(1.5, east=500_015))
+        assert picture.valid is None

@@ -1,6 +1,6 @@
-"""Decodes a window of a scene from top to bottom, each block once, shrinking it by a whole number as it goes.
+"""Decodes a window of a scene from top to bottom, each block once, reducing it by a whole number as it goes.
 
-A strip is RGB, or RGBA if the file declares any of it empty. Alpha is then how valid each cell is.
+A strip is RGB, or RGBA if the file declares any of it empty. Alpha is then how valid each reduced pixel is.
 """
 
 import math
@@ -25,16 +25,18 @@ STRIP_PIXELS = 1 << 20
 REOPENINGS = 2
 
 
-def read_strips(scene: Scene, overview: int | None, cells: Window, shrink: tuple[int, int]) -> Iterator[Pixels]:
-    """Strips of cells, each cell the mean of `shrink` pixels across and down."""
+def read_strips(scene: Scene, overview: int | None, window: Window, shrink: tuple[int, int]) -> Iterator[Pixels]:
+    """A window, given in stored pixels, as strips in which each pixel is the mean of `shrink` across and down."""
+    across, down = shrink
     spare: list[Pixels] = []
-    for decoded in _decode_strips(scene, overview, Window(*np.multiply(cells.flatten(), shrink * 2).tolist())):
+    for decoded in _decode_strips(scene, overview, window):
         strip = stack([*spare, decoded])
-        rows, columns = len(strip) // shrink[1], strip.shape[1] // shrink[0]
-        whole, rest = np.split(strip, [rows * shrink[1]])
+        rows = len(strip) // down
+        columns = strip.shape[1] // across
+        whole, rest = np.split(strip, [rows * down])
         spare = [rest] if len(rest) else []
         if rows:
-            yield resize(whole[:, : columns * shrink[0]], columns, rows)
+            yield resize(whole[:, : columns * across], columns, rows)
 
 
 def stack(strips: Sequence[Pixels]) -> Pixels:
