@@ -35,7 +35,8 @@ def merge_seams(seen: Sightings, reach: float, recency: Floats | None = None) ->
     order = _best_first(seen, recency)
     seen = seen.take(order)
     alive = np.ones(len(seen), bool)
-    active, contest = np.arange(len(seen)), seen
+    active = np.arange(len(seen))
+    contest = seen
     while True:
         winner = _winners(contest, reach)
         alive[active[winner != np.arange(len(active))]] = False
@@ -70,22 +71,24 @@ def _best_first(seen: Sightings, recency: Floats | None) -> Integers:
 
 
 def _winners(seen: Sightings, reach: float) -> Integers:
-    xyxy, is_cut = seen["xyxy"].copy(), _is_cut(seen)
+    xyxy = seen["xyxy"].copy()
+    is_cut = _is_cut(seen)
 
     def same(a: Integers, b: Integers) -> NDArray[np.bool_]:
         match = iou(xyxy.take(a, 0), xyxy.take(b, 0)) > SAME
         doubt = np.flatnonzero(~match & (is_cut[a] | is_cut[b]))
-        match[doubt] = _is_piece(seen.take(a[doubt]), seen.take(b[doubt]), reach)
+        match[doubt] = is_piece(seen.take(a[doubt]), seen.take(b[doubt]), reach)
         return match
 
     return winners(xyxy + seen["cut"] * (OUTWARD * reach), same)
 
 
-def _is_piece(a: Sightings, b: Sightings, reach: float) -> NDArray[np.bool_]:
+def is_piece(a: Sightings, b: Sightings, reach: float) -> NDArray[np.bool_]:
     """Whether most of a cut box lies within the other box, counting only the ground that both views saw."""
     facing_a = a["cut"] & b["cut"][:, OPPOSITE]
     facing_b = facing_a[:, OPPOSITE]
-    box_a, box_b = a["xyxy"] + facing_a * OUTWARD * reach, b["xyxy"] + facing_b * OUTWARD * reach
+    box_a = a["xyxy"] + facing_a * OUTWARD * reach
+    box_b = b["xyxy"] + facing_b * OUTWARD * reach
     common = np.minimum(box_a * OUTWARD, box_b * OUTWARD) * OUTWARD
     # A whole box is never a piece, so a shed survives beside the cut warehouse whose box contains it.
     size_a = np.where(_is_cut(a), area(np.where(facing_b, common, box_a)), np.inf)
@@ -100,11 +103,15 @@ def _join(seen: Sightings, winner: Integers) -> tuple[Integers, Sightings]:
     lost = lost[seen["score"][lost] >= NOISE * seen["score"][winner[lost]]]
     grown = np.unique(winner[lost])
     members = np.concatenate([grown, lost])
-    pieces, group = seen.take(members), np.searchsorted(grown, winner[members])
-    extent, furthest = pieces["xyxy"] * OUTWARD, np.full((len(grown), 4), -np.inf)
+    pieces = seen.take(members)
+    group = np.searchsorted(grown, winner[members])
+    extent = pieces["xyxy"] * OUTWARD
+    furthest = np.full((len(grown), 4), -np.inf)
     np.maximum.at(furthest, group, extent)
     cut = np.zeros((len(grown), 4), bool)
     np.logical_or.at(cut, group, pieces["cut"] & (extent == furthest[group]))
     joined = seen.take(grown)
-    joined["xyxy"], joined["cut"], joined["view"] = furthest * OUTWARD, cut, JOINED
+    joined["xyxy"] = furthest * OUTWARD
+    joined["cut"] = cut
+    joined["view"] = JOINED
     return grown, joined

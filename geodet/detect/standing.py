@@ -1,0 +1,248 @@
+"""The one rule for which sighting stands, among the scenes of a run and the runs of a collection alike.
+
+Its steps are the functions below, and docs/gis.md gives them in words. A sighting's fate depends only on the sightings
+that it is linked to, and on the scenes over them: not on their order, nor on which run they came in.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+
+from geodet.boxes import Integers
+from geodet.detect.outlines import join
+from geodet.detect.places import centres, holds, probes
+from geodet.detect.rivals import SLIVER_SHARE, Contest, Pairs
+from geodet.detect.sightings import UNMATCHED, Briefs, Read, briefs, chosen, rows_by_view
+from geodet.detect.verdict import FALLEN, Verdict, Why
+from geodet.detect.views import Redone, View, redone
+
+Mask = NDArray[np.bool_]
+_NONE = -1
+_WHYS = list(Why)
+
+
+def settle(views: Sequence[View], read: Read) -> Verdict:
+    """Decide among the sightings that `read` gives, whose column `view` holds positions in `views`."""
+    if len(views) < 2:
+        return Verdict()
+    brief = briefs(views, read)
+    fates = _Fates(len(brief))
+    replaced = redone(views)
+
+    _replace_earlier_runs(fates, brief, replaced)
+    contest = Contest.among(np.flatnonzero(fates.standing), brief, views, read)
+    later = _LaterGround(brief, views, replaced)
+    _yield_to_later_pictures(fates, contest, later, views)
+    _drop_intact_buildings_that_have_gone(fates, brief, later)
+    _drop_slivers(fates, contest, views)
+    _drop_unmatched_that_a_building_explains(fates, contest)
+    groups = _keep_one_of_each_building(fates, contest)
+
+    links = contest.rows[np.column_stack([contest.pairs["a"], contest.pairs["b"]])]
+    return Verdict(fates.table(brief, contest, views), _whole_outlines(groups, contest, read), links)
+
+
+class _Fates:
+    """For each row, why it fell, and to which row or, failing that, to which view."""
+
+    def __init__(self, count: int) -> None:
+        self._why = np.full(count, _NONE, np.int8)
+        self._winner = np.full(count, _NONE, np.int64)
+        self._view = np.full(count, _NONE, np.int32)
+
+    @property
+    def standing(self) -> Mask:
+        return self._why == _NONE
+
+    def lose(self, losers: Integers, winners: Integers, why: Why) -> None:
+        """A row that is named twice loses to the first of its winners."""
+        losers, first = np.unique(losers, return_index=True)
+        self._why[losers] = _WHYS.index(why)
+        self._winner[losers] = winners[first]
+
+    def drop(self, rows: Integers, why: Why, view: Integers | int = _NONE) -> None:
+        self._why[rows] = _WHYS.index(why)
+        self._view[rows] = view
+
+    def table(self, brief: Briefs, contest: Contest, views: Sequence[View]) -> pd.DataFrame:
+        fallen = np.flatnonzero(~self.standing)
+        # A winner may have lost in its turn.
+        last = fallen.copy()
+        while (onward := self._winner[last] != _NONE).any():
+            last[onward] = self._winner[last[onward]]
+        has_heir = self.standing[last]
+        view = np.where(has_heir, brief["view"][last], self._view[last])
+        why = np.array(_WHYS, object)[self._why[fallen]]
+        said_worse = ~has_heir | (brief["rank"][fallen] > brief["rank"][last])
+        columns = {
+            "why": [reason.value for reason in why],
+            "superseded_by": np.array([*(each.name or None for each in views), None], object)[view],
+            "superseded_by_id": pd.Series(contest.ids, contest.rows).reindex(last).where(has_heir).to_numpy(),
+            "damage_removed": brief["damage"][fallen] & said_worse & (why != Why.RERUN),
+        }
+        return pd.DataFrame(columns, index=fallen).astype(FALLEN)
+
+
+class _LaterGround:
+    """Which sightings lie wholly on ground that later pictures show."""
+
+    def __init__(self, brief: Briefs, views: Sequence[View], replaced: Mapping[int, Redone]) -> None:
+        self.view = np.full(len(brief), _NONE, np.int32)
+        """A later view that shows the place, if all of it is shown."""
+        self.surely = np.zeros(len(brief), bool)
+        grounds = [_ground_left(view, replaced.get(position)) for position, view in enumerate(views)]
+        tree = shapely.STRtree(grounds)
+        for position, rows in rows_by_view(brief["view"]).items():
+            own = views[position]
+            points = probes(brief["place"][rows])
+            later = [other for other in _views_over(points, tree) if views[other].is_later_than(own)]
+            later.sort(key=lambda other: (views[other].captured, views[other].scene_id))
+            shown_by = np.full(points.shape[:2], _NONE)
+            surely_shown = np.zeros(points.shape[:2], bool)
+            for other in later:
+                shown = holds(grounds[other], points)
+                shown_by[shown] = other
+                if views[other].is_surely_later_than(own):
+                    surely_shown |= shown
+            self.view[rows] = np.where((shown_by != _NONE).all(axis=1), shown_by[:, 0], _NONE)
+            self.surely[rows] = surely_shown.all(axis=1)
+
+
+def _ground_left(view: View, replaced: Redone | None) -> shapely.Geometry:
+    if replaced is None:
+        return view.ground
+    return shapely.Polygon() if replaced.wholly else view.ground - replaced.ground
+
+
+def _views_over(points: NDArray[np.floating], tree: shapely.STRtree) -> list[int]:
+    points = points[~np.isnan(points[:, 0, 0])].reshape(-1, 2)
+    if not len(points):
+        return []
+    west, south = points.min(axis=0)
+    east, north = points.max(axis=0)
+    turns = np.array([0, 360])
+    return np.unique(tree.query(shapely.box(west - turns, south, east - turns, north))[1]).tolist()
+
+
+def _replace_earlier_runs(fates: _Fates, brief: Briefs, replaced: Mapping[int, Redone]) -> None:
+    for position, rows in rows_by_view(brief["view"]).items():
+        if again := replaced.get(position):
+            gone = rows if again.wholly else rows[holds(again.ground, centres(brief["place"][rows]))]
+            fates.drop(gone, Why.RERUN, position)
+
+
+def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGround, views: Sequence[View]) -> None:
+    """A later picture of the whole place overrules an earlier one. To overrule damage it must be surely later, and
+    show a building there: one that it misses, or a lot that was cleared, is still a damaged building."""
+    pairs = contest.both_ways()
+    old = contest.brief[pairs["a"]]
+    new = contest.brief[pairs["b"]]
+    rows = contest.rows[pairs["a"]]
+
+    is_later = (later.view[rows] != _NONE) & _between_views(View.is_later_than, old, new, views)
+    is_surely_later = later.surely[rows] & _between_views(View.is_surely_later_than, old, new, views)
+    shows_as_much = new["graded"] & (new["rank"] >= old["rank"])
+    shows_the_building = new["graded"] & pairs["same"] & ~contest.half_hidden[pairs["b"]]
+    overrules_damage = is_surely_later & (shows_as_much | shows_the_building)
+    overrules_the_rest = is_later & pairs["same"] & ~contest.half_hidden[pairs["b"]]
+
+    would_displace_a_building = (new["found_in"] == UNMATCHED) & (old["found_in"] != UNMATCHED)
+    overrules = np.where(old["damage"], overrules_damage, overrules_the_rest) & ~would_displace_a_building
+    overrules &= new["assessed"]
+    fates.lose(rows[overrules], contest.rows[pairs["b"][overrules]], Why.LATER_PICTURE)
+
+
+def _between_views(test: Callable[[View, View], bool], old: Briefs, new: Briefs, views: Sequence[View]) -> Mask:
+    """`test(new view, old view)` for each pair of sightings, asked once for each pair of views."""
+    codes, inverse = np.unique(new["view"].astype(np.int64) * len(views) + old["view"], return_inverse=True)
+    answers = [test(views[code // len(views)], views[code % len(views)]) for code in codes.tolist()]
+    return np.array(answers, bool)[inverse]
+
+
+def _drop_intact_buildings_that_have_gone(fates: _Fates, brief: Briefs, later: _LaterGround) -> None:
+    """A house that a later picture does not show must not be reported as intact."""
+    intact = brief["graded"] & ~brief["damage"]
+    gone = np.flatnonzero(fates.standing & intact & (later.view != _NONE))
+    fates.drop(gone, Why.NOT_SEEN_LATER, later.view[gone])
+
+
+def _still_open(pairs: Pairs, fates: _Fates, contest: Contest) -> Pairs:
+    """The pairs that can be one building, and of which both still stand."""
+    standing = fates.standing[contest.rows]
+    return pairs[pairs["same"] & standing[pairs["a"]] & standing[pairs["b"]]]
+
+
+def _drop_slivers(fates: _Fates, contest: Contest, views: Sequence[View]) -> None:
+    """Half a building or less is poor evidence, and gives way to a whole view that is not older."""
+    pairs = _still_open(contest.both_ways(), fates, contest)
+    piece = pairs["a"]
+    whole = pairs["b"]
+    is_sliver = contest.half_hidden[piece] | (contest.cut[piece] & (pairs["a_of_b"] <= SLIVER_SHARE))
+    is_whole = ~contest.half_hidden[whole] & ~contest.cut[whole] & contest.brief["graded"][whole]
+    whole_is_older = _between_views(View.is_later_than, contest.brief[whole], contest.brief[piece], views)
+    loses = is_sliver & is_whole & ~whole_is_older & contest.of_one_layer(pairs) & contest.brief["graded"][piece]
+    fates.lose(contest.rows[piece[loses]], contest.rows[whole[loses]], Why.CUT)
+
+
+def _drop_unmatched_that_a_building_explains(fates: _Fates, contest: Contest) -> None:
+    pairs = _still_open(contest.both_ways(), fates, contest)
+    box = contest.brief[pairs["a"]]
+    building = contest.brief[pairs["b"]]
+    explained = (box["found_in"] == UNMATCHED) & (building["found_in"] != UNMATCHED) & (building["rank"] >= box["rank"])
+    fates.lose(contest.rows[pairs["a"][explained]], contest.rows[pairs["b"][explained]], Why.DUPLICATE)
+
+
+def _keep_one_of_each_building(fates: _Fates, contest: Contest) -> Integers:
+    """Gather sightings into buildings, the best fit first, and keep the strongest claim of each: the worst grade.
+
+    What one scene tells apart stays apart. Returns the winner of each contender.
+    """
+    pairs = _still_open(contest.pairs, fates, contest)
+    pairs = pairs[contest.of_one_layer(pairs)]
+    view = contest.brief["view"].tolist()
+    winner = list(range(len(view)))
+    views_of: dict[int, set[int]] = {}
+
+    def strongest(member: int) -> int:
+        while winner[member] != member:
+            winner[member] = winner[winner[member]]
+            member = winner[member]
+        return member
+
+    for a, b in zip(pairs["a"].tolist(), pairs["b"].tolist(), strict=True):
+        stronger, weaker = sorted((strongest(a), strongest(b)))
+        ours = views_of.get(stronger) or {view[stronger]}
+        theirs = views_of.get(weaker) or {view[weaker]}
+        if ours.isdisjoint(theirs):
+            winner[weaker] = stronger
+            views_of[stronger] = ours | theirs
+            views_of.pop(weaker, None)
+
+    winners = np.array([strongest(member) for member in range(len(view))], np.int64)
+    lost = winners != np.arange(len(winners))
+    fates.lose(contest.rows[lost], contest.rows[winners[lost]], Why.DUPLICATE)
+    return winners
+
+
+def _whole_outlines(winners: Integers, contest: Contest, read: Read) -> dict[int, shapely.Geometry]:
+    """A piece that stands takes the outline of the strongest whole view, or else is joined with the other pieces."""
+    members = defaultdict(list)
+    for member in np.flatnonzero(contest.cut[winners]).tolist():
+        members[int(winners[member])].append(member)
+    groups = {winner: group for winner, group in members.items() if len(group) > 1}
+
+    rows = np.sort(contest.rows[[member for group in groups.values() for member in group]])
+    shapes = {}
+    for part, table in chosen(read, rows):
+        shapes.update(zip(rows[part].tolist(), table.geometry.to_numpy(), strict=True))
+
+    outlines = {}
+    for winner, group in groups.items():
+        pieces = [shapes[row] for row in contest.rows[group].tolist()]
+        wholes = [shape for shape, member in zip(pieces, group, strict=True) if not contest.cut[member]]
+        outlines[int(contest.rows[winner])] = wholes[0] if wholes else join(pieces)
+    return outlines
