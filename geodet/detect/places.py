@@ -62,8 +62,8 @@ def grown(places: Floats, metres: float) -> Floats:
     return places + np.hstack([-margin, margin])
 
 
-def meeting(places: Floats, view: Integers) -> Integers:
-    """(n, 2): the pairs of rows from different views whose places overlap, or are within reach of each other."""
+def meeting(places: Floats, visit: Integers) -> Integers:
+    """(n, 2): the pairs of rows from different visits whose places overlap, or are within reach of each other."""
     rows = np.flatnonzero(~np.isnan(places[:, 0]))
     found = [np.empty((0, 2), np.int64)]
     if not len(rows):
@@ -75,13 +75,13 @@ def meeting(places: Floats, view: Integers) -> Integers:
     boxes = np.concatenate([boxes, boxes[at_the_line] - (360, 0, 360, 0)])
     for a, b in Index(boxes + np.array([-1, -1, 1, 1]) * _INDEX_SLACK).pairs():
         overlap = (boxes[a, :2] <= boxes[b, 2:]).all(axis=1) & (boxes[b, :2] <= boxes[a, 2:]).all(axis=1)
-        wanted = overlap & (view[rows[a]] != view[rows[b]])
+        wanted = overlap & (visit[rows[a]] != visit[rows[b]])
         found.append(np.column_stack([rows[a[wanted]], rows[b[wanted]]]))
     return np.concatenate(found)
 
 
-def namesakes(ids: NDArray[np.uint64], places: Floats, view: Integers) -> Integers:
-    """(n, 2): the pairs of rows from different views that have one id, and are near each other or have no outline."""
+def namesakes(ids: NDArray[np.uint64], places: Floats, visit: Integers) -> Integers:
+    """(n, 2): the pairs of rows from different visits that have one id, and are near each other or have no outline."""
     order = np.argsort(ids)
     found = [np.empty((0, 2), np.int64)]
     first = np.arange(len(order))
@@ -95,4 +95,4 @@ def namesakes(ids: NDArray[np.uint64], places: Floats, view: Integers) -> Intege
     a, b = pairs.T
     apart = np.hypot(*metres_between(centres(places[a]), centres(places[b])).T)
     both_blank = np.isnan(places[a, 0]) & np.isnan(places[b, 0])
-    return pairs[(view[a] != view[b]) & ((apart <= NAMESAKE_M) | both_blank)]
+    return pairs[(visit[a] != visit[b]) & ((apart <= NAMESAKE_M) | both_blank)]

@@ -11,7 +11,7 @@ from geodet.boxes import Integers
 from geodet.detect.outlines import are_pieces, overlap
 from geodet.detect.places import meeting, namesakes
 from geodet.detect.sightings import AFTER, FOOTPRINTS, UNMATCHED, Briefs, CloseLook, Read
-from geodet.detect.views import View
+from geodet.detect.visits import Visit
 
 # Two dates lie some metres apart, so one house may share well under half of itself. Neighbours share far less.
 SAME_SHARE = 0.4
@@ -49,11 +49,11 @@ class Contest:
     """The best fit first. `a` has the stronger claim."""
 
     @classmethod
-    def among(cls, candidates: Integers, brief: Briefs, views: Sequence[View], read: Read) -> Self:
+    def among(cls, candidates: Integers, brief: Briefs, visits: Sequence[Visit], read: Read) -> Self:
         near = candidates[_near_pairs(brief[candidates])]
         rows, near = np.unique(near, return_inverse=True)
-        look = CloseLook.at(rows, brief, views, read)
-        order = _strongest_first(brief[rows], look.rectangles["cut"].any(axis=1), views)
+        look = CloseLook.at(rows, brief, visits, read)
+        order = _strongest_first(brief[rows], look.rectangles["cut"].any(axis=1), visits)
         rows = rows[order]
         near = np.sort(np.argsort(order)[near.reshape(-1, 2)], axis=1)
 
@@ -81,20 +81,20 @@ class Contest:
 
 
 def _near_pairs(brief: Briefs) -> Integers:
-    by_place = meeting(brief["place"], brief["view"])
-    by_id = namesakes(brief["id"], brief["place"], brief["view"])
+    by_place = meeting(brief["place"], brief["visit"])
+    by_id = namesakes(brief["id"], brief["place"], brief["visit"])
     pairs = np.sort(np.concatenate([by_place, by_id]), axis=1)
     codes = np.unique(pairs[:, 0] * len(brief) + pairs[:, 1])
     return np.column_stack(np.divmod(codes, max(len(brief), 1)))
 
 
-def _strongest_first(brief: Briefs, at_an_edge: NDArray[np.bool_], views: Sequence[View]) -> Integers:
+def _strongest_first(brief: Briefs, at_an_edge: NDArray[np.bool_], visits: Sequence[Visit]) -> Integers:
     """Ties are broken by what a sighting is and which scene gave it, never by its position among the rows."""
-    day = np.array([-np.inf if view.captured is None else view.captured // _DAY_S for view in views])
-    by_scene = sorted(range(len(views)), key=lambda at: (views[at].scene_id, views[at].name, views[at].made))
+    day = np.array([-np.inf if visit.captured is None else visit.captured // _DAY_S for visit in visits])
+    by_scene = sorted(range(len(visits)), key=lambda at: (visits[at].scene_id, visits[at].name, visits[at].made))
     scene = np.argsort(by_scene)
-    view = brief["view"]
-    claims = (brief["rank"], brief["found_in"], ~at_an_edge, day[view], brief["score"], brief["id"], scene[view])
+    visit = brief["visit"]
+    claims = (brief["rank"], brief["found_in"], ~at_an_edge, day[visit], brief["score"], brief["id"], scene[visit])
     return np.lexsort(claims[::-1])[::-1]
 
 
@@ -121,12 +121,12 @@ def _compare(near: Integers, brief: Briefs, described: NDArray[np.void]) -> Pair
 
 def _spoken_for(pairs: Pairs, brief: Briefs) -> NDArray[np.bool_]:
     """Where a scene has a sighting of the very same id, its other sightings are of the neighbours."""
-    view = brief["view"].astype(np.int64)
-    a_in_view_of_b = view[pairs["b"]] * len(brief) + pairs["a"]
-    b_in_view_of_a = view[pairs["a"]] * len(brief) + pairs["b"]
+    visit = brief["visit"].astype(np.int64)
+    a_in_visit_of_b = visit[pairs["b"]] * len(brief) + pairs["a"]
+    b_in_visit_of_a = visit[pairs["a"]] * len(brief) + pairs["b"]
     one_id = pairs["fit"] == _NAMESAKE_FIT
-    named = np.concatenate([a_in_view_of_b[one_id], b_in_view_of_a[one_id]])
-    has_namesake = np.isin(a_in_view_of_b, named) | np.isin(b_in_view_of_a, named)
+    named = np.concatenate([a_in_visit_of_b[one_id], b_in_visit_of_a[one_id]])
+    has_namesake = np.isin(a_in_visit_of_b, named) | np.isin(b_in_visit_of_a, named)
     return has_namesake & ~one_id & _of_one_layer(pairs, brief)
 
 

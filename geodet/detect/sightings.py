@@ -14,11 +14,11 @@ from geodet.boxes import Floats, Integers
 from geodet.classes import NOT_ASSESSED
 from geodet.detect.outlines import RECTANGLE, Rectangles, rectangles
 from geodet.detect.places import holds, probes, unbroken
-from geodet.detect.views import View
+from geodet.detect.visits import Visit
 from geodet.lonlat import Shapes
 
 Read = Callable[[], Iterable[GeoDataFrame]]
-"""Gives the same rows in the same order at every call, with `view`, `building_id` or `id`, `class`, `score`, a geometry
+"""Gives the same rows in the same order at every call, with `visit`, `building_id` or `id`, `class`, `score`, a geometry
 and perhaps `found_in`. A sighting is known by its row number, counted through all the tables."""
 
 FOUND_IN = ["unmatched", "after", "before", "footprints"]
@@ -27,7 +27,7 @@ UNMATCHED, AFTER, BEFORE, FOOTPRINTS = range(len(FOUND_IN))
 
 _BRIEF = np.dtype(
     [
-        ("view", "<i4"),
+        ("visit", "<i4"),
         ("id", "<u8"),
         ("place", "<f8", 4),
         ("score", "<f4"),
@@ -43,24 +43,24 @@ Briefs = NDArray[np.void]
 `damage` is also true for a class that nobody has explained."""
 
 
-def briefs(views: Sequence[View], read: Read) -> Briefs:
-    return np.concatenate([np.empty(0, _BRIEF), *(_brief(views, table) for table in read())])
+def briefs(visits: Sequence[Visit], read: Read) -> Briefs:
+    return np.concatenate([np.empty(0, _BRIEF), *(_brief(visits, table) for table in read())])
 
 
 def ids_of(table: GeoDataFrame) -> NDArray[np.object_]:
     return table["building_id" if "building_id" in table else "id"].to_numpy(object)
 
 
-def _brief(views: Sequence[View], table: GeoDataFrame) -> Briefs:
+def _brief(visits: Sequence[Visit], table: GeoDataFrame) -> Briefs:
     found = np.empty(len(table), _BRIEF)
-    found["view"] = table["view"]
+    found["visit"] = table["visit" if "visit" in table else "view"]
     found["id"] = pd.util.hash_array(ids_of(table), categorize=False)
     found["place"] = shapely.bounds(unbroken(table.geometry.to_numpy()))
     found["score"] = table["score"].to_numpy(float, na_value=0)
     found["found_in"] = pd.Index(FOUND_IN).get_indexer(table["found_in"]) if "found_in" in table else AFTER
     names = table["class"].fillna(NOT_ASSESSED).to_numpy(object)
-    for (view, name), rows in table.groupby([found["view"], names]).indices.items():
-        classes = views[view].classes
+    for (visit, name), rows in table.groupby([found["visit"], names]).indices.items():
+        classes = visits[visit].classes
         found["rank"][rows] = classes.rank(name)
         found["assessed"][rows] = name != NOT_ASSESSED
         found["damage"][rows] = classes.may_be_damage(name)
@@ -80,8 +80,8 @@ def chosen(read: Read, rows: Integers) -> Iterator[tuple[slice, GeoDataFrame]]:
         first += len(table)
 
 
-def rows_by_view(view: Integers) -> dict[int, Integers]:
-    return pd.Series(view).groupby(view).indices
+def rows_by_visit(visit: Integers) -> dict[int, Integers]:
+    return pd.Series(visit).groupby(visit).indices
 
 
 @dataclass(frozen=True)
@@ -94,17 +94,17 @@ class CloseLook:
     """The share of each that lies on its own scene's ground, in quarters."""
 
     @classmethod
-    def at(cls, rows: Integers, brief: Briefs, views: Sequence[View], read: Read) -> Self:
+    def at(cls, rows: Integers, brief: Briefs, visits: Sequence[Visit], read: Read) -> Self:
         look = cls(np.empty(len(rows), object), np.zeros(len(rows), RECTANGLE), np.zeros(len(rows)))
         for part, table in chosen(read, rows):
             look.ids[part] = ids_of(table)
-            look._measure(part.start, table.geometry.to_numpy(), brief[rows[part]], views)
+            look._measure(part.start, table.geometry.to_numpy(), brief[rows[part]], visits)
         return look
 
-    def _measure(self, start: int, shapes: Shapes, brief: Briefs, views: Sequence[View]) -> None:
+    def _measure(self, start: int, shapes: Shapes, brief: Briefs, visits: Sequence[Visit]) -> None:
         places: Floats = brief["place"]
-        for view, own in rows_by_view(brief["view"]).items():
+        for visit, own in rows_by_visit(brief["visit"]).items():
             drawn = own[~np.isnan(places[own, 0])]
-            ground = views[view].ground
+            ground = visits[visit].ground
             self.rectangles[start + drawn] = rectangles(shapes[drawn], ground)
             self.seen[start + drawn] = holds(ground, probes(places[drawn])).mean(axis=1)

@@ -16,43 +16,43 @@ from geodet.boxes import Integers
 from geodet.detect.outlines import join
 from geodet.detect.places import centres, holds, probes
 from geodet.detect.rivals import SLIVER_SHARE, Contest, Pairs
-from geodet.detect.sightings import UNMATCHED, Briefs, Read, briefs, chosen, rows_by_view
+from geodet.detect.sightings import UNMATCHED, Briefs, Read, briefs, chosen, rows_by_visit
 from geodet.detect.verdict import FALLEN, Verdict, Why
-from geodet.detect.views import Redone, View, redone
+from geodet.detect.visits import Redone, Visit, redone
 
 Mask = NDArray[np.bool_]
 _NONE = -1
 _WHYS = list(Why)
 
 
-def settle(views: Sequence[View], read: Read) -> Verdict:
-    """Decide among the sightings that `read` gives, whose column `view` holds positions in `views`."""
-    if len(views) < 2:
+def settle(visits: Sequence[Visit], read: Read) -> Verdict:
+    """Decide among the sightings that `read` gives, whose column `visit` holds positions in `visits`."""
+    if len(visits) < 2:
         return Verdict()
-    brief = briefs(views, read)
+    brief = briefs(visits, read)
     fates = _Fates(len(brief))
-    replaced = redone(views)
+    replaced = redone(visits)
 
     _replace_earlier_runs(fates, brief, replaced)
-    contest = Contest.among(np.flatnonzero(fates.standing), brief, views, read)
-    later = _LaterGround(brief, views, replaced)
-    _yield_to_later_pictures(fates, contest, later, views)
+    contest = Contest.among(np.flatnonzero(fates.standing), brief, visits, read)
+    later = _LaterGround(brief, visits, replaced)
+    _yield_to_later_pictures(fates, contest, later, visits)
     _drop_intact_buildings_that_have_gone(fates, brief, later)
-    _drop_slivers(fates, contest, views)
+    _drop_slivers(fates, contest, visits)
     _drop_unmatched_that_a_building_explains(fates, contest)
     groups = _keep_one_of_each_building(fates, contest)
 
     links = contest.rows[np.column_stack([contest.pairs["a"], contest.pairs["b"]])]
-    return Verdict(fates.table(brief, contest, views), _whole_outlines(groups, contest, read), links)
+    return Verdict(fates.table(brief, contest, visits), _whole_outlines(groups, contest, read), links)
 
 
 class _Fates:
-    """For each row, why it fell, and to which row or, failing that, to which view."""
+    """For each row, why it fell, and to which row or, failing that, to which visit."""
 
     def __init__(self, count: int) -> None:
         self._why = np.full(count, _NONE, np.int8)
         self._winner = np.full(count, _NONE, np.int64)
-        self._view = np.full(count, _NONE, np.int32)
+        self._visit = np.full(count, _NONE, np.int32)
 
     @property
     def standing(self) -> Mask:
@@ -64,23 +64,23 @@ class _Fates:
         self._why[losers] = _WHYS.index(why)
         self._winner[losers] = winners[first]
 
-    def drop(self, rows: Integers, why: Why, view: Integers | int = _NONE) -> None:
+    def drop(self, rows: Integers, why: Why, visit: Integers | int = _NONE) -> None:
         self._why[rows] = _WHYS.index(why)
-        self._view[rows] = view
+        self._visit[rows] = visit
 
-    def table(self, brief: Briefs, contest: Contest, views: Sequence[View]) -> pd.DataFrame:
+    def table(self, brief: Briefs, contest: Contest, visits: Sequence[Visit]) -> pd.DataFrame:
         fallen = np.flatnonzero(~self.standing)
         # A winner may have lost in its turn.
         last = fallen.copy()
         while (onward := self._winner[last] != _NONE).any():
             last[onward] = self._winner[last[onward]]
         has_heir = self.standing[last]
-        view = np.where(has_heir, brief["view"][last], self._view[last])
+        visit = np.where(has_heir, brief["visit"][last], self._visit[last])
         why = np.array(_WHYS, object)[self._why[fallen]]
         said_worse = ~has_heir | (brief["rank"][fallen] > brief["rank"][last])
         columns = {
             "why": [reason.value for reason in why],
-            "superseded_by": np.array([*(each.name or None for each in views), None], object)[view],
+            "superseded_by": np.array([*(each.name or None for each in visits), None], object)[visit],
             "superseded_by_id": pd.Series(contest.ids, contest.rows).reindex(last).where(has_heir).to_numpy(),
             "damage_removed": brief["damage"][fallen] & said_worse & (why != Why.RERUN),
         }
@@ -90,35 +90,35 @@ class _Fates:
 class _LaterGround:
     """Which sightings lie wholly on ground that later pictures show."""
 
-    def __init__(self, brief: Briefs, views: Sequence[View], replaced: Mapping[int, Redone]) -> None:
-        self.view = np.full(len(brief), _NONE, np.int32)
-        """A later view that shows the place, if all of it is shown."""
+    def __init__(self, brief: Briefs, visits: Sequence[Visit], replaced: Mapping[int, Redone]) -> None:
+        self.visit = np.full(len(brief), _NONE, np.int32)
+        """A later visit that shows the place, if all of it is shown."""
         self.surely = np.zeros(len(brief), bool)
-        grounds = [_ground_left(view, replaced.get(position)) for position, view in enumerate(views)]
+        grounds = [_ground_left(visit, replaced.get(position)) for position, visit in enumerate(visits)]
         tree = shapely.STRtree(grounds)
-        for position, rows in rows_by_view(brief["view"]).items():
-            own = views[position]
+        for position, rows in rows_by_visit(brief["visit"]).items():
+            own = visits[position]
             points = probes(brief["place"][rows])
-            later = [other for other in _views_over(points, tree) if views[other].is_later_than(own)]
-            later.sort(key=lambda other: (views[other].captured, views[other].scene_id))
+            later = [other for other in _visits_over(points, tree) if visits[other].is_later_than(own)]
+            later.sort(key=lambda other: (visits[other].captured, visits[other].scene_id))
             shown_by = np.full(points.shape[:2], _NONE)
             surely_shown = np.zeros(points.shape[:2], bool)
             for other in later:
                 shown = holds(grounds[other], points)
                 shown_by[shown] = other
-                if views[other].is_surely_later_than(own):
+                if visits[other].is_surely_later_than(own):
                     surely_shown |= shown
-            self.view[rows] = np.where((shown_by != _NONE).all(axis=1), shown_by[:, 0], _NONE)
+            self.visit[rows] = np.where((shown_by != _NONE).all(axis=1), shown_by[:, 0], _NONE)
             self.surely[rows] = surely_shown.all(axis=1)
 
 
-def _ground_left(view: View, replaced: Redone | None) -> shapely.Geometry:
+def _ground_left(visit: Visit, replaced: Redone | None) -> shapely.Geometry:
     if replaced is None:
-        return view.ground
-    return shapely.Polygon() if replaced.wholly else view.ground - replaced.ground
+        return visit.ground
+    return shapely.Polygon() if replaced.wholly else visit.ground - replaced.ground
 
 
-def _views_over(points: NDArray[np.floating], tree: shapely.STRtree) -> list[int]:
+def _visits_over(points: NDArray[np.floating], tree: shapely.STRtree) -> list[int]:
     points = points[~np.isnan(points[:, 0, 0])].reshape(-1, 2)
     if not len(points):
         return []
@@ -129,13 +129,13 @@ def _views_over(points: NDArray[np.floating], tree: shapely.STRtree) -> list[int
 
 
 def _replace_earlier_runs(fates: _Fates, brief: Briefs, replaced: Mapping[int, Redone]) -> None:
-    for position, rows in rows_by_view(brief["view"]).items():
+    for position, rows in rows_by_visit(brief["visit"]).items():
         if again := replaced.get(position):
             gone = rows if again.wholly else rows[holds(again.ground, centres(brief["place"][rows]))]
             fates.drop(gone, Why.RERUN, position)
 
 
-def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGround, views: Sequence[View]) -> None:
+def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGround, visits: Sequence[Visit]) -> None:
     """A later picture of the whole place overrules an earlier one. To overrule damage it must be surely later, and
     show a building there: one that it misses, or a lot that was cleared, is still a damaged building."""
     pairs = contest.both_ways()
@@ -143,8 +143,8 @@ def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGroun
     new = contest.brief[pairs["b"]]
     rows = contest.rows[pairs["a"]]
 
-    is_later = (later.view[rows] != _NONE) & _between_views(View.is_later_than, old, new, views)
-    is_surely_later = later.surely[rows] & _between_views(View.is_surely_later_than, old, new, views)
+    is_later = (later.visit[rows] != _NONE) & _between_visits(Visit.is_later_than, old, new, visits)
+    is_surely_later = later.surely[rows] & _between_visits(Visit.is_surely_later_than, old, new, visits)
     shows_as_much = new["graded"] & (new["rank"] >= old["rank"])
     shows_the_building = new["graded"] & pairs["same"] & ~contest.half_hidden[pairs["b"]]
     overrules_damage = is_surely_later & (shows_as_much | shows_the_building)
@@ -156,18 +156,18 @@ def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGroun
     fates.lose(rows[overrules], contest.rows[pairs["b"][overrules]], Why.LATER_PICTURE)
 
 
-def _between_views(test: Callable[[View, View], bool], old: Briefs, new: Briefs, views: Sequence[View]) -> Mask:
-    """`test(new view, old view)` for each pair of sightings, asked once for each pair of views."""
-    codes, inverse = np.unique(new["view"].astype(np.int64) * len(views) + old["view"], return_inverse=True)
-    answers = [test(views[code // len(views)], views[code % len(views)]) for code in codes.tolist()]
+def _between_visits(test: Callable[[Visit, Visit], bool], old: Briefs, new: Briefs, visits: Sequence[Visit]) -> Mask:
+    """`test(new visit, old visit)` for each pair of sightings, asked once for each pair of visits."""
+    codes, inverse = np.unique(new["visit"].astype(np.int64) * len(visits) + old["visit"], return_inverse=True)
+    answers = [test(visits[code // len(visits)], visits[code % len(visits)]) for code in codes.tolist()]
     return np.array(answers, bool)[inverse]
 
 
 def _drop_intact_buildings_that_have_gone(fates: _Fates, brief: Briefs, later: _LaterGround) -> None:
     """A house that a later picture does not show must not be reported as intact."""
     intact = brief["graded"] & ~brief["damage"]
-    gone = np.flatnonzero(fates.standing & intact & (later.view != _NONE))
-    fates.drop(gone, Why.NOT_SEEN_LATER, later.view[gone])
+    gone = np.flatnonzero(fates.standing & intact & (later.visit != _NONE))
+    fates.drop(gone, Why.NOT_SEEN_LATER, later.visit[gone])
 
 
 def _still_open(pairs: Pairs, fates: _Fates, contest: Contest) -> Pairs:
@@ -176,14 +176,14 @@ def _still_open(pairs: Pairs, fates: _Fates, contest: Contest) -> Pairs:
     return pairs[pairs["same"] & standing[pairs["a"]] & standing[pairs["b"]]]
 
 
-def _drop_slivers(fates: _Fates, contest: Contest, views: Sequence[View]) -> None:
-    """Half a building or less is poor evidence, and gives way to a whole view that is not older."""
+def _drop_slivers(fates: _Fates, contest: Contest, visits: Sequence[Visit]) -> None:
+    """Half a building or less is poor evidence, and gives way to a whole sighting that is not older."""
     pairs = _still_open(contest.both_ways(), fates, contest)
     piece = pairs["a"]
     whole = pairs["b"]
     is_sliver = contest.half_hidden[piece] | (contest.cut[piece] & (pairs["a_of_b"] <= SLIVER_SHARE))
     is_whole = ~contest.half_hidden[whole] & ~contest.cut[whole] & contest.brief["graded"][whole]
-    whole_is_older = _between_views(View.is_later_than, contest.brief[whole], contest.brief[piece], views)
+    whole_is_older = _between_visits(Visit.is_later_than, contest.brief[whole], contest.brief[piece], visits)
     loses = is_sliver & is_whole & ~whole_is_older & contest.of_one_layer(pairs) & contest.brief["graded"][piece]
     fates.lose(contest.rows[piece[loses]], contest.rows[whole[loses]], Why.CUT)
 
@@ -203,9 +203,9 @@ def _keep_one_of_each_building(fates: _Fates, contest: Contest) -> Integers:
     """
     pairs = _still_open(contest.pairs, fates, contest)
     pairs = pairs[contest.of_one_layer(pairs)]
-    view = contest.brief["view"].tolist()
-    winner = list(range(len(view)))
-    views_of: dict[int, set[int]] = {}
+    visit = contest.brief["visit"].tolist()
+    winner = list(range(len(visit)))
+    visits_of: dict[int, set[int]] = {}
 
     def strongest(member: int) -> int:
         while winner[member] != member:
@@ -215,21 +215,21 @@ def _keep_one_of_each_building(fates: _Fates, contest: Contest) -> Integers:
 
     for a, b in zip(pairs["a"].tolist(), pairs["b"].tolist(), strict=True):
         stronger, weaker = sorted((strongest(a), strongest(b)))
-        ours = views_of.get(stronger) or {view[stronger]}
-        theirs = views_of.get(weaker) or {view[weaker]}
+        ours = visits_of.get(stronger) or {visit[stronger]}
+        theirs = visits_of.get(weaker) or {visit[weaker]}
         if ours.isdisjoint(theirs):
             winner[weaker] = stronger
-            views_of[stronger] = ours | theirs
-            views_of.pop(weaker, None)
+            visits_of[stronger] = ours | theirs
+            visits_of.pop(weaker, None)
 
-    winners = np.array([strongest(member) for member in range(len(view))], np.int64)
+    winners = np.array([strongest(member) for member in range(len(visit))], np.int64)
     lost = winners != np.arange(len(winners))
     fates.lose(contest.rows[lost], contest.rows[winners[lost]], Why.DUPLICATE)
     return winners
 
 
 def _whole_outlines(winners: Integers, contest: Contest, read: Read) -> dict[int, shapely.Geometry]:
-    """A piece that stands takes the outline of the strongest whole view, or else is joined with the other pieces."""
+    """A piece that stands takes the outline of the strongest whole sighting, or else is joined with the other pieces."""
     members = defaultdict(list)
     for member in np.flatnonzero(contest.cut[winners]).tolist():
         members[int(winners[member])].append(member)

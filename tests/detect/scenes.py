@@ -9,7 +9,7 @@ from geopandas import GeoDataFrame
 
 from geodet.classes import Classes
 from geodet.detect.standing import settle
-from geodet.detect.views import View
+from geodet.detect.visits import Visit
 from geodet.lonlat import Plane, conform
 
 CLASSES = Classes.of(["undamaged", "damaged", "destroyed"])
@@ -31,11 +31,11 @@ class Scene:
     sure: bool = True
     options: dict = field(default_factory=dict)
 
-    def view(self, plane):
+    def visit(self, plane):
         ground = conform(shapely.transform([shape(self.ground)], plane.degrees))[0]
         captured = None if self.hours is None else self.hours * HOUR
         fields = {"scene_id": self.name, "name": self.name, "captured": captured, "sure": self.sure} | self.options
-        return View(ground=ground, classes=CLASSES, **fields)
+        return Visit(ground=ground, classes=CLASSES, **fields)
 
     def table(self, position, plane):
         rows = [
@@ -44,13 +44,13 @@ class Scene:
         ]
         shapes = conform(shapely.transform(np.array([shape(each[0]) for each in self.seen], object), plane.degrees))
         table = pd.DataFrame(rows, columns=["building_id", "class", "score", "found_in"])
-        return GeoDataFrame(table.assign(view=position, scene=self.name), geometry=shapes, crs=4326)
+        return GeoDataFrame(table.assign(visit=position, scene=self.name), geometry=shapes, crs=4326)
 
 
 def settled(scenes, plane=OSLO):
     """Every sighting with its fate, and its outline back in metres."""
     tables = [scene.table(position, plane) for position, scene in enumerate(scenes)]
-    verdict = settle([scene.view(plane) for scene in scenes], lambda: tables)
+    verdict = settle([scene.visit(plane) for scene in scenes], lambda: tables)
     rows = pd.concat(list(verdict.applied(tables)), ignore_index=True)
     return pd.DataFrame(rows).assign(geometry=plane.project(rows.geometry.to_numpy()))
 

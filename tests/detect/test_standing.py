@@ -209,7 +209,7 @@ def test_any_scenes_give_the_same_buildings_in_any_order_and_damage_is_never_los
         ]
         shuffled.append(replace(scene, seen=named[::-1]))
     one, other = (
-        settled(order, plane).drop(columns="view").set_index("building_id").sort_index() for order in (scenes, shuffled)
+        settled(order, plane).drop(columns="visit").set_index("building_id").sort_index() for order in (scenes, shuffled)
     )
     assert one.astype(str).equals(other.astype(str))
 
