@@ -9,7 +9,6 @@ from PIL import Image
 from benchmarks.scenes import run
 from benchmarks.timing import GEODET, process, seconds
 from geodet.inference.detector import Detector
-from geodet.inference.export import to_onnx
 from geodet.inference.models import DEFAULT, find_model, shipped_names
 
 
@@ -22,7 +21,7 @@ def measure(work, data, quick):
     scene, figures = data / "scenes/joplin_after.tif", {}
     for model in map(find_model, shipped_names()):
         name = model.card.name
-        figures[f"{name}, export (s)"] = seconds(lambda model=model: to_onnx(model, int8=True))
+        figures[f"{name}, compiling (s)"] = min(seconds(lambda model=model: Detector(model)) for _ in range(3))
         figures[f"{name}, {model.card.input_size} px on one core (ms)"] = latency_ms(
             model, np.asarray(Image.open(scene))
         )

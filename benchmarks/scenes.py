@@ -17,7 +17,7 @@ from geodet.imagery.grid import Tiling, plan_tasks
 from geodet.imagery.read import read_task
 from geodet.imagery.scene import SceneOptions
 from geodet.inference.cpu import CpuRuntime
-from geodet.inference.graph_cache import prepare
+from geodet.inference.graphs import prepare
 from geodet.inference.models import DEFAULT, find_model
 
 SIZE, QUICK_SIZE = 18681, 2048

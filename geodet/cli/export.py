@@ -22,8 +22,7 @@ def export(
 
     from geodet.inference.export import to_onnx
 
-    graph = onnx.load_from_string(to_onnx(chosen))
-    onnx.helper.set_model_props(graph, {"card": chosen.card.model_dump_json()})
+    graph = to_onnx(chosen)
     with writing(out):
         onnx.save(graph, out)
     typer.echo(f"Wrote {out}. Its scores are raw and its boxes overlap: see docs/training.md.")

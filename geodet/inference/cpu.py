@@ -1,30 +1,43 @@
-"""The CPU runtime: OpenVINO on the cached ONNX graph."""
+"""The CPU runtime: OpenVINO on a model's ONNX graph."""
 
+import importlib
 import queue
 import sys
+import threading
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from geodet.boxes import Boxes, Floats, Pixels
-from geodet.inference.graph_cache import prepare
+from geodet.inference.card import DETECTOR, ModelCard
+from geodet.inference.graphs import prepare
 from geodet.inference.models import Model
+from geodet.inference.signature import Arrays
 
-# OpenVINO reports its own import over the network if it can import its telemetry package, and skips that if it cannot.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino  # noqa: E402
-
-
-def _candidates(boxes: Floats, scores: Floats, floor: float) -> Boxes:
-    rows = np.unique(np.flatnonzero(scores >= floor) // scores.shape[1])
-    return Boxes(boxes[rows], scores[rows].max(1), scores[rows].argmax(1))
+_TELEMETRY = "openvino_telemetry"
+_importing = threading.Lock()
 
 
-class CpuRuntime:
-    batch_size = 1
+def import_openvino() -> ModuleType:
+    """OpenVINO reports its own import over the network, unless its telemetry package is hidden meanwhile."""
+    with _importing:
+        telemetry = sys.modules.get(_TELEMETRY)
+        sys.modules[_TELEMETRY] = None  # type: ignore[assignment]
+        try:
+            return importlib.import_module("openvino")
+        finally:
+            del sys.modules[_TELEMETRY]
+            if telemetry:
+                sys.modules[_TELEMETRY] = telemetry
 
-    def __init__(self, model: Model, threads: int) -> None:
-        self._graph = prepare(model)
+
+class CpuNetwork:
+    """One network of a model. `threads` is how many cores a single call uses."""
+
+    def __init__(self, model: Model[ModelCard], name: str, threads: int) -> None:
+        self._graph = prepare(model)[name]
+        self._outputs = model.card.signatures()[name].outputs
         self._options = {
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # Or every worker would take the first core.
@@ -34,17 +47,33 @@ class CpuRuntime:
         self._idle.put(self._compile())
 
     def _compile(self) -> Any:
-        return openvino.Core().compile_model(self._graph, "CPU", self._options).create_infer_request()
+        return import_openvino().Core().compile_model(self._graph, "CPU", self._options).create_infer_request()
 
-    def __call__(self, images: list[Pixels], floor: float) -> list[Boxes]:
+    def __call__(self, inputs: Arrays) -> Arrays:
         """Threads that call at once each get a compiled copy, since one copy would make them take turns."""
         try:
             request = self._idle.get_nowait()
         except queue.Empty:
             request = self._compile()
-        found = []
-        for image in images:
-            outputs = request.infer([image[None]], share_inputs=True, share_outputs=True)
-            found.append(_candidates(outputs["boxes"][0], outputs["scores"][0], floor))
+        results = request.infer(dict(inputs), share_inputs=True)
+        outputs = {name: results[name] for name in self._outputs}
         self._idle.put(request)
-        return found
+        return outputs
+
+
+class CpuRuntime:
+    """A detector's network, on one image at a time."""
+
+    batch_size = 1
+
+    def __init__(self, model: Model, threads: int) -> None:
+        self._network = CpuNetwork(model, DETECTOR, threads)
+
+    def __call__(self, images: list[Pixels], floor: float) -> list[Boxes]:
+        outputs = (self._network({"pixels": image[None]}) for image in images)
+        return [_candidates(output["boxes"][0], output["scores"][0], floor) for output in outputs]
+
+
+def _candidates(boxes: Floats, scores: Floats, floor: float) -> Boxes:
+    rows = np.unique(np.flatnonzero(scores >= floor) // scores.shape[1])
+    return Boxes(boxes[rows], scores[rows].max(1), scores[rows].argmax(1))

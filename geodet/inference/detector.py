@@ -24,7 +24,8 @@ MIN_RAW_SCORE = 0.002
 
 
 class Runtime(Protocol):
-    batch_size: int
+    @property
+    def batch_size(self) -> int: ...
 
     def __call__(self, images: list[Pixels], floor: float) -> list[Boxes]:
         """For images of one shape, the boxes whose raw score reaches `floor`."""
@@ -54,7 +55,7 @@ class Detector:
         self._lines = np.array([card.calibration[name] for name in card.classes])
         self.thresholds = np.array([card.thresholds[name] for name in card.classes])
         self._runtime: Runtime
-        if device == "cuda":
+        if device == "cuda" and not card.imported:
             from geodet.inference.cuda import CudaRuntime
 
             self._runtime = CudaRuntime(model)

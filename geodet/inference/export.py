@@ -1,37 +1,27 @@
-"""Exports a model as ONNX."""
+"""Writes a detector as one ONNX file for other programs. It needs no torch."""
 
-import io
-import warnings
+import onnx
 
-import torch
-
-from geodet.inference.int8 import quantise
+from geodet.inference.card import DETECTOR
+from geodet.inference.graphs import prepare
 from geodet.inference.models import Model
-from geodet.inference.weights import fold_batch_norms, load_network
-from geodet.nets.spec import YoloSpec
+
+CARD_KEY = "card"
 
 
-def to_onnx(model: Model, int8: bool = False) -> bytes:
-    """A graph from `pixels` (batch, h, w, 3; uint8) to `boxes` (batch, n, 4) and raw `scores` (batch, n, classes).
+def to_onnx(model: Model) -> onnx.ModelProto:
+    """The model's graph with its weights inside, its card in the metadata, and no 8-bit rounding."""
+    graph = onnx.load(prepare(model)[DETECTOR])
+    if model.card.int8_ranges:
+        _remove_roundings(graph.graph)
+    onnx.helper.set_model_props(graph, {CARD_KEY: model.card.model_dump_json()})
+    return graph
 
-    Boxes are not yet suppressed. With `int8`, a model whose card has the ranges for it is quantised.
-    """
-    network, spec, graph = load_network(model), model.card.network, io.BytesIO()
-    fold_batch_norms(network)
-    if int8 and model.card.int8_ranges:
-        quantise(network, model.card.int8_ranges)
-    sides = {1: "height", 2: "width"} if isinstance(spec, YoloSpec) else {}
-    outputs = {name: {0: "batch", 1: "n"} for name in ("boxes", "scores")}
-    # The tracing exporter warns that it is the older one, but takes a fraction of the newer one's time.
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network,
-            (torch.zeros(1, spec.padded(64), spec.padded(96), 3, dtype=torch.uint8),),
-            graph,  # type: ignore[arg-type]
-            input_names=["pixels"],
-            output_names=list(outputs),
-            dynamic_axes={"pixels": {0: "batch", **sides}, **outputs},
-            opset_version=17,
-            dynamo=False,
-        )
-    return graph.getvalue()
+
+def _remove_roundings(graph: onnx.GraphProto) -> None:
+    for node in graph.node:
+        if node.op_type in ("QuantizeLinear", "DequantizeLinear"):
+            node.CopyFrom(onnx.helper.make_node("Identity", node.input[:1], node.output))
+    used = {name for node in graph.node for name in node.input}
+    for tensor in [tensor for tensor in graph.initializer if tensor.name not in used]:
+        graph.initializer.remove(tensor)

@@ -1,12 +1,17 @@
-"""8-bit arithmetic for networks in which every convolution but the first follows a ReLU."""
+"""8-bit arithmetic, for convolutions that follow a ReLU or the normalisation of pixels.
 
-from collections.abc import Iterable
+A graph only marks the roundings. The CPU runtime acts on the marks.
+"""
 
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.parametrize import register_parametrization
+from torch.onnx.ops import symbolic
 
-from geodet.nets.network import Network
+from geodet.boxes import Floats
+from geodet.nets.network import Normalise
 
 # Weights use 7 bits: with 8, CPUs without VNNI overflow, and would give other results than those with it.
 WEIGHT_LEVELS = 63
@@ -14,53 +19,59 @@ CLIPPED_SHARE = 1e-5
 """The share of an activation's values that may be clipped, for finer steps among the rest."""
 
 
-def _activations(network: Network) -> dict[str, nn.Module]:
-    return {name: module for name, module in network.named_modules() if isinstance(module, nn.ReLU)}
-
-
 @torch.no_grad()
-def measure_ranges(network: Network, batches: Iterable[Tensor]) -> dict[str, float]:
-    """The top of each activation's range on real pixels."""
-    names = {module: name for name, module in _activations(network).items()}
-    tops = dict.fromkeys(names.values(), 1e-3)
+def measure_ranges(
+    network: nn.Module, batches: Iterable[Tensor | Sequence[Tensor]], module: str = ""
+) -> dict[str, float]:
+    """The top of each ReLU's range on real inputs. `module` is the network's path, as in its signature."""
+    paths = {part: path for path, part in network.named_modules(prefix=module) if isinstance(part, nn.ReLU)}
+    tops = dict.fromkeys(paths.values(), 1e-3)
 
-    def record(module: nn.Module, _: object, x: Tensor) -> None:
+    def record(relu: nn.Module, _: object, x: Tensor) -> None:
         top = x.flatten().topk(1 + int(x.numel() * CLIPPED_SHARE)).values[-1]
-        tops[names[module]] = max(tops[names[module]], round(top.item(), 3))
+        tops[paths[relu]] = max(tops[paths[relu]], round(top.item(), 3))
 
-    hooks = [module.register_forward_hook(record) for module in names]
-    for pixels in batches:
-        network(pixels)
+    hooks = [relu.register_forward_hook(record) for relu in paths]
+    for batch in batches:
+        inputs = [batch] if isinstance(batch, Tensor) else batch
+        network(*inputs)
     for hook in hooks:
         hook.remove()
     return tops
 
 
 class _RoundActivation(nn.Module):
+    """Only for export: its operators are ONNX's, which torch does not compute."""
+
+    step: Tensor
+    zero: Tensor
+
     def __init__(self, low: float, high: float):
         super().__init__()
-        self.step = (high - low) / 255
-        self.zero = round(-low / self.step)
+        step = (high - low) / 255
+        self.register_buffer("step", torch.tensor(step))
+        self.register_buffer("zero", torch.tensor(round(-low / step), dtype=torch.uint8))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.fake_quantize_per_tensor_affine(x, self.step, self.zero, 0, 255)
+        rounded = symbolic("QuantizeLinear", (x, self.step, self.zero), dtype=torch.uint8, shape=x.shape)
+        return symbolic("DequantizeLinear", (rounded, self.step, self.zero), dtype=x.dtype, shape=x.shape)
 
 
-class _RoundWeights(nn.Module):
-    def __init__(self, weight: Tensor):
-        super().__init__()
-        self.steps = weight.detach().abs().amax((1, 2, 3)).clamp(min=1e-8) / WEIGHT_LEVELS
-        self.zeros = torch.zeros(len(weight), dtype=torch.int32)
+def round_activations(network: nn.Module, ranges: Mapping[str, float], module: str = "") -> bool:
+    """Round, in place, the normalised pixels and each ReLU that has a range. Returns whether any has one."""
+    parts = dict(network.named_modules(prefix=module))
+    roundings = {path: _RoundActivation(0, ranges[path]) for path in parts if path in ranges}
+    if not roundings:
+        return False
+    for path, part in parts.items():
+        if isinstance(part, Normalise):
+            reach = part(torch.tensor([0, 255]).view(1, 1, 2, 1)).abs().max().item()
+            roundings[path] = _RoundActivation(-reach * 128 / 127, reach)
+    for path, rounding in roundings.items():
+        network.set_submodule(path.removeprefix(module).lstrip("."), nn.Sequential(parts[path], rounding))
+    return True
 
-    def forward(self, weight: Tensor) -> Tensor:
-        return torch.fake_quantize_per_channel_affine(weight, self.steps, self.zeros, 0, -128, 127)
 
-
-def quantise(network: Network, ranges: dict[str, float]) -> None:
-    """Round weights and activations in place. An ONNX export marks the roundings, and the runtime acts on them."""
-    for conv in [module for module in network.modules() if isinstance(module, nn.Conv2d)]:
-        register_parametrization(conv, "weight", _RoundWeights(conv.weight))
-    for name, relu in _activations(network).items():
-        network.set_submodule(name, nn.Sequential(relu, _RoundActivation(0, ranges[name])))
-    reach = network.normalise(torch.tensor([0, 255]).view(1, 1, 2, 1)).abs().max().item()
-    network.set_submodule("normalise", nn.Sequential(network.normalise, _RoundActivation(-reach * 128 / 127, reach)))
+def weight_steps(weight: Floats) -> Floats:
+    """The step to which each output channel of a convolution's weights is rounded."""
+    return np.abs(weight).max((1, 2, 3)).clip(min=1e-8) / WEIGHT_LEVELS

@@ -12,6 +12,7 @@ import torch
 
 from geodet.errors import InputError, ModelError, writing
 from geodet.inference.card import Card
+from geodet.inference.graphs import write_graphs
 from geodet.inference.int8 import measure_ranges
 from geodet.inference.models import WEIGHTS, Model, find_model, write_card
 from geodet.inference.weights import load_network, weights_bytes
@@ -23,7 +24,6 @@ from geodet.training.crops import Crops, Source
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
 from geodet.training.objective import Objective
-from geodet.training.photometry import vary
 from geodet.training.recipe import Recipe
 from geodet.training.start import favour, new_network, with_classes
 from geodet.training.thresholds import DEFAULT_THRESHOLD, IDENTITY, calibrate
@@ -108,20 +108,21 @@ def train_draft(recipe: Recipe, out: Path, device: str, progress: Progress | Non
     facts: dict[str, object] = {"weights_sha256": hashlib.sha256(weights).hexdigest()}
     facts["recipe"] = f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"
     if recipe.int8:
-        torch.manual_seed(recipe.seed)  # So that a run resumed after its last step measures the same ranges.
-        batches = (vary(crops[n].pixels.to(device), recipe.augment) for n in range(INT8_BATCHES))
+        batches = (crops[n].pixels.to(device) for n in range(INT8_BATCHES))
         facts["int8_ranges"] = measure_ranges(network, batches)
     with writing(out):
         (out / DRAFT).mkdir(exist_ok=True)
         (out / DRAFT / WEIGHTS).write_bytes(weights)
         model = write_card(out / DRAFT, card.model_copy(update=facts))
+    write_graphs(model)
     return replace(model, card=calibrate(model, val, recipe, device)) if val else model
 
 
 def finish(draft: Model, out: Path) -> Model:
     """The card is written last, since it is what makes a folder a model."""
     with writing(out):
-        draft.weights.replace(out / WEIGHTS)
+        for path in draft.weights, *map(draft.graph, draft.card.signatures()):
+            path.replace(out / path.name)
         model = write_card(out, draft.card)
         shutil.rmtree(draft.folder)
         (out / CHECKPOINT).unlink()

@@ -1,20 +1,14 @@
 import pickle
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 from geodet.errors import ModelError
-from geodet.inference.cpu import CpuRuntime
 from geodet.inference.detector import Detector
-from geodet.inference.graph_cache import prepare
 from geodet.inference.models import DEFAULT, find_model, shipped_names
-from geodet.inference.weights import load_network
 
 
 @pytest.fixture(scope="module")
@@ -25,18 +19,6 @@ def model():
 @pytest.fixture(scope="module")
 def town(data):
     return np.asarray(Image.open(data / "scenes/joplin_after.tif").crop((1500, 1200, 2300, 1900)))
-
-
-@pytest.mark.parametrize("name", shipped_names())
-def test_the_compiled_graph_gives_what_torch_gives(name, town):
-    model = find_model(name)
-    pixels = town[: model.card.network.padded(320), : model.card.network.padded(416)].copy()
-    boxes, scores = (x[0].numpy() for x in load_network(model)(torch.from_numpy(pixels)[None]))
-    found = CpuRuntime(model, 1)([pixels], 0)[0]
-    best = np.argsort(-scores.max(1))[:30]
-    pixel, score = (1.5, 0.04) if model.card.int8_ranges else (0.05, 0.001)
-    assert np.abs(found.xyxy[best] - boxes[best]).mean() < pixel
-    assert np.abs(found.score[best] - scores[best].max(1)).mean() < score
 
 
 @pytest.mark.parametrize("name", shipped_names())
@@ -63,18 +45,6 @@ def test_threads_and_mixed_sizes_do_not_change_the_boxes(model, town):
     for image, one, other in zip(images, apart, detector.detect(images), strict=True):
         np.testing.assert_array_equal(one.xyxy, other.xyxy)
         assert (one.xyxy <= np.tile(image.shape[1::-1], 2) + 1e-3).all()
-
-
-def test_a_cached_model_needs_neither_torch_nor_telemetry(model):
-    prepare(model)
-    code = f"""
-import sys
-from geodet.inference.detector import Detector
-from geodet.inference.models import find_model
-Detector(find_model({model.card.name!r}))
-assert "torch" not in sys.modules and not any(name.startswith("openvino_telemetry.") for name in sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_other_weights_than_the_cards_are_refused_unread(model, tmp_path):

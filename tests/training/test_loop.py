@@ -74,7 +74,7 @@ def test_a_training_that_ends_while_calibrating_leaves_no_model_and_loses_no_ste
     resumed = train(recipe(folder, val=folder), tmp_path, progress=interrupt)
     assert resumed.card.weights_sha256 == model.card.weights_sha256
     assert "val" in find_model(tmp_path).card.accuracy
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["card.json", "weights.safetensors"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["card.json", "detector.onnx", "weights.safetensors"]
 
 
 @pytest.mark.parametrize(

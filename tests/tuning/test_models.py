@@ -10,7 +10,7 @@ from PIL import Image
 from geodet.boxes import iou
 from geodet.errors import GeodetError
 from geodet.inference.calibration import calibrated
-from geodet.inference.cpu import openvino  # With its telemetry off.
+from geodet.inference.cpu import import_openvino
 from geodet.inference.detector import Detector
 from geodet.inference.models import DEFAULT, SHIPPED, find_model, shipped_names
 from geodet.tuning.model_catalog import write_catalog
@@ -66,7 +66,7 @@ def test_the_exported_graph_gives_the_detectors_best_box(tmp_path, cli, model):
     pixels = np.array(Image.open(town.coco_folder(tmp_path / "town") / "town.png").crop((0, 0, 96, 64)))
     card = json.loads(onnx.load(tmp_path / "roofs.onnx").metadata_props[0].value)
 
-    graph = openvino.Core().compile_model(tmp_path / "roofs.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    graph = import_openvino().Core().compile_model(tmp_path / "roofs.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     boxes, scores = (graph(pixels[None])[name][0] for name in ("boxes", "scores"))
 
     (expected,) = Detector(find_model(model)).detect([pixels])

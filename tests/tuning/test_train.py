@@ -36,7 +36,7 @@ def test_fine_tuning_learns_the_users_own_class_and_way_of_drawing(tmp_path, tra
     assert float(before) < 0.3 and float(after) > 0.8
     assert f"{tuned.card.accuracy['val'].per_class['toit arraché']:.3f}" == after
     assert "Une ville dessinée." in tuned.card.training_data and "WARNING" not in printed.stderr
-    assert sorted(path.name for path in tuned.folder.iterdir()) == ["card.json", "weights.safetensors"]
+    assert sorted(path.name for path in tuned.folder.iterdir()) == ["card.json", "detector.onnx", "weights.safetensors"]
     with pytest.raises(OutputError, match="already holds a model"):
         train(*inputs)
 
