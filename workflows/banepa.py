@@ -7,22 +7,19 @@ import geopandas
 import rasterio
 import shapely
 from PIL import Image
-from rasterio.enums import Resampling
 from rasterio.windows import Window
 
 ROWS = 2048  # The southern half is kept for testing.
-SCALE = 0.132 / 0.46  # From the mosaic's metres per pixel to xBD's.
 
 out = Path("data/banepa-north")
 out.mkdir(exist_ok=True)
 with rasterio.open("data/scenes/banepa.tif") as scene:
-    width, height = round(scene.width * SCALE), round(ROWS * SCALE)
-    window = Window(0, 0, scene.width, ROWS)
-    pixels = scene.read([1, 2, 3], window=window, out_shape=(3, height, width), resampling=Resampling.average)
-    to_pixels = rasterio.Affine.scale(width / scene.width, height / ROWS) @ ~scene.transform
+    width = scene.width
+    pixels = scene.read([1, 2, 3], window=Window(0, 0, width, ROWS))
+    to_pixels = ~scene.transform
     footprints = geopandas.read_file("data/scenes/banepa_footprints.geojson").to_crs(scene.crs)
-outlines = footprints.affine_transform(to_pixels.to_shapely()).clip_by_rect(0, 0, width, height)
-outlines = outlines[outlines.area > 4]
+outlines = footprints.affine_transform(to_pixels.to_shapely()).clip_by_rect(0, 0, width, ROWS)
+outlines = outlines[outlines.area > 50]
 Image.fromarray(pixels.transpose(1, 2, 0)).save(out / "north.png")
 annotations = [
     {
@@ -34,6 +31,6 @@ annotations = [
     }
     for number, (outline, (left, top, right, bottom)) in enumerate(zip(outlines, outlines.bounds.values, strict=True))
 ]
-images = [{"id": 1, "file_name": "north.png", "width": width, "height": height, "event": "banepa"}]
+images = [{"id": 1, "file_name": "north.png", "width": width, "height": ROWS, "event": "banepa"}]
 coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "undamaged"}]}
 (out / "annotations.json").write_text(json.dumps(coco))

@@ -26,7 +26,7 @@ def _yolov5s(ghost: bool) -> Stages:
     ], (128, 256, 512)
 
 
-def _residual() -> Stages:
+def residual() -> Stages:
     """Only dense 3 x 3 convolutions and ReLU, which CPUs run near their peak in 8 bits."""
 
     def stage(c_in: int, c_out: int, depth: int) -> list[nn.Module]:
@@ -46,7 +46,7 @@ def backbone(spec: YoloSpec) -> Stages:
     if spec.backbone == "yolov5s":
         stages, channels = _yolov5s(spec.ghost)
     elif spec.backbone == "residual":
-        stages, channels = _residual()
+        stages, channels = residual()
     else:
         stages, channels = convnext.stages(spec.backbone)
     if spec.cbam:

@@ -7,6 +7,12 @@ from pydantic import Field
 from geodet.config import Settings
 
 SSD_INPUT_SIZE = 300
+MASK_STRIDE = 2
+"""Chip pixels along one cell of a chip network's prompt and outline."""
+DESCRIPTOR = 128
+"""The length of a chip network's summary of one chip."""
+EMBEDDING = 64
+"""The length of its summary of one building, before and after."""
 
 
 class YoloSpec(Settings):
@@ -48,3 +54,13 @@ class SsdSpec(Settings):
 
 
 NetworkSpec = Annotated[YoloSpec | SsdSpec, Field(discriminator="kind")]
+
+
+class ChipSpec(Settings):
+    """A network that looks at one building, and the chip that it is shown."""
+
+    backbone: Literal["residual", "resnet18"]
+    side: int = Field(gt=0, le=512, multiple_of=16)
+    """The chip's side in pixels."""
+    margin_m: float = Field(gt=0)
+    """The least ground that the chip shows on each side of the building."""

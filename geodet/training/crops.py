@@ -12,6 +12,8 @@ from torch import Tensor
 from geodet.boxes import Floats, Integers
 from geodet.nets.network import IGNORED
 from geodet.training.examples import Example, view
+from geodet.training.loop import Batches
+from geodet.training.photometry import vary
 from geodet.training.recipe import Recipe
 from geodet.training.rubble import paste, shatter, wither
 
@@ -59,8 +61,8 @@ def _outline_map(crop: Example) -> Integers:
     return cells
 
 
-class Crops(torch.utils.data.Dataset[Batch]):
-    """Item n is the batch of step n. It depends only on the seed and n, so a resumed run sees the same crops."""
+class Crops(Batches):
+    recipe: Recipe
 
     def __init__(self, sources: Sequence[Source], recipe: Recipe) -> None:
         self.recipe = recipe
@@ -107,5 +109,6 @@ class Crops(torch.utils.data.Dataset[Batch]):
         boxes = np.concatenate([np.zeros((1, 4)), *(crop.xyxy for crop in crops)], dtype=np.float32)
         labels = np.concatenate([[IGNORED], *(crop.labels for crop in crops)])
         image = np.r_[0, np.repeat(np.arange(len(crops)), [len(crop.labels) for crop in crops])]
-        pixels, outlines = np.stack([crop.pixels for crop in crops]), np.stack([_outline_map(crop) for crop in crops])
+        pixels = np.stack([vary(crop.pixels, self.recipe.augment, random) for crop in crops])
+        outlines = np.stack([_outline_map(crop) for crop in crops])
         return Batch(*map(torch.from_numpy, (pixels, boxes, labels, image, outlines)))

@@ -43,8 +43,7 @@ def _hull(outline: Floats) -> Floats:
     return outline[chosen]
 
 
-def load(image: LabelledImage, recipe: Recipe) -> Example:
-    """The image at the scale that the model works at."""
+def read_pixels(image: LabelledImage) -> Pixels:
     try:
         with Image.open(image.path) as file:
             stored = np.asarray(ImageOps.exif_transpose(file).convert("RGB"))
@@ -53,6 +52,12 @@ def load(image: LabelledImage, recipe: Recipe) -> Example:
     if image.size and image.size != stored.shape[1::-1]:
         cause = "is not the {} x {} px image that was labelled".format(*image.size)
         raise InputError(image.path, cause, "Use that one, not a resized or rotated copy")
+    return stored
+
+
+def load(image: LabelledImage, recipe: Recipe) -> Example:
+    """The image at the scale that the model works at."""
+    stored = read_pixels(image)
     if recipe.resolution_m is None:
         scale = recipe.input_size / max(stored.shape)
     else:
@@ -66,14 +71,21 @@ def load(image: LabelledImage, recipe: Recipe) -> Example:
     return Example(pixels.astype(np.uint8), hulls * scale, labels)
 
 
-def view(example: Example, linear: Floats, centre: Floats, size: tuple[int, int]) -> Example:
+def warp(
+    pixels: Pixels, linear: Floats, centre: Floats, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT
+) -> Pixels:
     """A picture of `size` (width, height) with `centre` in its middle, turned and zoomed by the 2 x 2 `linear`."""
     shift = np.array(size) / 2 - linear @ centre
     # OpenCV counts from pixel centres, and boxes from pixel corners.
     matrix = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])
-    pixels = cv2.warpAffine(example.pixels, matrix, size, flags=cv2.INTER_LINEAR)
-    hulls = example.hulls @ linear.T + shift
+    return np.asarray(cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_LINEAR, borderMode=border), np.uint8)
+
+
+def view(example: Example, linear: Floats, centre: Floats, size: tuple[int, int]) -> Example:
+    """The example as `warp` shows it."""
+    pixels = warp(example.pixels, linear, centre, size)
+    hulls = (example.hulls - centre) @ linear.T + np.array(size) / 2
     inside = hulls.clip(0, size)
     visible = area(_bounds(inside))
     labels = np.where(visible < MIN_VISIBLE * area(_bounds(hulls)), IGNORED, example.labels)
-    return Example(pixels, inside[visible > 4].astype(np.float32), labels[visible > 4])  # type: ignore[arg-type]
+    return Example(pixels, inside[visible > 4].astype(np.float32), labels[visible > 4])

@@ -14,10 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from geodet.errors import InputError, writing
-from geodet.training.crops import Batch, Crops
 from geodet.training.optimisers import has_bfloat16, learning_rate, optimisers
-from geodet.training.photometry import vary
-from geodet.training.recipe import Recipe
+from geodet.training.schedule import Schedule
 
 Progress = Callable[[float, float], None]
 """Called with the share of training done and the latest loss."""
@@ -27,15 +25,21 @@ CHECKPOINT_SECONDS, REPORT_SECONDS = 60, 1
 MAX_GRADIENT = 10.0
 AVERAGED_SHARE = 0.05
 """The final weights are a moving average over about this share of the steps."""
-GPU_LOADERS = 4
-"""Processes that draw crops for a GPU. On a CPU, the network needs every core."""
+GPU_LOADERS = 8
+"""Processes that draw batches for a GPU. On a CPU, the network needs every core."""
+
+
+class Batches(torch.utils.data.Dataset[Any]):
+    """Item n is step n's batch, a named tuple of tensors. It depends only on the seed and n, so a run can resume."""
+
+    recipe: Schedule
 
 
 @dataclass
 class _State:
     """All that a resumed run needs."""
 
-    recipe: Recipe
+    recipe: Schedule
     parts: list[Any]
     """Modules and optimisers."""
     step: int = 0
@@ -46,7 +50,9 @@ class _State:
         return max(self.step / self.recipe.steps, self.seconds / 60 / (self.recipe.minutes or math.inf))
 
     def save(self, path: Path) -> None:
-        states, draft, saved = [part.state_dict() for part in self.parts], path.with_suffix(".part"), io.BytesIO()
+        states = [part.state_dict() for part in self.parts]
+        draft = path.with_suffix(".part")
+        saved = io.BytesIO()
         torch.save((self.recipe.model_dump_json(), states, self.step, self.seconds), saved)
         with writing(path):  # torch itself would hide a full disk in a RuntimeError.
             draft.write_bytes(saved.getbuffer())
@@ -70,7 +76,7 @@ def _descend(loss: Tensor, module: nn.Module, steppers: list[torch.optim.Optimiz
         stepper.step()
 
 
-def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progress | None) -> int:
+def fit(module: nn.Module, batches: Batches, out: Path, device: str, progress: Progress | None) -> int:
     """Train `module`, which gives a batch's loss, and return the number of steps taken.
 
     The last checkpoint stays in `out`, for the caller to delete once its results are written.
@@ -78,7 +84,8 @@ def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progr
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
-    recipe, gpu = crops.recipe, device == "cuda"
+    recipe = batches.recipe
+    gpu = device == "cuda"
     cv2.setNumThreads(0)  # Its threads would not survive the loaders' fork.
     module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     for layer in module.modules():
@@ -92,15 +99,15 @@ def fit(module: nn.Module, crops: Crops, out: Path, device: str, progress: Progr
         state.restore(out / CHECKPOINT)
 
     steps = range(state.step, recipe.steps)
-    batches = torch.utils.data.DataLoader(crops, None, sampler=steps, num_workers=GPU_LOADERS * gpu, pin_memory=gpu)
-    varied = torch.compile(vary, dynamic=False) if recipe.compile else vary
-    clock, saved, reported = None, state.seconds, -math.inf
-    for batch in batches:
+    loaders = GPU_LOADERS if gpu else 0
+    clock = None
+    saved = state.seconds
+    reported = -math.inf
+    for drawn in torch.utils.data.DataLoader(batches, None, sampler=steps, num_workers=loaders, pin_memory=gpu):
         if state.done >= 1:
             break
         torch.manual_seed(recipe.seed * 2**32 + state.step)
-        batch = Batch(*(part.to(device, non_blocking=True) for part in batch))
-        batch = batch._replace(pixels=varied(batch.pixels, recipe.augment))
+        batch = drawn._make(part.to(device, non_blocking=True) for part in drawn)
         with torch.autocast(device, torch.bfloat16, enabled=has_bfloat16(device)):
             loss = module(batch)
         _descend(loss, module, steppers, learning_rate(recipe, state.done))

@@ -36,7 +36,7 @@ class Objective(nn.Module):
         """The head's maps, the outline logits, the teacher's maps, and the loss on the teacher's features."""
         features, pyramid, maps = self.network.layers(pixels)
         taught_maps: list[Tensor] = []
-        loss = pixels.new_zeros(())
+        loss = torch.zeros((), device=pixels.device)
         for teacher in self._teachers:
             with torch.no_grad():
                 taught, _, taught_maps = teacher.layers(pixels)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from geodet.training.recipe import Recipe
+from geodet.training.schedule import Schedule
 
 WARM_UP = 0.04
 MUON_MOMENTUM, MUON_MIN_SIDE = 0.95, 16
@@ -50,7 +50,7 @@ class Muon(torch.optim.Optimizer):
             torch._foreach_add_(weights, update.reshape(-1, *weights[0].shape).unbind(), alpha=-group["lr"])
 
 
-def optimisers(module: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def optimisers(module: nn.Module, recipe: Schedule) -> list[torch.optim.Optimizer]:
     """Each parameter group has `share`, its part of the learning rate. Only weight matrices decay."""
     plain, by_shape = defaultdict(list), defaultdict(list)
     for name, weight in module.named_parameters():
@@ -67,7 +67,7 @@ def optimisers(module: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]
     return [adam, Muon(shapes, {"share": 1, "weight_decay": recipe.weight_decay})] if shapes else [adam]
 
 
-def learning_rate(recipe: Recipe, done: float) -> float:
+def learning_rate(recipe: Schedule, done: float) -> float:
     """The rate when `done` of the training has passed."""
     rate = recipe.learning_rate * min(1.0, 0.02 + done / WARM_UP)
     if recipe.optimiser == "sgd":

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from geodet.config import Settings, read_mapping
-from geodet.errors import InputError
+from geodet.config import Settings
 from geodet.inference.card import View
 from geodet.nets.spec import NetworkSpec
+from geodet.training.schedule import Schedule
 
 
 class Augmentation(Settings):
@@ -31,10 +31,9 @@ class Augmentation(Settings):
     """The share of crops in which trees lose their leaves."""
 
 
-class Recipe(Settings):
+class Recipe(Schedule):
     """Paths are relative to the working directory."""
 
-    name: str
     description: str = ""
     training_data: str = "The user's own labels."
     licence: str = "other"
@@ -66,26 +65,11 @@ class Recipe(Settings):
     balance: float = Field(0.5, ge=0, le=1)
     """0 centres crops on every object equally often; 1 on every class of every event equally often."""
     augment: Augmentation = Augmentation()
-
-    seed: int = Field(0, ge=0)
-    steps: int = Field(10_000, gt=0)
-    minutes: float | None = Field(None, gt=0)
-    """The schedule follows whichever of `steps` and `minutes` runs out first."""
-    batch: int = Field(32, gt=0)
     crop: int = Field(384, ge=32)
-    optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
-    """AdamW and Muon follow a cosine. SGD has the SSD paper's momentum and its steps down at 2/3 and 5/6."""
-    learning_rate: float = Field(2e-3, gt=0)
-    backbone_rate: float = Field(1.0, ge=0)
-    """The backbone's share of the learning rate."""
-    weight_decay: float = Field(0.05, ge=0)
-    freeze_batch_norm: bool = False
     favour: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """After training, the odds of these classes are multiplied by this much, so that doubtful cases fall to them."""
     outline_weight: float = Field(0.0, ge=0)
     """The weight of an auxiliary loss on where each class's outlines lie."""
-    compile: bool = False
-    """Use torch.compile, which pays on a GPU after a few minutes."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -102,14 +86,3 @@ class Recipe(Settings):
         if min(self.data.values()) <= 0 or min(self.augment.zoom) <= 0:
             raise ValueError("the shares in `data` and the ends of `zoom` must be above 0")
         return self
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read a recipe file. Its `extends` key names another, beside it, whose values it overrides."""
-        values, seen = read_mapping(path), [path.resolve()]
-        while "extends" in values:
-            seen.append((seen[-1].parent / str(values.pop("extends"))).resolve())
-            if seen[-1] in seen[:-1]:
-                raise InputError(path, "extends itself", "Remove an `extends`")
-            values = read_mapping(seen[-1]) | values
-        return cls.parse(values, path)

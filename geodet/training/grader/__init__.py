@@ -1,0 +1,1 @@
+"""Trains the grader: its chip networks, and the weights by which their evidence is combined."""

@@ -1,0 +1,136 @@
+"""Draws batches of chips: buildings with and without their before chips, and places that hold no building."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from geodet.boxes import Floats
+from geodet.nets.network import IGNORED
+from geodet.training.examples import Example
+from geodet.training.grader.buildings import NO_BUILDING, Place, Places
+from geodet.training.grader.chips import Chip, cut, swept_away, turn, without_surroundings
+from geodet.training.grader.recipe import LookRecipe
+from geodet.training.loop import Batches
+from geodet.training.photometry import vary
+from geodet.training.rubble import shatter, wither
+
+KIND_SHARES = {"buildings": 0.62, "detected": 0.22, "mistaken": 0.10, "empty": 0.06}
+"""How often each kind of place is drawn."""
+PAIRED_SHARE = 0.25
+"""The share of a batch that is the before chips of others."""
+SWEPT_SHARE = 0.03
+"""The share of the buildings with a before chip that is made to vanish."""
+EDGE_SHARE = 0.06
+"""The share of chips that lose their surroundings."""
+
+
+class ChipBatch(NamedTuple):
+    pixels: Tensor
+    prompts: Tensor
+    outlines: Tensor
+    exact: Tensor
+    """Whether each outline is to be learnt."""
+    labels: Tensor
+    """A class, or NO_BUILDING."""
+    after: Tensor
+    before: Tensor
+    paired_labels: Tensor
+    """For each pair, the rows of its two chips, and its class."""
+    places: Tensor
+    """The number of each chip's place, or IGNORED if the chip no longer shows it as it is."""
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    chip: Chip
+    place: Place
+    number: int
+
+
+def _chances(places: Sequence[Place], balance: float) -> Floats:
+    kinds = [(place.event, place.label) for place in places]
+    counts = Counter(kinds)
+    weights = np.array([counts[kind] ** -balance for kind in kinds])
+    return weights / weights.sum()
+
+
+class Chips(Batches):
+    recipe: LookRecipe
+
+    def __init__(self, folders: Sequence[tuple[Places, float]], worst: int, recipe: LookRecipe) -> None:
+        """Each folder comes with its share of the chips. `worst` is the class of rubble."""
+        self.recipe = recipe
+        self._worst = worst
+        self.places: list[Place] = []
+        chances = []
+        for places, share in folders:
+            kinds = {kind: own for kind in KIND_SHARES if (own := getattr(places, kind))}
+            for kind, own in kinds.items():
+                self.places += own
+                kind_share = KIND_SHARES[kind] / sum(KIND_SHARES[kind] for kind in kinds)
+                chances.append(_chances(own, recipe.balance) * kind_share * share)
+        self._cumulative = np.concatenate(chances).cumsum()
+        self._empty = defaultdict(list)
+        for place in self.places:
+            if place.label == NO_BUILDING and place.box is None:
+                self._empty[id(place.picture)].append(place)
+
+    def __getitem__(self, step: int) -> ChipBatch:
+        recipe = self.recipe
+        random = np.random.default_rng([recipe.seed, step])
+        rows: list[_Drawn] = []
+        pairs = []
+        while len(rows) < recipe.batch:
+            number = int(self._cumulative.searchsorted(random.uniform(0, self._cumulative[-1])))
+            place = self.places[number]
+            turning = turn(place, recipe.augment, random)
+            drawn = self._altered(self._cut(place, number, turning, random), random)
+            label = drawn.place.label
+            has_room = len(pairs) < PAIRED_SHARE * recipe.batch and len(rows) + 2 <= recipe.batch
+            if place.before and has_room:
+                grounds = self._empty[id(place.picture)]
+                if grounds and random.random() < SWEPT_SHARE:
+                    ground = self._cut(grounds[random.integers(len(grounds))], IGNORED, turning, random)
+                    drawn = _Drawn(swept_away(drawn.chip, ground.chip), ground.place, IGNORED)
+                    label = self._worst
+                pairs.append((len(rows) + 1, len(rows), label))
+                rows.append(self._cut(place.before, IGNORED, turning, random))
+            rows.append(drawn)
+        return self._stack(rows, np.array(pairs, np.int64).reshape(-1, 3), random)
+
+    def _cut(self, place: Place, number: int, turning: Floats, random: np.random.Generator) -> _Drawn:
+        return _Drawn(cut(place, self.recipe.network, turning, self.recipe.augment, random), place, number)
+
+    def _altered(self, drawn: _Drawn, random: np.random.Generator) -> _Drawn:
+        """Sometimes with leafless trees, drawn rubble, or no surroundings."""
+        augment = self.recipe.augment
+        chip = drawn.chip
+        is_building = drawn.place.label != NO_BUILDING
+        example = Example(chip.pixels, chip.outline[None][:is_building], np.zeros(int(is_building), int))
+        if is_building and random.random() < augment.shatter:
+            rubble = shatter(example, self._worst, random)
+            if rubble.labels[0] == self._worst:
+                return _Drawn(replace(chip, pixels=rubble.pixels), replace(drawn.place, label=self._worst), IGNORED)
+        if random.random() < augment.wither:
+            chip = replace(chip, pixels=wither(example, random).pixels)
+        if random.random() < EDGE_SHARE:
+            chip = without_surroundings(chip, random)
+        return replace(drawn, chip=chip)
+
+    def _stack(self, rows: list[_Drawn], pairs: np.ndarray, random: np.random.Generator) -> ChipBatch:
+        prompts, outlines = zip(*(row.chip.masks(row.place) for row in rows), strict=True)
+        arrays = (
+            np.stack([vary(row.chip.pixels, self.recipe.augment, random) for row in rows]),
+            np.stack(prompts),
+            np.stack(outlines),
+            np.array([row.place.exact and row.place.label != NO_BUILDING for row in rows]),
+            np.array([row.place.label for row in rows]),
+            *np.ascontiguousarray(pairs.T),
+            np.array([row.number for row in rows]),
+        )
+        return ChipBatch(*map(torch.from_numpy, arrays))
