@@ -1,7 +1,7 @@
 """The labelled buildings of a folder, and the places around them that hold none."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -24,19 +24,10 @@ HELD_OUT_RUN = 5
 """Images are held out in runs of this many, since those that follow each other often overlap."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Picture:
     pixels: Pixels
     resolution_m: float
-    _halves: list[Pixels] = field(default_factory=list)
-
-    def halved(self, times: int) -> Pixels:
-        """The pixels at 1 / 2 ** times of their size."""
-        levels = [self.pixels, *self._halves]
-        while len(levels) <= times:
-            levels.append(np.asarray(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)))
-        self._halves = levels[1:]
-        return levels[times]
 
 
 @dataclass(frozen=True)

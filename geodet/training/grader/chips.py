@@ -1,6 +1,5 @@
 """Cuts a training chip from a place: turned, zoomed, and prompted as roughly as a footprint or a detector would."""
 
-import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -8,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Pixels, corners
+from geodet.inference import chips
 from geodet.inference.chips import draw, ground_side
 from geodet.nets.spec import ChipSpec
-from geodet.training.examples import warp
 from geodet.training.grader.buildings import NO_BUILDING, Place
 from geodet.training.recipe import Augmentation
 
@@ -18,7 +17,8 @@ BOX_SHARE = 0.35
 """Of the buildings that no detector's box prompts, the share that is prompted by a made-up box."""
 SHIFT_M = 1.2
 """How far a footprint usually lies from its building, once its neighbourhood's offset is taken off."""
-COARSENED_SHARE, COARSE_M = 0.2, 0.5
+COARSE_M = 0.5
+COARSENED_SHARE = 0.2
 """Fine imagery is sometimes shown as a satellite would see it, so that sharpness says nothing of the class."""
 
 
@@ -48,15 +48,18 @@ def cut(place: Place, spec: ChipSpec, turning: Floats, augment: Augmentation, ra
     outline = place.outline @ turning.T
     prompt = _rough(outline, place, random) if place.box is None else place.box @ turning.T
     zoom = np.exp(random.uniform(*np.log(augment.zoom)))
-    coarsest_m = COARSE_M if random.random() < COARSENED_SHARE else 0
     border = cv2.BORDER_REFLECT if random.random() < 0.5 else cv2.BORDER_CONSTANT
-    return _cut(place, spec, turning, prompt, zoom, coarsest_m, border)
+    chip = _cut(place, spec, turning, prompt, zoom, border)
+    if place.picture.resolution_m < COARSE_M / 2 and random.random() < COARSENED_SHARE:
+        coarse = cv2.resize(chip.pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return replace(chip, pixels=np.asarray(cv2.resize(coarse, None, fx=2, fy=2), np.uint8))
+    return chip
 
 
 def plain(place: Place, spec: ChipSpec) -> Chip:
     """The chip as a run would cut it."""
     prompt = place.outline if place.box is None else place.box
-    return _cut(place, spec, np.eye(2), prompt, 1, 0, cv2.BORDER_CONSTANT)
+    return _cut(place, spec, np.eye(2), prompt, 1, cv2.BORDER_CONSTANT)
 
 
 def _rough(outline: Floats, place: Place, random: np.random.Generator) -> Floats:
@@ -71,19 +74,13 @@ def _rough(outline: Floats, place: Place, random: np.random.Generator) -> Floats
     return (outline - middle) * np.exp(random.normal(0, 0.05)) + middle + shift
 
 
-def _cut(
-    place: Place, spec: ChipSpec, turning: Floats, prompt: Floats, zoom: float, coarsest_m: float, border: int
-) -> Chip:
+def _cut(place: Place, spec: ChipSpec, turning: Floats, prompt: Floats, zoom: float, border: int) -> Chip:
     """`prompt` is in the turned picture's pixels. `zoom` is how much finer the picture is taken to be than it is."""
     picture = place.picture
     middle = (prompt.min(0) + prompt.max(0)) / 2
     long_side_m = np.ptp(prompt, axis=0).max() * picture.resolution_m * zoom
     scale = spec.side / float(ground_side(spec, long_side_m)) * picture.resolution_m * zoom
-    shrink = max(1 / scale, coarsest_m / picture.resolution_m)
-    halvings = max(0, math.floor(math.log2(shrink) + 0.3))
-    linear = turning * scale * 2**halvings
-    centre = middle @ turning / 2**halvings
-    pixels = warp(picture.halved(halvings), linear, centre, (spec.side, spec.side), border)
+    pixels = chips.cut(picture.pixels, turning * scale, middle @ turning, spec.side, border)
 
     def in_chip(turned: Floats) -> Floats:
         return (turned - middle) * scale + spec.side / 2
