@@ -12,7 +12,7 @@ import psutil
 import shapely
 
 from benchmarks.timing import GEODET, process, seconds
-from geodet.index.index import Index
+from geodet.index.live import Index
 from tests.index.made import MAY, run, survey
 from tests.publish.made import JOPLIN, houses
 from tests.service.servers import serving

@@ -26,7 +26,7 @@ def search(
 ) -> None:
     """Find runs in a results folder, with no server."""
     from geodet.index import cql, items
-    from geodet.index.index import Index
+    from geodet.index.live import Index
     from geodet.index.selection import Query
 
     if not folder.is_dir():

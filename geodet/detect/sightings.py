@@ -18,8 +18,8 @@ from geodet.detect.visits import Visit
 from geodet.lonlat import Shapes
 
 Read = Callable[[], Iterable[GeoDataFrame]]
-"""Gives the same rows in the same order at every call, with `visit`, `building_id` or `id`, `class`, `score`, a geometry
-and perhaps `found_in`. A sighting is known by its row number, counted through all the tables."""
+"""Gives the same rows in the same order at every call, with `visit`, `building_id` or `id`, `class`, `score`,
+a geometry and perhaps `found_in`. A sighting is known by its row number, counted through all the tables."""
 
 FOUND_IN = ["unmatched", "after", "before", "footprints"]
 """From the outline that is least trusted to the one that is most."""

@@ -229,7 +229,7 @@ def _keep_one_of_each_building(fates: _Fates, contest: Contest) -> Integers:
 
 
 def _whole_outlines(winners: Integers, contest: Contest, read: Read) -> dict[int, shapely.Geometry]:
-    """A piece that stands takes the outline of the strongest whole sighting, or else is joined with the other pieces."""
+    """A piece that stands takes the outline of the strongest whole sighting, or else is joined with the others."""
     members = defaultdict(list)
     for member in np.flatnonzero(contest.cut[winners]).tolist():
         members[int(winners[member])].append(member)

@@ -11,9 +11,9 @@ from geopandas import GeoDataFrame
 from pydantic_core import from_json
 
 from geodet.errors import NotFoundError
-from geodet.index.cells import EVERYWHERE, ranges
 from geodet.index.fields import Fields, Kinds
 from geodet.index.selection import Order, Query, Row, Selection, geometries
+from geodet.index.spatial import EVERYWHERE, ranges
 from geodet.index.tables import BUILDINGS, COLLECTIONS
 from geodet.publish.stac import Json
 from geodet.vectors.overlays import apart_from

@@ -19,7 +19,9 @@ from geodet.index.literals import bbox_shape, geojson_shape, interval, seconds
 Condition = sa.ColumnElement[bool]
 
 # SQLite's parser and its count of bound values set these limits.
-MAX_DEPTH, MAX_OPERATORS, MAX_VALUES = 12, 500, 10_000
+MAX_DEPTH = 12
+MAX_OPERATORS = 500
+MAX_VALUES = 10_000
 COMPARISONS = {
     "=": operator.eq,
     "<>": operator.ne,

@@ -47,7 +47,8 @@ class Fields:
             return Value(self.table.c[name], self.columns[name])
         if name not in self.kinds:
             return self._absent(name)
-        kind, stored = self.kinds[name], self.table.c.properties[name]
+        kind = self.kinds[name]
+        stored = self.table.c.properties[name]
         if kind == "string":
             return Value(sa.cast(stored.as_string(), sa.Text), kind)
         return Value(stored.as_boolean() if kind == "boolean" else stored.as_float(), kind)
@@ -81,5 +82,10 @@ def merge_kinds(sets: Iterable[Mapping[str, Kind] | str]) -> Kinds:
     for kinds in sets:
         for name, kind in (json.loads(kinds) if isinstance(kinds, str) else kinds).items():
             both = {kind, merged.get(name, kind)}
-            merged[name] = kind if len(both) == 1 else "number" if both == {"integer", "number"} else "string"
+            if len(both) == 1:
+                merged[name] = kind
+            elif both == {"integer", "number"}:
+                merged[name] = "number"
+            else:
+                merged[name] = "string"
     return merged

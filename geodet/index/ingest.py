@@ -12,9 +12,9 @@ import shapely
 import sqlalchemy as sa
 from pydantic_core import to_json, to_jsonable_python
 
-from geodet.index.cells import box_shape, place
 from geodet.index.fields import Kind, Kinds, merge_kinds
 from geodet.index.literals import seconds
+from geodet.index.spatial import box_shape, place
 from geodet.index.tables import ASSESSED, BUILDINGS, ITEMS, LAYERS, RUN_SHIFT
 from geodet.lonlat import extent, span
 from geodet.publish.folder import RunFolder

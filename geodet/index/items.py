@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from geodet.errors import InputError, NotFoundError
-from geodet.index.cells import near
 from geodet.index.fields import Fields, Kinds, merge_kinds
 from geodet.index.selection import Order, Query, Row, Selection
+from geodet.index.spatial import near
 from geodet.index.tables import COLLECTIONS, ITEMS
 
 OWN_COLUMNS: Kinds = {

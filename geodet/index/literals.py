@@ -10,7 +10,7 @@ import shapely
 from shapely.affinity import translate
 
 from geodet.errors import InputError
-from geodet.index.cells import WORLD, box_shape
+from geodet.index.spatial import WORLD, box_shape
 
 OPEN = ("..", "")
 LAST_OF_DAY = 86_399.999_999  # seconds
@@ -30,9 +30,12 @@ def interval(*ends: Any) -> tuple[float, float]:
     """One time, or a start and an end of which `..` is open. A date stands for its whole day."""
     if len(ends) not in (1, 2) or all(end in OPEN for end in ends):
         raise InputError("datetime", "is neither a time nor an interval", "Write TIME, START/END, START/.. or ../END")
-    first, last = ends[0], ends[-1]
+    first = ends[0]
+    last = ends[-1]
     start = -math.inf if first in OPEN else seconds(first)
-    end = math.inf if last in OPEN else seconds(last) + LAST_OF_DAY * (len(last) <= DATE_LENGTH)
+    end = math.inf if last in OPEN else seconds(last)
+    if last not in OPEN and len(last) <= DATE_LENGTH:
+        end += LAST_OF_DAY
     if start > end:
         raise InputError("datetime", "ends before it starts", "Swap the two times")
     return start, end
@@ -44,7 +47,9 @@ def bbox_shape(bbox: Any) -> shapely.Geometry:
         corners = np.array(bbox.split(",") if isinstance(bbox, str) else bbox, float).reshape(2, -1)
         (west, south), (east, north) = corners[:, :2].tolist()
         # Maps ask for a little more than the world. Far more is a box in metres; beyond a pole, latitude came first.
-        if corners.shape[1] > 3 or max(south, -90) > min(north, 90) or not (abs(corners[:, :2]) <= (720, 180)).all():
+        in_degrees = (abs(corners[:, :2]) <= (720, 180)).all()
+        on_earth = max(south, -90) <= min(north, 90)
+        if corners.shape[1] > 3 or not (in_degrees and on_earth):
             raise ValueError
     except (ValueError, TypeError, OverflowError):
         raise InputError("bbox", "is not a box in degrees", "Write WEST,SOUTH,EAST,NORTH, longitude first") from None

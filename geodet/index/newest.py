@@ -22,8 +22,8 @@ from geodet.detect.scenes import CAPTURE_GAP_S
 from geodet.grade.footprints import NOT_ASSESSED, NOT_DETECTED
 from geodet.grade.offset import overlapping
 from geodet.index.buildings import standing
-from geodet.index.cells import NOWHERE, box_shape, near
 from geodet.index.selection import Row, geometries
+from geodet.index.spatial import NOWHERE, box_shape, near
 from geodet.index.tables import ASSESSED, BUILDINGS, LAYERS, RUN_SHIFT, SIDES, of_run
 from geodet.lonlat import Plane, extent, span
 

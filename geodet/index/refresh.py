@@ -14,9 +14,9 @@ import sqlalchemy as sa
 
 from geodet.errors import GeodetError
 from geodet.index import ingest, newest
-from geodet.index.cells import WORLD
 from geodet.index.fields import merge_kinds
 from geodet.index.selection import Row, geometries
+from geodet.index.spatial import WORLD
 from geodet.index.tables import ASSESSED, BUILDINGS, COLLECTIONS, FOLDERS, ITEMS, LAYERS, of_run
 from geodet.lonlat import extent
 from geodet.publish.folder import ITEM, RunFolder

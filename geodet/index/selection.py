@@ -13,9 +13,9 @@ import sqlalchemy as sa
 
 from geodet.errors import InputError
 from geodet.index import cql
-from geodet.index.cells import near, overlaps
 from geodet.index.fields import Fields
 from geodet.index.literals import bbox_shape, geojson_shape, interval
+from geodet.index.spatial import near, overlaps
 
 Row = sa.Row[*tuple[Any, ...]]
 Select = sa.Select[*tuple[Any, ...]]
@@ -154,7 +154,8 @@ def _sorted(key: Order) -> sa.UnaryExpression[Any]:
 
 
 def _after(order: Sequence[Order], position: Sequence[Any]) -> cql.Condition:
-    (key, *keys), (value, *values) = order, position
+    key, *keys = order
+    value, *values = position
     tied = _after(keys, values) if keys else sa.false()
     if value is None:
         return key.sql.is_(None) & tied

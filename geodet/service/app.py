@@ -11,26 +11,27 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
+from geodet.database import connect
 from geodet.errors import InputError
-from geodet.index.database import connect
-from geodet.index.index import Index
-from geodet.index.jobs import JobStore
-from geodet.service import features, health, stac
+from geodet.imagery.gdal import open_raster
+from geodet.index.live import Index
+from geodet.jobs.kinds import check_settings
+from geodet.jobs.queue import JobQueue
+from geodet.service import features, health, jobs, stac, uploads
 from geodet.service.errors import handle_errors
-from geodet.service.jobs import routes as job_routes
-from geodet.service.jobs import uploads
-from geodet.service.jobs.processes import check_settings
 from geodet.service.map import routes as map_routes
+from geodet.service.openapi import describe_as_3_0
 from geodet.service.security import Guard
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import State
 
-ROUTERS = [health.router, features.router, job_routes.router, uploads.router, map_routes.router]
+ROUTERS = [health.router, features.router, jobs.router, uploads.router, map_routes.router]
 SHUTDOWN_SECONDS = 5  # how long open downloads may hold up a stop
 
 
 def create_app(settings: ServiceSettings) -> FastAPI:
     check_settings(settings)
+    _check_terrain(settings)
     app = FastAPIOffline(
         title="geodet",
         version=version("geodet"),
@@ -40,15 +41,23 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     # stac-fastapi links to the docs by this name.
     app.add_route("/api.html", lambda _: RedirectResponse("docs"), name="swagger_ui_html", include_in_schema=False)
     index = Index(settings.folder, settings.database)
-    app.state.geodet = State(settings, JobStore(connect(settings.folder, settings.database, "jobs")), index)
+    app.state.geodet = State(settings, JobQueue(connect(settings.folder, settings.database, "jobs")), index)
     index.catch_up(wait=0)
     stac.add_stac(app, index)
     for router in ROUTERS:
         app.include_router(router)
     handle_errors(app)
+    describe_as_3_0(app)
     app.add_middleware(Guard, settings=settings)
     app.add_middleware(health.Timer)
     return app
+
+
+def _check_terrain(settings: ServiceSettings) -> None:
+    if settings.terrain:
+        with open_raster(str(settings.terrain)) as heights:
+            if not heights.crs:
+                raise InputError(settings.terrain, "has no CRS", "Give a georeferenced elevation model")
 
 
 def serve(settings: ServiceSettings) -> None:

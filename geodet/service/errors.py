@@ -1,4 +1,4 @@
-"""The one table from exception to HTTP status. Every error has the body {"code", "description"}."""
+"""The one table from exception to HTTP status. Every error has the body of `Problem`."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -6,14 +6,15 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from sqlalchemy.exc import DataError, OperationalError
 from starlette.exceptions import HTTPException
 
 from geodet.errors import DeviceError, GeodetError, NotFoundError, OutputError
-from geodet.index.index import NotReadyError
-from geodet.index.jobs import QueueFullError
-from geodet.service.jobs.uploads import TooLargeError
+from geodet.index.live import NotReadyError
+from geodet.jobs.queue import NoSuchJobError, QueueFullError
+from geodet.jobs.uploads import TooLargeError
+from geodet.service.jobs import NoSuchProcessError, ResultNotReadyError
 
 STATUSES: dict[type[Exception], HTTPStatus] = {
     NotFoundError: HTTPStatus.NOT_FOUND,
@@ -29,14 +30,33 @@ STATUSES: dict[type[Exception], HTTPStatus] = {
     DataError: HTTPStatus.BAD_REQUEST,
     OperationalError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
+OGC_EXCEPTIONS = "http://www.opengis.net/def/exceptions/ogcapi-processes-1/1.0"
+TYPES: dict[type[Exception], str] = {
+    NoSuchProcessError: f"{OGC_EXCEPTIONS}/no-such-process",
+    NoSuchJobError: f"{OGC_EXCEPTIONS}/no-such-job",
+    ResultNotReadyError: f"{OGC_EXCEPTIONS}/result-not-ready",
+}
+UNTYPED = "about:blank"
 
 
-def error_response(status: int, description: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    body = {
-        "code": HTTPStatus(status).phrase.replace(" ", ""),
-        "description": description.encode(errors="replace").decode(),
-    }
-    return JSONResponse(body, status, headers)
+class Problem(BaseModel):
+    """STAC and OGC API Features read `code` and `description`; OGC API Processes reads the rest (RFC 7807)."""
+
+    code: str
+    description: str
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+def error_response(
+    status: int, description: str, headers: Mapping[str, str] | None = None, kind: str = UNTYPED
+) -> JSONResponse:
+    title = HTTPStatus(status).phrase
+    text = description.encode(errors="replace").decode()
+    problem = Problem(code=title.replace(" ", ""), description=text, type=kind, title=title, status=status, detail=text)
+    return JSONResponse(problem.model_dump(), status, headers)
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -57,4 +77,5 @@ def _respond(request: Request, error: Exception) -> JSONResponse:
         description = "The request holds a value that the database cannot take, such as a NUL character."
     elif isinstance(error, OperationalError):
         description = "The database is not answering. Try again shortly."
-    return error_response(next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind)), description)
+    status = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
+    return error_response(status, description, kind=TYPES.get(type(error), UNTYPED))

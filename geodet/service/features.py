@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from stac_fastapi.types.conformance import OAFConformanceClasses
 from starlette.background import BackgroundTask
 
+from geodet.database import STATE_FOLDER, state_folder
 from geodet.errors import InputError
 from geodet.index.buildings import Buildings, layer, layers
-from geodet.index.database import STATE_FOLDER, state_folder
 from geodet.index.selection import MAX_LIMIT, Query
 from geodet.publish.formats import MEDIA_TYPES, write_features
 from geodet.publish.stac import Json

@@ -8,9 +8,9 @@ from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from geodet.index.buildings import layers
-from geodet.index.index import NotReadyError
-from geodet.index.jobs import JOBS, Status
+from geodet.index.live import NotReadyError
 from geodet.index.tables import ITEMS
+from geodet.jobs.queue import JOBS, Status
 from geodet.service.state import Service
 
 SECONDS = Histogram("geodet_request_seconds", "Time until a response starts", ["method", "route", "status"])

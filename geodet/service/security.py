@@ -30,7 +30,8 @@ RESPONSE_HEADERS = {
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: ServiceSettings) -> None:
-        self.app, self.limited = app, RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)
+        self.app = app
+        self.limited = RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)
         self.settings = settings
         self.public = urlsplit(str(settings.public_url or ""))
         self.hosts = {name.lower() for name in (*settings.allowed_hosts, self.public.hostname) if name}
@@ -50,8 +51,12 @@ class Guard:
 
         host = Request(scope).headers.get("host", "")
         path = self._relocate(scope)
-        refusal = None if path in PROBES else self._refusal(Request(scope), host)
-        await (refusal or (self.app if path.startswith(UPLOADS) else self.limited))(scope, receive, send_guarded)
+        if path not in PROBES and (refusal := self._refusal(Request(scope), host)):
+            await refusal(scope, receive, send_guarded)
+        elif path.startswith(UPLOADS):
+            await self.app(scope, receive, send_guarded)
+        else:
+            await self.limited(scope, receive, send_guarded)
 
     def _relocate(self, scope: Scope) -> str:
         """Make the request look as it did before any proxy. Returns its path without the proxy's prefix."""
@@ -64,7 +69,8 @@ class Guard:
             headers["host"] = host
         if scheme in ("http", "https"):
             scope["scheme"] = scheme
-        prefix, path = f"/{prefix.strip('/')}".rstrip("/"), scope["path"]
+        prefix = f"/{prefix.strip('/')}".rstrip("/")
+        path = scope["path"]
         if f"{path}/".startswith(f"{prefix}/"):  # some proxies strip their prefix, and some do not
             path = path.removeprefix(prefix) or "/"
         scope.update(root_path=prefix, path=prefix + path)

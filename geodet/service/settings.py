@@ -1,18 +1,16 @@
 """What `geodet serve` can be told."""
 
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from pydantic import DirectoryPath, Field, FilePath, HttpUrl, SecretStr, model_validator
+from pydantic import Field, FilePath, HttpUrl, SecretStr, model_validator
 
-from geodet.config import Settings
 from geodet.hosts import is_loopback
+from geodet.jobs.settings import JobSettings
 
 MIN_TOKEN_LENGTH = 16  # too long to guess over a network
 
 
-class ServiceSettings(Settings):
-    folder: Path = Path("geodet-out")
+class ServiceSettings(JobSettings):
     database: str | None = Field(None, repr=False)
 
     host: str = "127.0.0.1"
@@ -21,12 +19,6 @@ class ServiceSettings(Settings):
     public_url: HttpUrl | None = None  # what users type when a proxy stands in front, prefix included
     allowed_hosts: list[str] = Field([])  # further names accepted in the Host header
 
-    roots: list[DirectoryPath] = Field([])  # folders whose files jobs may name
-    sources: list[str] = Field([])  # URL prefixes that jobs may fetch
-    max_upload_gb: float = Field(20, gt=0)
-    max_gigapixels: float = Field(20, gt=0)
-    max_queued_jobs: int = Field(100, ge=1)
-    run: dict[str, Any] = Field({})  # run settings for every job: model, workers, device, scheduler and its TLS files
     terrain: FilePath | None = None
 
     @model_validator(mode="after")

@@ -21,9 +21,10 @@ from stac_fastapi.types.config import ApiSettings
 from stac_fastapi.types.core import BaseCoreClient
 from stac_fastapi.types.search import BaseSearchPostRequest
 
+from geodet.database import STATE_FOLDER
 from geodet.errors import InputError, NotFoundError
 from geodet.index import items
-from geodet.index.index import Index
+from geodet.index.live import Index
 from geodet.index.selection import Query, Row
 from geodet.publish.stac import Json, new_collection
 from geodet.service import ogc
@@ -38,6 +39,7 @@ PARAMETERS = {
     *("collections", "ids", "bbox", "intersects", "datetime", "filter", "filter-lang", "filter-crs"),
     *("sortby", "fields", "limit", "token", "f", TOKEN_PARAMETER),
 }
+SIGNS = {"asc": "", "desc": "-"}
 ESSENTIALS = ("type", "stac_version", "id", "collection")  # an Item keeps these when `fields` names others
 # A run folder may come from anyone, so a page in it may run no script and load nothing from elsewhere.
 ASSET_POLICY = "default-src 'none'; img-src 'self' data:; media-src 'self'; style-src 'unsafe-inline'"
@@ -51,8 +53,10 @@ def asset(collection_id: str, item_id: str, name: str, service: Service) -> File
     """A file of a run. Range requests work."""
     with service.index.reading() as connection:
         listed = items.item(connection, collection_id, item_id)["assets"].get(name)
-    folder = (service.index.folder / collection_id / item_id).resolve()
-    if not (listed and (path := (folder / name).resolve()).is_relative_to(folder) and path.is_file()):
+    served = service.index.folder.resolve()
+    folder = (served / collection_id / item_id).resolve()
+    path = (folder / name).resolve() if listed else folder
+    if not (path.is_relative_to(folder) and path.is_file()) or path.is_relative_to(served / STATE_FOLDER):
         raise NotFoundError(name, f"is not a file of run {item_id}", "Take the address from the Item's assets")
     return FileResponse(path, media_type=listed.get("type"), headers={"content-security-policy": ASSET_POLICY})
 
@@ -114,12 +118,13 @@ class Client(BaseCoreClient, BaseFiltersClient):
         given |= search_request.model_dump(mode="json", exclude_none=True)
         wanted = given.get("fields", {})
         given["fields"] = [*wanted.get("include", ()), *(f"-{name}" for name in wanted.get("exclude", ()))]
-        given["sortby"] = ["-" * (key["direction"] == "desc") + key["field"] for key in given.get("sortby", ())]
+        given["sortby"] = [SIGNS[key["direction"]] + key["field"] for key in given.get("sortby", ())]
         body = search_request.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
         return self._search(given, body)
 
     def _search(self, given: Json, body: Json | None = None, more_links: Sequence[Json] = ()) -> ogc.GeoJSON:
-        request, get = given["request"], given.get
+        request = given["request"]
+        get = given.get
         if get("bbox") and get("intersects"):
             raise InputError("bbox", "cannot be given with `intersects`", "Give one of the two")
         for name in request.query_params.keys() - PARAMETERS:  # a condition that is ignored gives a wrong answer
@@ -131,7 +136,9 @@ class Client(BaseCoreClient, BaseFiltersClient):
         with self.index.reading() as connection:
             selection = items.search(connection, query, get("sortby") or ())
             rows, token = selection.page(connection, get("limit") or DEFAULT_LIMIT, get("token"))
-            matched = None if get("token") else selection.count(connection, MOST_COUNTED) if token else len(rows)
+            matched = None  # only the first page has it
+            if not get("token"):
+                matched = selection.count(connection, MOST_COUNTED) if token else len(rows)
         found = [_trimmed(_item(request, items.document(row)), get("fields") or ()) for row in rows]
         return ogc.feature_collection(
             found, matched, [link("root", _root(request)), *more_links, *ogc.page_links(request, token, body)]
@@ -182,7 +189,8 @@ def _collection(request: Request, row: Row) -> Json:
 
 
 def _item(request: Request, item: Json) -> Json:
-    parent, url = _url(request, item["collection"]), _url(request, item["collection"], "items", item["id"])
+    parent = _url(request, item["collection"])
+    url = _url(request, item["collection"], "items", item["id"])
     links = [
         link("self", url, GEOJSON),
         link("root", _root(request)),

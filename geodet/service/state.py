@@ -5,15 +5,15 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from geodet.index.index import Index
-from geodet.index.jobs import JobStore
+from geodet.index.live import Index
+from geodet.jobs.queue import JobQueue
 from geodet.service.settings import ServiceSettings
 
 
 @dataclass(frozen=True)
 class State:
     settings: ServiceSettings
-    jobs: JobStore
+    jobs: JobQueue
     index: Index
 
 

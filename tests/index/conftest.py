@@ -1,6 +1,6 @@
 import pytest
 
-from geodet.index.index import Index
+from geodet.index.live import Index
 from tests.service.servers import new_database, postgres  # noqa: F401
 
 

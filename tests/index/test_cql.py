@@ -4,7 +4,7 @@ import pytest
 import shapely
 
 from geodet.errors import InputError
-from geodet.index.index import Index
+from geodet.index.live import Index
 from tests.index.made import run, standing
 from tests.publish.made import JOPLIN, shapes
 

@@ -6,7 +6,7 @@ import pytest
 
 from geodet.errors import InputError, NotFoundError
 from geodet.index import items
-from geodet.index.index import Index
+from geodet.index.live import Index
 from geodet.index.selection import Query
 from geodet.index.tables import BUILDINGS, FORMAT
 from geodet.publish.record import Omission

@@ -9,8 +9,8 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 from pystac_client import Client
 
+from geodet.database import state_folder
 from geodet.errors import InputError
-from geodet.index.database import state_folder
 from geodet.service.app import create_app
 from geodet.service.settings import ServiceSettings
 from tests.service.servers import serving

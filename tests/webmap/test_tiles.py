@@ -15,7 +15,7 @@ from geodet.imagery.check import describe
 from geodet.imagery.scene import SceneOptions, Source
 from geodet.lonlat import Plane, conform
 from geodet.publish import record as records
-from geodet.service.map.buildings import DOT_CELLS, Buildings
+from geodet.service.map.vector_tiles import DOT_CELLS, Buildings
 from tests.publish.made import JOPLIN, card, detections, houses, published, record, town
 from tests.service.servers import serving
 from tests.webmap.scenes import write_scene

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,15 +20,15 @@ from rio_tiler.io import Reader
 from rio_tiler.models import ImageData
 from rio_tiler.mosaic import mosaic_reader
 
-from geodet.boxes import Pixels
 from geodet.errors import InputError
 from geodet.imagery.check import describe
 from geodet.imagery.gdal import open_raster
-from geodet.imagery.read import read_view
+from geodet.imagery.read import Picture, read_picture
 from geodet.imagery.scene import Scene, SceneOptions, Source
 from geodet.service.map.runs import MappedRun
 
-TILE_PX, TERRAIN_PX = 512, 256
+TILE_PX = 512
+TERRAIN_PX = 256
 WHOLE_PX = 4096  # A scene that is seen this small is read whole and kept, since it may have no overviews.
 WHOLE_CACHE_BYTES = 256 << 20
 SCENE_SECONDS = 600  # How long a file's header is remembered.
@@ -35,7 +36,9 @@ SCENE_SECONDS = 600  # How long a file's header is remembered.
 
 def imagery_tile(run: MappedRun, xyz: tuple[int, int, int]) -> ImageData | None:
     """The first scene that shows a pixel wins. If no scene can be opened, the error says why."""
-    tile, scenes, errors = Tile(*xyz), [], []
+    tile = Tile(*xyz)
+    scenes = []
+    errors = []
     for href in run.scenes_in(WEB_MERCATOR_TMS.bounds(tile)):
         try:
             scenes.append(_scene(href, run.options))
@@ -59,29 +62,31 @@ def _scene_tile(scene: Scene, tile: Tile) -> ImageData:
     tile_m = (bounds.right - bounds.left) * math.cos(math.radians(scene.footprint.centroid.y))
     scene_px = max(scene.width * scene.metres[0], scene.height * scene.metres[1]) / tile_m * TILE_PX
     if scene_px <= WHOLE_PX:
-        pixels, transform = _whole(scene, 2 ** math.ceil(math.log2(max(scene_px, 2))))
+        picture = _whole(scene, 2 ** math.ceil(math.log2(max(scene_px, 2))))
     else:
         margin = np.array([-1, -1, 1, 1]) * (bounds.right - bounds.left) / 64  # So that tiles meet without a seam.
         window = np.array(transform_bounds(WEB_MERCATOR_CRS, scene.crs, *bounds + margin))
-        window[::2] += 360 * round((scene.outline.centroid.x - window[0]) / 360) * CRS(scene.crs).is_geographic
-        pixels, transform = read_view(scene, tuple(window), TILE_PX)
+        if CRS(scene.crs).is_geographic:  # A scene in degrees may run on past 180.
+            window[::2] += 360 * round((scene.outline.centroid.x - window[0]) / 360)
+        picture = read_picture(scene, tuple(window), TILE_PX)
     warped = np.zeros((3, TILE_PX, TILE_PX), np.uint8)
-    places = {"src_transform": transform, "dst_transform": from_bounds(*bounds, TILE_PX, TILE_PX)}
+    places = {"src_transform": picture.transform, "dst_transform": from_bounds(*bounds, TILE_PX, TILE_PX)}
     systems = {"src_crs": scene.crs, "dst_crs": WEB_MERCATOR_CRS}
-    reproject(pixels.transpose(2, 0, 1), warped, **places, **systems, src_nodata=0, resampling=Resampling.bilinear)
+    bands = picture.pixels.transpose(2, 0, 1)
+    reproject(bands, warped, **places, **systems, src_nodata=0, resampling=Resampling.bilinear)
     empty = np.broadcast_to(~warped.any(axis=0), warped.shape)
     return ImageData(np.ma.MaskedArray(warped, empty.copy()), bounds=bounds, crs=WEB_MERCATOR_CRS)
 
 
-@cached(LRUCache(WHOLE_CACHE_BYTES, lambda view: view[0].nbytes), condition=threading.Condition())
-def _whole(scene: Scene, size: int) -> tuple[Pixels, Affine]:
+@cached(LRUCache(WHOLE_CACHE_BYTES, lambda picture: picture.pixels.nbytes), condition=threading.Condition())
+def _whole(scene: Scene, size: int) -> Picture:
     if scene.storage.overviews or size >= min(WHOLE_PX, max(scene.width, scene.height)):
-        return read_view(scene, size=size)
-    pixels, transform = _whole(scene, 2 * size)  # Decode the file once for all zooms.
-    half = cv2.resize(pixels, [-(-side // 2) for side in pixels.shape[1::-1]], interpolation=cv2.INTER_AREA)
-    return np.asarray(half, np.uint8), transform @ Affine.scale(
-        pixels.shape[1] / half.shape[1], pixels.shape[0] / half.shape[0]
-    )
+        return read_picture(scene, size=size)
+    larger = _whole(scene, 2 * size)  # Decode the file once for all zooms.
+    height, width, _ = larger.pixels.shape
+    half = cv2.resize(larger.pixels, (math.ceil(width / 2), math.ceil(height / 2)), interpolation=cv2.INTER_AREA)
+    transform = larger.transform @ Affine.scale(width / half.shape[1], height / half.shape[0])
+    return replace(larger, pixels=np.asarray(half, np.uint8), valid=None, transform=transform)
 
 
 def terrain_tile(path: Path, xyz: tuple[int, int, int]) -> ImageData:

@@ -14,7 +14,7 @@ from geodet.imagery.scene import SceneOptions, parse_bands
 from geodet.index.refresh import DAMAGE
 from geodet.publish.folder import ITEM, RunFolder
 from geodet.publish.style import colours
-from geodet.service.map.buildings import MAX_LATITUDE, Buildings
+from geodet.service.map.vector_tiles import MAX_LATITUDE, Buildings
 
 CACHED_BUILDINGS = 2_000_000  # Some hundreds of megabytes.
 CACHED_RUNS = 32

@@ -33,11 +33,15 @@ class QueueFullError(GeodetError):
     """Too many jobs are waiting."""
 
 
+class NoSuchJobError(NotFoundError):
+    """No job has that id."""
+
+
 JOBS = sa.Table(
     "jobs_v1",
     sa.MetaData(),
     sa.Column("id", sa.String, primary_key=True),
-    sa.Column("process", sa.String, nullable=False),
+    sa.Column("process", sa.String, nullable=False),  # The job's kind, which OGC API Processes calls its process.
     sa.Column("inputs", sa.JSON, nullable=False),
     sa.Column("status", sa.String, nullable=False, default=Status.ACCEPTED, index=True),
     sa.Column("progress", sa.Integer, nullable=False, default=0),
@@ -73,11 +77,16 @@ class Job:
     renewed: float | None
 
 
+def stored_time(time: datetime) -> str:
+    """Text that sorts as the times do."""
+    return time.astimezone(UTC).isoformat(timespec="microseconds")
+
+
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+    return stored_time(datetime.now(UTC))
 
 
-class JobStore:
+class JobQueue:
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
         with suppress(sa.exc.DBAPIError):  # Another server, starting at the same moment, may get there first.
@@ -89,11 +98,11 @@ class JobStore:
             fix = "Delete it" if engine.name == "sqlite" else "Let the user of --database create tables in it"
             raise InputError(engine.url.database, cause, fix) from None
 
-    def submit(self, process: str, inputs: dict[str, Any], max_waiting: int) -> Job:
+    def submit(self, kind: str, inputs: dict[str, Any], max_waiting: int) -> Job:
         with self.engine.begin() as connection:
             if connection.dialect.name == "postgresql":  # SQLite has one writer at a time anyway.
                 connection.execute(sa.text(f"LOCK TABLE {JOBS.name} IN SHARE ROW EXCLUSIVE MODE"))
-            insert = JOBS.insert().values(id=uuid4().hex, process=process, inputs=inputs, created=now())
+            insert = JOBS.insert().values(id=uuid4().hex, process=kind, inputs=inputs, created=now())
             job = Job(**connection.execute(insert.returning(JOBS)).one()._asdict())
             if connection.execute(sa.select(sa.func.count()).where(WAITING)).scalar_one() > max_waiting:
                 raise QueueFullError("jobs", f"the queue is full ({max_waiting} waiting)", "Submit again later")
@@ -102,12 +111,21 @@ class JobStore:
     def get(self, job_id: str) -> Job:
         if job_id.isalnum() and (found := self.newest(JOBS.c.id == job_id)):
             return found[0]
-        raise NotFoundError(f"job {job_id!r}", "does not exist", "List the jobs at /jobs")
+        raise NoSuchJobError(f"job {job_id!r}", "does not exist", "List the jobs at /jobs")
 
     def newest(self, *conditions: sa.ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[Job]:
         query = JOBS.select().where(*conditions).order_by(JOBS.c.created.desc()).limit(limit).offset(offset)
         with self.engine.connect() as connection:
             return [Job(**row._asdict()) for row in connection.execute(query)]
+
+    @property
+    def duration(self) -> sa.ColumnElement[Any]:
+        """The seconds that a job ran, or has run so far. Null for one that never started."""
+        ended = sa.func.coalesce(JOBS.c.finished, now())
+        if self.engine.name == "sqlite":
+            return (sa.func.julianday(ended) - sa.func.julianday(JOBS.c.started)) * 86400
+        time = sa.DateTime(timezone=True)
+        return sa.extract("epoch", sa.cast(ended, time) - sa.cast(JOBS.c.started, time))
 
     def dismiss(self, job_id: str) -> Job:
         """Cancel a job, or forget how it ended. Its server finds out when it next renews the lease."""
@@ -115,9 +133,9 @@ class JobStore:
         ended = {"status": Status.DISMISSED, "message": "Dismissed", "result": None, "finished": job.finished or now()}
         return self._update(JOBS.c.id == job.id, **ended) or job
 
-    def claim(self, process: str) -> Job | None:
+    def claim(self, kind: str) -> Job | None:
         """Take the lease on the oldest job that waits, or whose server has gone."""
-        free = (JOBS.c.process == process) & (WAITING | ABANDONED)
+        free = (JOBS.c.process == kind) & (WAITING | ABANDONED)
         with self.engine.connect() as connection:
             oldest = connection.scalar(sa.select(JOBS.c.id).where(free).order_by(JOBS.c.created).limit(1))
         if oldest is None:
@@ -128,7 +146,7 @@ class JobStore:
             cause = f"The job's process died {MAX_ATTEMPTS} times. See the server's log, and check its free memory."
             self.finish(job, Status.FAILED, cause)
             job = None
-        return job or self.claim(process)
+        return job or self.claim(kind)
 
     def renew(self, job: Job, progress: int, message: str) -> bool:
         """Record progress and extend the lease. False means that the job was cancelled or taken over."""

@@ -12,12 +12,12 @@ from urllib.request import BaseHandler, Request, build_opener
 from geodet.errors import InputError
 from geodet.imagery.gdal import open_raster
 from geodet.imagery.hrefs import file_name, redact
-from geodet.imagery.remote import FIX, TIMEOUT_S
+from geodet.jobs import uploads
+from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import Progress
-from geodet.service.jobs import uploads
-from geodet.service.settings import ServiceSettings
 
 CHUNK_BYTES = 1 << 20
+STALL_SECONDS = 30
 MAX_BLOCK_VALUES = 1 << 30  # A block is decoded whole, so a tiny file could otherwise ask for any amount of memory.
 _PORTS = {"http": 80, "https": 443}
 
@@ -26,7 +26,7 @@ def is_url(href: str) -> bool:
     return "://" in href
 
 
-def local_file(href: str, settings: ServiceSettings) -> Path:
+def local_file(href: str, settings: JobSettings) -> Path:
     """The file that an upload's address or a path names. Links and `..` are followed before the path is judged."""
     roots = [uploads.uploads_folder(settings)] if href.startswith(uploads.SCHEME) else settings.roots
     for root in map(Path.resolve, roots):
@@ -38,7 +38,7 @@ def local_file(href: str, settings: ServiceSettings) -> Path:
     raise InputError(href, "is not an upload, or a file under this server's roots", "Upload it, or add its --root")
 
 
-def check_url(url: str, settings: ServiceSettings) -> None:
+def check_url(url: str, settings: JobSettings) -> None:
     with suppress(ValueError, KeyError):
         wanted = _parts(url)
         if ".." not in wanted and any(wanted[: len(prefix)] == prefix for prefix in map(_parts, settings.sources)):
@@ -54,7 +54,7 @@ def _parts(url: str) -> list[object]:
     return [split.scheme, split.username, split.hostname, split.port or _PORTS[split.scheme], *names]
 
 
-def download(url: str, settings: ServiceSettings, progress: Progress) -> Path:
+def download(url: str, settings: JobSettings, progress: Progress) -> Path:
     """Copy a URL to the uploads. GDAL is never given it, because GDAL would follow a redirect anywhere."""
     with uploads.receiving(file_name(url), settings) as incoming:
         for chunk, size in _fetch(url, settings):
@@ -64,7 +64,7 @@ def download(url: str, settings: ServiceSettings, progress: Progress) -> Path:
         return incoming.keep()
 
 
-def _fetch(url: str, settings: ServiceSettings) -> Iterator[tuple[bytes, int]]:
+def _fetch(url: str, settings: JobSettings) -> Iterator[tuple[bytes, int]]:
     """Each chunk, with the whole file's size or 0."""
 
     class CheckEveryHop(BaseHandler):
@@ -75,17 +75,17 @@ def _fetch(url: str, settings: ServiceSettings) -> Iterator[tuple[bytes, int]]:
         https_request = ftp_request = http_request  # These are the schemes that a redirect may have.
 
     try:
-        with build_opener(CheckEveryHop).open(quote(url, safe=punctuation), timeout=TIMEOUT_S) as response:
+        with build_opener(CheckEveryHop).open(quote(url, safe=punctuation), timeout=STALL_SECONDS) as response:
             size = response.length or 0
             while chunk := response.read(CHUNK_BYTES):
                 yield chunk, size
             if response.length:
                 raise ConnectionError("the connection closed early")
     except (OSError, HTTPException) as error:
-        raise InputError(redact(url), f"cannot be fetched ({redact(str(error))})", FIX) from None
+        raise InputError(redact(url), f"cannot be fetched ({redact(str(error))})", "Check the address") from None
 
 
-def check_scene(path: Path, settings: ServiceSettings) -> None:
+def check_scene(path: Path, settings: JobSettings) -> None:
     """Refuse, from its header alone, a file that could lead to others or is too large."""
     with open_raster(str(path), untrusted=True) as dataset:
         if dataset.width * dataset.height > settings.max_gigapixels * 1e9:

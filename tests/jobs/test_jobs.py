@@ -1,15 +1,22 @@
 """Jobs on real servers, on both databases. A download that waits at a gate keeps a job running as long as needed."""
 
 import contextlib
+import os
+import sys
 
 import psutil
 import pytest
 from owslib.ogcapi.processes import Processes
 
-from geodet.index.database import connect
-from geodet.index.jobs import JOBS, MAX_ATTEMPTS
+from geodet.database import connect
+from geodet.jobs.queue import JOBS, MAX_ATTEMPTS
 from tests.service.servers import serving, wait_for
 from tests.webmap.scenes import ended, hosting, status, submit, upload
+
+FAULT = """
+from geodet.jobs import uploads
+uploads.remove_unused = lambda settings: 1 / 0
+"""
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +130,13 @@ def test_a_killed_servers_job_is_finished_by_another_and_never_runs_twice(server
         connection.execute(JOBS.update().where(JOBS.c.id == job, JOBS.c.attempts == 1).values(renewed=0))
     done = ended(server, job)
     assert (done["status"], done["attempts"], len(host.asked)) == ("successful", 2, 2), done
+
+
+def test_an_unexpected_error_fails_the_job_at_once_with_its_cause(tmp_path, scene):
+    (tmp_path / "sitecustomize.py").write_text(FAULT)
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    with serving(tmp_path / "out", "--root", scene.parent, env=env) as server:
+        done = ended(server, submit(server, "scene.tif").json()["jobID"])
+        assert (done["status"], done["attempts"]) == ("failed", 1)
+        assert "ZeroDivisionError: division by zero" in done["message"]
+        assert "Traceback" in server.log.read_text()

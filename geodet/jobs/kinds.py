@@ -11,16 +11,15 @@ from pathlib import Path
 from threading import Event
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from geodet.config import Settings
 from geodet.errors import InputError
-from geodet.imagery.gdal import open_raster
 from geodet.imagery.hrefs import file_name, redact
 from geodet.inference.models import find_model
+from geodet.jobs import sources
+from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import Progress
-from geodet.service.jobs import sources
-from geodet.service.settings import ServiceSettings
 from geodet.settings import RunSettings
 from geodet.survey.results import SURVEY_JSON
 from geodet.survey.settings import SurveySettings
@@ -30,10 +29,15 @@ MAX_HREF = 4096  # Room for a signed URL.
 Result = dict[str, Any]
 
 
+def _plain(given: Any) -> Any:
+    """The standard lets any value be wrapped, as in `{"value": 0.5}`."""
+    return given["value"] if isinstance(given, dict) and "value" in given else given
+
+
 def _hrefs(given: Any) -> list[Any]:
     """The standard allows one or many, each a value or a link."""
     many = given if isinstance(given, list) else [given]
-    return [each.get("href", each.get("value")) if isinstance(each, dict) else each for each in many]
+    return [each["href"] if isinstance(each, dict) and "href" in each else _plain(each) for each in many]
 
 
 Files = Annotated[
@@ -43,9 +47,14 @@ Files = Annotated[
 ]
 
 
-class Process(Settings):
+class JobKind(Settings):
     outputs: ClassVar[dict[str, str]]
     """The run's file behind each output."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap(cls, inputs: dict[str, Any]) -> dict[str, Any]:
+        return {name: _plain(given) for name, given in inputs.items()}
 
     @property
     @abstractmethod
@@ -53,18 +62,19 @@ class Process(Settings):
 
     @property
     def title(self) -> str:
-        return file_name(self.hrefs[0]) + (f" and {len(self.hrefs) - 1} more" if self.hrefs[1:] else "")
+        first, *others = self.hrefs
+        return f"{file_name(first)} and {len(others)} more" if others else file_name(first)
 
     @abstractmethod
-    def check(self, paths: list[Path], service: ServiceSettings) -> None:
+    def check(self, paths: list[Path], settings: JobSettings) -> None:
         """Refuse what can be refused at once."""
 
     @abstractmethod
-    def run(self, paths: list[Path], service: ServiceSettings, progress: Progress, cancel: Event) -> Result:
+    def run(self, paths: list[Path], settings: JobSettings, progress: Progress, cancel: Event) -> Result:
         """Returns a summary that has the run's `collection`, `id` and `status`."""
 
 
-class Detect(Process):
+class Detect(JobKind):
     """Find damaged buildings in overhead imagery."""
 
     outputs = {"detections": "detections.geojson", "geopackage": "detections.gpkg", "report": "report.html"}  # noqa: RUF012
@@ -81,23 +91,23 @@ class Detect(Process):
     def hrefs(self) -> list[str]:
         return self.scene
 
-    def _settings(self, inputs: list[Any], service: ServiceSettings) -> RunSettings:
+    def _settings(self, inputs: list[Any], settings: JobSettings) -> RunSettings:
         given = self.model_dump(exclude={"scene"}, exclude_none=True)
-        return RunSettings.parse(service.run | given | {"inputs": inputs, "out": service.folder}, "inputs")
+        return RunSettings.parse(settings.run | given | {"inputs": inputs, "out": settings.folder}, "inputs")
 
-    def check(self, paths: list[Path], service: ServiceSettings) -> None:
-        self._settings(self.scene, service)
+    def check(self, paths: list[Path], settings: JobSettings) -> None:
+        self._settings(self.scene, settings)
         for path in paths:
-            sources.check_scene(path, service)
+            sources.check_scene(path, settings)
 
-    def run(self, paths: list[Path], service: ServiceSettings, progress: Progress, cancel: Event) -> Result:
+    def run(self, paths: list[Path], settings: JobSettings, progress: Progress, cancel: Event) -> Result:
         from geodet.pipeline.run import execute
 
-        summary = asdict(execute(self._settings(paths, service), progress=progress, cancel=cancel, untrusted=True))
+        summary = asdict(execute(self._settings(paths, settings), progress=progress, cancel=cancel, untrusted=True))
         return {"collection": self.collection, "id": summary.pop("folder").name, **summary}
 
 
-class Survey(Process):
+class Survey(JobKind):
     """Find damage in ground-level photos and videos of one building, and give it an indicative level."""
 
     outputs = {"survey": SURVEY_JSON}  # noqa: RUF012
@@ -109,30 +119,26 @@ class Survey(Process):
     def hrefs(self) -> list[str]:
         return self.files
 
-    def check(self, paths: list[Path], service: ServiceSettings) -> None:
+    def check(self, paths: list[Path], settings: JobSettings) -> None:
         """The survey has limits of its own, and reports each file that it cannot read."""
 
-    def run(self, paths: list[Path], service: ServiceSettings, progress: Progress, cancel: Event) -> Result:
+    def run(self, paths: list[Path], settings: JobSettings, progress: Progress, cancel: Event) -> Result:
         from geodet.survey.run import execute
 
-        settings = SurveySettings.parse({"inputs": paths, "out": service.folder, "building": self.building}, "inputs")
-        folder, survey = execute(settings, progress=progress)
+        asked = SurveySettings.parse({"inputs": paths, "out": settings.folder, "building": self.building}, "inputs")
+        folder, survey = execute(asked, progress=progress)
         building = survey.buildings[0].model_dump(mode="json", include={"level", "rule", "counts", "indicative"})
-        return {"collection": settings.collection, "id": folder.name, "status": survey.status, **building}
+        return {"collection": asked.collection, "id": folder.name, "status": survey.status, **building}
 
 
-PROCESSES: dict[str, type[Process]] = {"detect": Detect, "survey": Survey}
+KINDS: dict[str, type[JobKind]] = {"detect": Detect, "survey": Survey}
 
 
-def check_settings(service: ServiceSettings) -> None:
-    """Refuse at the start what would make every job, or every tile of terrain, fail."""
-    settings = RunSettings.parse(service.run | {"inputs": ["none"]}, "run")
-    if "model" in service.run:
-        find_model(settings.model, "overhead")
-    for prefix in service.sources:
+def check_settings(settings: JobSettings) -> None:
+    """Refuse at the start what would make every job fail."""
+    run = RunSettings.parse(settings.run | {"inputs": ["none"]}, "run")
+    if "model" in settings.run:
+        find_model(run.model, "overhead")
+    for prefix in settings.sources:
         if not re.fullmatch(r"https?://[^/@]+(/.*)?", prefix):
             raise InputError(redact(prefix), "is not an HTTP address without a login", "Write https://HOST/FOLDER/")
-    if service.terrain:
-        with open_raster(str(service.terrain)) as heights:
-            if not heights.crs:
-                raise InputError(service.terrain, "has no CRS", "Give a georeferenced elevation model")

@@ -9,41 +9,33 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http import HTTPStatus
 from pathlib import Path
 from typing import IO
 
-from fastapi import APIRouter, HTTPException, Request
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
-
+from geodet.database import state_folder
 from geodet.errors import InputError, OutputError
-from geodet.index.database import state_folder
-from geodet.service.settings import ServiceSettings
-from geodet.service.state import Service
+from geodet.jobs.settings import JobSettings
 
 SCHEME = "upload:"
 UNUSED_SECONDS = 7 * 24 * 3600  # Longer than any job waits. Files that gave a run stay, as the map's imagery.
 MAX_NAME_BYTES = 200  # File systems take 255.
 _USED = ".used"
 
-router = APIRouter(tags=["Jobs"])
-
 
 class TooLargeError(InputError):
     """A file has more bytes or pixels than this server takes."""
 
 
-def uploads_folder(settings: ServiceSettings) -> Path:
+def uploads_folder(settings: JobSettings) -> Path:
     return state_folder(settings.folder).resolve() / "uploads"
 
 
-def check_writable(settings: ServiceSettings) -> None:
+def check_writable(settings: JobSettings) -> None:
     if not os.access(settings.folder, os.W_OK):
         raise OutputError("The results folder", "is read-only, so no job can run", "Serve one that can be written")
 
 
-def without_folder(message: str, settings: ServiceSettings) -> str:
+def without_folder(message: str, settings: JobSettings) -> str:
     """Call uploads by the names that their senders know."""
     return re.sub(re.escape(str(uploads_folder(settings))) + r".\w+.", "", message)
 
@@ -52,7 +44,8 @@ class Incoming:
     """A file on its way in."""
 
     def __init__(self, file: IO[bytes], max_gb: float) -> None:
-        self.file, self.max_gb = file, max_gb
+        self.file = file
+        self.max_gb = max_gb
         self.path = Path(file.name)
         self.digest = hashlib.sha256(self.path.name.encode())
 
@@ -77,7 +70,7 @@ class Incoming:
 
 
 @contextmanager
-def receiving(name: str, settings: ServiceSettings) -> Iterator[Incoming]:
+def receiving(name: str, settings: JobSettings) -> Iterator[Incoming]:
     """Nothing is left of a file unless `keep` is called."""
     if not re.fullmatch(r"[^./\\][^/\\]*", name) or len(name.encode()) > MAX_NAME_BYTES:
         raise InputError(name[:MAX_NAME_BYTES], "is not a plain file name", "Give a name such as scene.tif")
@@ -92,32 +85,13 @@ def receiving(name: str, settings: ServiceSettings) -> Iterator[Incoming]:
         raise OutputError(name, f"cannot be stored ({error.strerror})", "Free some space on the server") from None
 
 
-def mark_used(path: Path, settings: ServiceSettings) -> None:
+def mark_used(path: Path, settings: JobSettings) -> None:
     if path.is_relative_to(uploads_folder(settings)):
         path.with_name(_USED).touch()
 
 
-def remove_unused(settings: ServiceSettings) -> None:
+def remove_unused(settings: JobSettings) -> None:
     for folder in uploads_folder(settings).glob("*"):
         with suppress(FileNotFoundError):
             if not (folder / _USED).exists() and time.time() - folder.stat().st_mtime > UNUSED_SECONDS:
                 shutil.rmtree(folder)
-
-
-_RAW_BODY = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
-
-
-@router.post("/uploads", status_code=HTTPStatus.CREATED, openapi_extra=_RAW_BODY)
-async def upload(name: str, request: Request, service: Service) -> dict[str, str]:
-    """Store the request's body as a file. A job names it by the `href` of the answer."""
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise InputError(name, "was sent as a form", "Send the file alone as the body, as `curl -X POST -T FILE` does")
-    with receiving(name, service.settings) as incoming:
-        incoming.expect(int(request.headers.get("content-length", 0)))
-        try:
-            async for chunk in request.stream():
-                await run_in_threadpool(incoming.write, chunk)
-        except ClientDisconnect:
-            raise HTTPException(HTTPStatus.BAD_REQUEST, "The upload was cut off.") from None
-        path = incoming.keep()
-    return {"href": f"{SCHEME}{path.parent.name}/{path.name}"}

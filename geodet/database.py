@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import psutil
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -13,11 +14,25 @@ from geodet.errors import InputError
 STATE_FOLDER = ".geodet"
 LOCK_WAIT_SECONDS = 3600  # a writer waits its turn while another process indexes a whole event
 CONNECT_SECONDS = 10  # a firewall that drops packets would otherwise hold the start for minutes
+LOCAL_FILE_SYSTEMS = {
+    *("ext2", "ext3", "ext4", "xfs", "btrfs", "bcachefs", "zfs", "f2fs", "tmpfs", "overlay"),
+    *("apfs", "hfs", "ntfs", "ntfs3", "refs", "exfat", "vfat"),
+}
 
 
 def connect(folder: Path, url: str | None, name: str) -> Engine:
     """An engine for `url`, or else for the file `name`.sqlite under `folder`."""
     return _postgres(url) if url else _sqlite(state_folder(folder) / f"{name}.sqlite")
+
+
+def is_on_local_disk(path: Path) -> bool:
+    """False for a file system that is not known to be local, as well as for those that are known not to be."""
+    path = path.resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
+    if not mounts:
+        return False
+    innermost = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))
+    return innermost.fstype.lower() in LOCAL_FILE_SYSTEMS and "remote" not in innermost.opts.split(",")
 
 
 def state_folder(folder: Path) -> Path:
@@ -38,11 +53,13 @@ def _scratch(folder: Path) -> "tempfile.TemporaryDirectory[str]":
 def _sqlite(path: Path) -> Engine:
     url = URL.create("sqlite", database=str(path))
     engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS}, max_overflow=-1)
+    # With a write-ahead log, readers never wait for a writer. It needs shared memory, which two machines lack.
+    write_ahead = is_on_local_disk(path)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")  # readers never wait for a writer
-        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute(f"PRAGMA journal_mode = {'WAL' if write_ahead else 'DELETE'}")
+        connection.execute(f"PRAGMA synchronous = {'NORMAL' if write_ahead else 'FULL'}")
         connection.execute("PRAGMA journal_size_limit = 0")  # gives back the space that a large run took in the log
         connection.execute("PRAGMA case_sensitive_like = ON")  # as in PostgreSQL and CQL2
         connection.create_function("lower", 1, lambda text: text and text.lower())  # its own knows only ASCII

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from geodet.index.jobs import Job, JobStore
-from geodet.service.jobs.processes import PROCESSES
-from geodet.service.jobs.work import EXIT_SECONDS, Report, work
-from geodet.service.settings import ServiceSettings
+from geodet.jobs.kinds import KINDS
+from geodet.jobs.queue import Job, JobQueue
+from geodet.jobs.settings import JobSettings
+from geodet.jobs.work import EXIT_SECONDS, Report, work
 
 POLL_SECONDS = 0.3  # Between looks at the queue, and between renewals of a lease.
 RETRY_SECONDS = 5  # After a failure, which is most likely the database not answering.
@@ -23,10 +23,10 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def running(store: JobStore, settings: ServiceSettings) -> Iterator[None]:
-    """Run one job of each process at a time, so that a photo does not wait behind a mosaic."""
+def running(queue: JobQueue, settings: JobSettings) -> Iterator[None]:
+    """Run one job of each kind at a time, so that a photo does not wait behind a mosaic."""
     stop = threading.Event()
-    threads = [threading.Thread(target=_serve, args=(store, settings, name, stop), daemon=True) for name in PROCESSES]
+    threads = [threading.Thread(target=_serve, args=(queue, settings, name, stop), daemon=True) for name in KINDS]
     for thread in threads:
         thread.start()
     try:
@@ -37,23 +37,23 @@ def running(store: JobStore, settings: ServiceSettings) -> Iterator[None]:
             thread.join()
 
 
-def _serve(store: JobStore, settings: ServiceSettings, process: str, stop: threading.Event) -> None:
+def _serve(queue: JobQueue, settings: JobSettings, kind: str, stop: threading.Event) -> None:
     while not stop.wait(POLL_SECONDS):
         try:
-            if job := store.claim(process):
+            if job := queue.claim(kind):
                 with _child(job, settings) as pipe:
-                    _follow(store, job, pipe, stop)
+                    _follow(queue, job, pipe, stop)
         except Exception as error:  # This thread must live on. The lease runs out, and the job is taken up again.
             log.warning("Jobs are on hold: %r", error)
             stop.wait(RETRY_SECONDS)
 
 
 @contextmanager
-def _child(job: Job, settings: ServiceSettings) -> Iterator[Connection]:
+def _child(job: Job, settings: JobSettings) -> Iterator[Connection]:
     context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     context.set_forkserver_preload(PRELOADED)
     pipe, far_end = context.Pipe()
-    child = context.Process(target=work, args=(PROCESSES[job.process](**job.inputs), settings, far_end))
+    child = context.Process(target=work, args=(job, settings, far_end))
     child.start()
     far_end.close()
     try:
@@ -65,11 +65,11 @@ def _child(job: Job, settings: ServiceSettings) -> Iterator[Connection]:
         child.join()
 
 
-def _follow(store: JobStore, job: Job, pipe: Connection, stop: threading.Event) -> None:
+def _follow(queue: JobQueue, job: Job, pipe: Connection, stop: threading.Event) -> None:
     """Relay the child's reports to the database, and each renewal of the lease to the child, until either ends."""
     report = Report("Starting")
     while not stop.is_set():
-        if not store.renew(job, max(job.progress, report.progress), report.message):
+        if not queue.renew(job, max(job.progress, report.progress), report.message):
             return
         with suppress(OSError):  # It may have ended, and left its last report in the pipe.
             pipe.send(None)
@@ -78,8 +78,8 @@ def _follow(store: JobStore, job: Job, pipe: Connection, stop: threading.Event) 
             while pipe.poll():
                 report = pipe.recv()
                 if report.status:
-                    store.finish(job, report.status, report.message, report.result)
+                    queue.finish(job, report.status, report.message, report.result)
                     return
         except (EOFError, OSError):
             break
-    store.release(job, crashed=not stop.is_set())
+    queue.release(job, crashed=not stop.is_set())

@@ -5,16 +5,18 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from geodet.errors import GeodetError
-from geodet.index.jobs import LEASE_SECONDS, Status
+from geodet.imagery.hrefs import redact as redact_text
+from geodet.jobs import sources, uploads
+from geodet.jobs.kinds import KINDS, JobKind, Result
+from geodet.jobs.queue import LEASE_SECONDS, Job, Status
+from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import CancelledError, Progress
-from geodet.service.jobs import sources, uploads
-from geodet.service.jobs.processes import Process, Result
-from geodet.service.settings import ServiceSettings
 
 EXIT_SECONDS = 2  # For a job to stop its workers before it is ended by force.
 SILENCE_SECONDS = LEASE_SECONDS / 2  # With EXIT_SECONDS, less than a lease: it is gone before another can start.
@@ -30,7 +32,7 @@ class Report:
     result: Result | None = None
 
 
-def work(process: Process, settings: ServiceSettings, pipe: Connection) -> None:
+def work(job: Job, settings: JobSettings, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which puts the job back in the queue.
     if sys.platform != "win32":
         os.nice(NICENESS)
@@ -42,7 +44,8 @@ def work(process: Process, settings: ServiceSettings, pipe: Connection) -> None:
         nonlocal last
         if report != last and not cancel.is_set():
             with suppress(OSError):
-                pipe.send(last := report)
+                pipe.send(report)
+            last = report
 
     def progress(stage: str, done: int, total: int) -> None:
         if cancel.is_set():
@@ -50,21 +53,25 @@ def work(process: Process, settings: ServiceSettings, pipe: Connection) -> None:
         send(Report(stage, min(99, 100 * done // total) if total else last.progress))
 
     try:
-        result = _run(process, settings, progress, cancel)
+        result = _run(KINDS[job.process].parse(job.inputs, "inputs"), settings, progress, cancel)
         message = "Done" if result["status"] == "complete" else "Partial result: some of the input could not be read"
         send(Report(message, status=Status.SUCCESSFUL, result=result))
     except GeodetError as error:
         send(Report(uploads.without_folder(str(error), settings), status=Status.FAILED))
+    except Exception as error:  # It would come again, so the job is not tried again as it is after a crash.
+        print(f"Job {job.id} failed:", redact_text(traceback.format_exc()), file=sys.stderr, flush=True)
+        cause = uploads.without_folder(redact_text(f"{type(error).__name__}: {error}"), settings)
+        send(Report(f"The job met an unexpected error ({cause}). The server's log has more.", status=Status.FAILED))
 
 
-def _run(process: Process, settings: ServiceSettings, progress: Progress, cancel: threading.Event) -> Result:
+def _run(asked: JobKind, settings: JobSettings, progress: Progress, cancel: threading.Event) -> Result:
     uploads.remove_unused(settings)
     paths = [
         sources.download(href, settings, progress) if sources.is_url(href) else sources.local_file(href, settings)
-        for href in process.hrefs
+        for href in asked.hrefs
     ]
-    process.check(paths, settings)  # Again, since a file may have changed while the job waited.
-    result = process.run(paths, settings, progress, cancel)
+    asked.check(paths, settings)  # Again, since a file may have changed while the job waited.
+    result = asked.run(paths, settings, progress, cancel)
     for path in paths:
         uploads.mark_used(path, settings)
     return result

@@ -1,21 +1,24 @@
 """OGC API Processes 1.0: describe the processes, submit a job, follow it, cancel it, get its results."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import datetime as dt
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
+import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI, Header, HTTPException, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, Field
 from starlette.concurrency import run_in_threadpool
 
 from geodet.errors import InputError, NotFoundError
-from geodet.index.jobs import JOBS, Job, Status
+from geodet.index.literals import interval
+from geodet.jobs import runner, sources, uploads
+from geodet.jobs.kinds import KINDS, JobKind
+from geodet.jobs.queue import JOBS, Job, JobQueue, Status, stored_time
 from geodet.publish.stac import Json
-from geodet.service.jobs import runner, sources, uploads
-from geodet.service.jobs.processes import PROCESSES, Process
 from geodet.service.links import REL, address, link
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import Service
@@ -25,6 +28,16 @@ CONFORMANCE = [
     for name in ("core", "ogc-process-description", "json", "job-list", "dismiss")
 ]
 UNFINISHED = (Status.ACCEPTED, Status.RUNNING)
+JOB_TYPE = "process"
+FAR_FUTURE_S = 1e11
+
+
+class NoSuchProcessError(NotFoundError):
+    """No kind of job has that name."""
+
+
+class ResultNotReadyError(NotFoundError):
+    """The job has no results, or none yet."""
 
 
 @asynccontextmanager
@@ -49,7 +62,7 @@ async def conformance() -> Json:
 
 @router.get("/processes")
 def list_processes(request: Request, limit: int = Query(10, ge=1)) -> Json:
-    processes = [describe_process(name, request) for name in PROCESSES][:limit]
+    processes = [describe_process(name, request) for name in KINDS][:limit]
     return {"processes": processes, "links": [link("self", request.url)]}
 
 
@@ -79,7 +92,7 @@ def describe_process(process_id: str, request: Request) -> Json:
     }
 
 
-@router.post("/processes/{process_id}/execution")
+@router.post("/processes/{process_id}/execution", responses={201: {"description": "The status of the new job"}})
 async def execute(
     process_id: str,
     body: Execution,
@@ -102,26 +115,52 @@ async def execute(
     while job.status in UNFINISHED and not await request.is_disconnected():
         await asyncio.sleep(runner.POLL_SECONDS)
         job = await run_in_threadpool(service.jobs.get, job.id)
-    return _results(job, request)
+    return _results(job, request, service.settings)
+
+
+def _split(values: list[str]) -> list[str]:
+    return [part for value in values for part in value.split(",")]
 
 
 class JobFilter(BaseModel):
-    processID: list[str] = []
-    status: list[Status] = []
+    """A list is given with commas, or by repeating the parameter."""
+
+    type: Annotated[list[str], BeforeValidator(_split)] = []
+    processID: Annotated[list[str], BeforeValidator(_split)] = []
+    status: Annotated[list[Status], BeforeValidator(_split)] = []
+    datetime: str | None = Field(None, description="When the job was created: a time, a date, or START/END")
+    minDuration: float | None = Field(None, ge=0, allow_inf_nan=False, description="In seconds")
+    maxDuration: float | None = Field(None, ge=0, allow_inf_nan=False, description="In seconds")
     building: str | None = None
-    limit: int = Query(100, ge=1, le=10_000)
-    offset: int = Query(0, ge=0, le=10**9)
+    limit: int = Field(100, ge=1, le=10_000)
+    offset: int = Field(0, ge=0, le=10**9)
+
+    def conditions(self, queue: JobQueue) -> Iterator[sa.ColumnElement[bool]]:
+        if self.type and JOB_TYPE not in self.type:
+            yield sa.false()
+        if self.processID:
+            yield JOBS.c.process.in_(self.processID)
+        if self.status:
+            yield JOBS.c.status.in_(self.status)
+        if self.datetime:
+            yield JOBS.c.created.between(*map(_stored_time, interval(*self.datetime.split("/"))))
+        if self.minDuration is not None:
+            yield queue.duration >= self.minDuration
+        if self.maxDuration is not None:
+            yield queue.duration <= self.maxDuration
+        if self.building:
+            yield JOBS.c.inputs["building"].as_string() == self.building
+
+
+def _stored_time(seconds: float) -> str:
+    """An open end of a period is infinite."""
+    return stored_time(dt.datetime.fromtimestamp(min(max(seconds, 0), FAR_FUTURE_S), dt.UTC))
 
 
 @router.get("/jobs")
 def list_jobs(request: Request, service: Service, wanted: Annotated[JobFilter, Query()]) -> Json:
     """Newest first."""
-    choices: list[tuple[Any, Any]] = [
-        (JOBS.c.process, wanted.processID),
-        (JOBS.c.status, wanted.status),
-        (JOBS.c.inputs["building"].as_string(), [wanted.building] if wanted.building else []),
-    ]
-    conditions = [column.in_(values) for column, values in choices if values]
+    conditions = wanted.conditions(service.jobs)
     jobs = service.jobs.newest(*conditions, limit=wanted.limit + 1, offset=wanted.offset)
     links = [link("self", request.url)]
     if jobs[wanted.limit :]:
@@ -142,23 +181,22 @@ def dismiss_job(job_id: str, request: Request, service: Service) -> Json:
 
 @router.get("/jobs/{job_id}/results")
 def job_results(job_id: str, request: Request, service: Service) -> Json:
-    return _results(service.jobs.get(job_id), request)
+    return _results(service.jobs.get(job_id), request, service.settings)
 
 
-def _process(name: str) -> type[Process]:
-    if name not in PROCESSES:
-        raise NotFoundError(f"process {name!r}", "does not exist", f"Use {' or '.join(PROCESSES)}")
-    return PROCESSES[name]
+def _process(name: str) -> type[JobKind]:
+    if name not in KINDS:
+        raise NoSuchProcessError(f"process {name!r}", "does not exist", f"Use {' or '.join(KINDS)}")
+    return KINDS[name]
 
 
-def _check(process: Process, settings: ServiceSettings) -> None:
+def _check(process: JobKind, settings: ServiceSettings) -> None:
     uploads.check_writable(settings)
     for url in filter(sources.is_url, process.hrefs):
         sources.check_url(url, settings)
     try:
-        process.check(
-            [sources.local_file(href, settings) for href in process.hrefs if not sources.is_url(href)], settings
-        )
+        paths = [sources.local_file(href, settings) for href in process.hrefs if not sources.is_url(href)]
+        process.check(paths, settings)
     except InputError as error:
         raise type(error)(uploads.without_folder(error.where, settings), error.cause, error.fix) from None
 
@@ -168,22 +206,27 @@ def _status(job: Job, request: Request) -> Json:
     if job.status == Status.SUCCESSFUL:
         links.append(link(f"{REL}results", address(request, f"jobs/{job.id}/results")))
     return {
-        "type": "process",
+        "type": JOB_TYPE,
         "jobID": job.id,
         "processID": job.process,
-        "title": PROCESSES[job.process](**job.inputs).title,
+        "title": KINDS[job.process](**job.inputs).title,
         **{name: getattr(job, name) for name in ("status", "progress", "message", "attempts")},
         **{name: time for name in ("created", "started", "finished") if (time := getattr(job, name))},
         "links": links,
     }
 
 
-def _results(job: Job, request: Request) -> Json:
+def _results(job: Job, request: Request, settings: ServiceSettings) -> Json:
     if job.status == Status.FAILED:
         raise HTTPException(HTTPStatus.BAD_REQUEST, job.message)
     if job.result is None:
-        raise NotFoundError(f"job {job.id}", f"is {job.status}, and has no results", "See its status")
+        raise ResultNotReadyError(f"job {job.id}", f"is {job.status}, and has no results", "See its status")
     item = f"stac/collections/{job.result['collection']}/items/{job.result['id']}"
-    paths = {"item": item} | {name: f"{item}/assets/{file}" for name, file in PROCESSES[job.process].outputs.items()}
+    folder = settings.folder / job.result["collection"] / job.result["id"]
+    paths = {"item": item}
+    for name, file in KINDS[job.process].outputs.items():
+        lacks_it = folder.is_dir() and not (folder / file).exists()  # as a run of format version 1 may
+        if not lacks_it:
+            paths[name] = f"{item}/assets/{file}"
     links = {name: {"href": address(request, path)} for name, path in paths.items()}
     return {"summary": {"value": job.result}, **links}

@@ -3,7 +3,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geodet.index.cells import box_shape, place, ranges
+from geodet.index.spatial import box_shape, place, ranges
 
 SPANS = st.sampled_from([0, 1e-5, 1e-3, 0.03, 0.7, 20, 170])
 

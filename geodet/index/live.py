@@ -10,8 +10,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from geodet.database import connect
 from geodet.errors import GeodetError, InputError
-from geodet.index.database import connect
 from geodet.index.refresh import refresh, subfolders
 from geodet.index.tables import FOLDERS, FORMAT, METADATA, VERSION
 from geodet.publish.folder import ITEM

@@ -7,8 +7,8 @@ import rasterio
 import rasterio.shutil
 
 from geodet.errors import InputError
+from geodet.jobs import uploads
 from geodet.service.app import create_app
-from geodet.service.jobs import uploads
 from geodet.service.settings import ServiceSettings
 from tests.service.servers import serving
 from tests.webmap.scenes import ended, hosting, submit, upload, write_scene
