@@ -19,6 +19,16 @@ class NoRangesError(InputError):
     """A server can send only whole files."""
 
 
+def read(href: str) -> bytes:
+    if in_bucket(href):
+        from geodet.fetch import buckets
+
+        return buckets.read(href)
+    from geodet.fetch import client
+
+    return client.fetch(client.Request(href)).body
+
+
 def read_range(href: str, start: int, stop: int) -> bytes:
     byte_range = f"bytes={start}-{stop - 1}"
     if in_bucket(href):

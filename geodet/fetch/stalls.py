@@ -50,9 +50,10 @@ def watching(href: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if isinstance(error, StalledError) or time.monotonic() - started >= network.timeout_s():
-            _count_stall(server, where, started)
-        raise
+        if not isinstance(error, StalledError) and time.monotonic() - started < network.timeout_s():
+            raise
+        _count_stall(server, where, started)
+        raise StalledError(where) from None
     with _lock:
         server.last_success = time.monotonic()
         server.silent_files = 0

@@ -1,125 +1,128 @@
-"""Turns what the user typed (files, folders, patterns, URLs and STAC) into a list of sources."""
+"""Turns what the user typed (files, folders, patterns, URLs and STAC) into a list of rasters."""
 
-# pathlib raises on a forbidden folder, and takes no absolute pattern.
-# ruff: noqa: PTH111, PTH112, PTH113, PTH207
-
-import glob
 import os
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatch
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from geodet.errors import InputError
-from geodet.imagery import remote, stac
-from geodet.imagery.hrefs import (
+from geodet.fetch import files, folders
+from geodet.hrefs import file_name, from_user, in_bucket, is_remote, redact, suffix
+from geodet.imagery import stac
+from geodet.imagery.byproducts import Neighbourhood, skipped_together
+from geodet.imagery.colour import NotImageryError
+from geodet.imagery.filenames import (
+    MIXED_SUFFIXES,
     PICTURE_SUFFIXES,
+    PLACED_SUFFIXES,
     RASTER_SUFFIXES,
-    SCHEMES,
-    file_name,
-    is_remote,
+    has_placing_sidecar,
     is_sidecar,
-    redact,
-    resolve,
-    suffix,
 )
-from geodet.imagery.scene import Source
+from geodet.imagery.found import Found
+from geodet.imagery.packed import find_packed
 
-_WILDCARD = re.compile(r"[*?[]")
-_UNREADY = re.compile(r"(.*\.(?:tiff?|jp2))\.(?:part|crdownload|download|gz|zip)", re.IGNORECASE)
-"""Imagery that is still being downloaded, or is still packed."""
+_DOWNLOADERS_NAME = re.compile(r"[^.]*|.*\.\d+|.*\?.*")
+"""As wget and curl name a file: with no suffix, a number after it, or the URL's query."""
+_RASTER_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\0\0\0\x0cjP", b"NITF")
 
 
-def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Source | InputError]:
-    """Each raster once, and an error for each input that leads to none. Untrusted STAC is not followed."""
-    found: dict[object, Source | InputError] = {}
+def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Found | InputError]:
+    """Each raster once, and an error for each input or file that leads to none. Untrusted STAC is not followed."""
+    found: dict[object, Found | InputError] = {}
     for text in [text for text in inputs if not is_sidecar(text)] or inputs:  # A shell's `*` gives sidecars too.
         try:
             entries = _expand(text, untrusted)
         except InputError as error:
             entries = [error]
         for entry in entries:
-            key = _identity(entry.href) if isinstance(entry, Source) else entry
-            if key not in found or (isinstance(entry, Source) and not entry.listed):
-                found[key] = entry
+            was_named = isinstance(entry, Found) and not entry.listed
+            if _identity(entry) not in found or was_named:
+                found[_identity(entry)] = entry
     return list(found.values())
 
 
-def _identity(href: str) -> str:
-    return href if is_remote(href) else os.path.realpath(href)
+def _identity(entry: Found | InputError) -> object:
+    if isinstance(entry, InputError):
+        return entry if is_remote(entry.where) else entry.args  # URLs may differ only in their query.
+    return entry.href if is_remote(entry.href) else os.path.realpath(entry.href)
 
 
-def _expand(text: str, untrusted: bool) -> list[Source | InputError]:
-    href = text if is_remote(text) else resolve(".", os.path.expanduser(text))
-    if "://" in text and not text.startswith((*SCHEMES, "file://")):
-        raise InputError(redact(text), "is a kind of URL that geodet does not read", "Use https:// or s3://")
+def _expand(text: str, untrusted: bool) -> list[Found | InputError]:
     if not text.strip():  # As from an unset shell variable. It must not mean the current folder.
         raise InputError("inputs", "one is blank", "Name a file, folder or URL")
-    paths = _list(href)
-    if paths is None:
-        return stac.find_in_stac(href) if not untrusted and _is_stac(href) else [Source(href)]
-    paths = sorted(path for path in paths if not file_name(path).startswith("."))
-    found: list[Source | InputError] = [Source(path, listed=True) for path in paths if suffix(path) in RASTER_SUFFIXES]
-    found += _unready(paths)
-    if found:
-        return found
-    if suffix(href) in stac.SUFFIXES and paths and not untrusted:
-        return [entry for path in paths for entry in stac.find_in_stac(path)]
-    raise InputError(redact(href), "holds no imagery", "Give GeoTIFF, JPEG 2000 or VRT files, and unpack any archives")
+    href = from_user(text)
+    is_one_object = suffix(href.partition("::")[0]) in RASTER_SUFFIXES | stac.SUFFIXES and not folders.is_pattern(href)
+    listing = None if in_bucket(href) and is_one_object else folders.list_files(href)
+    if listing is None:
+        return stac.find_in_stac(href) if not untrusted and _is_stac(href) else [Found(href)]
+    if found := _in_listing(href, listing):
+        return [*found, *_system_folders(href, listing)]
+    if suffix(href) in stac.SUFFIXES and listing.files and not untrusted:
+        return [entry for file in listing.files for entry in stac.find_in_stac(file)]
+    raise no_imagery(href)
 
 
-def _unready(paths: list[str]) -> Iterator[InputError]:
-    present = set(paths)
-    for path in paths:
-        if (match := _UNREADY.fullmatch(path)) and match[1] not in present:
-            yield InputError(redact(path), "is an unfinished download or an archive", "Let it finish, or unpack it")
+def no_imagery(href: str) -> InputError:
+    return InputError(redact(href), "holds no imagery", "Give GeoTIFF, JPEG 2000 or VRT files, and unpack any archives")
 
 
-def _list(href: str) -> list[str] | None:
-    """The files in a folder or pattern; none for anything else."""
-    if href.startswith("s3://"):
-        if wildcard := _WILDCARD.search(href):
-            folder = href[: wildcard.start()].rpartition("/")[0]
-            return [path for path in remote.list_s3(folder) if fnmatch(path, href)]
-        return None if suffix(href) in RASTER_SUFFIXES | stac.SUFFIXES else remote.list_s3(href)
-    if is_remote(href) or os.path.isfile(href):
-        return None
-    if os.path.isdir(href):
-        return list(_walk(href))
-    if not _WILDCARD.search(href):
-        return None
-    # Brackets are more often part of a name, as in `flight [2]/*.tif`.
-    matches = glob.glob(href.replace("[", "[[]"), recursive=True) or glob.glob(href, recursive=True)
-    if not matches:
-        raise InputError(href, "matches no file", "Check the path")
-    return [path for match in matches for path in (_walk(match) if os.path.isdir(match) else [match])]
-
-
-def _walk(top: str) -> Iterator[str]:
-    """Every file below a folder, except in hidden folders and geodet's own results."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(error.filename, f"cannot be listed ({error.strerror})", "Check its permissions")
-
-    seen = set()
-    for folder, folders, files in os.walk(top, onerror=refuse, followlinks=True):
-        if _is_run(files) or _identity(folder) in seen:
-            folders.clear()
+def _in_listing(href: str, listing: folders.Listing) -> list[Found | InputError]:
+    listed = _without_results(listing.files)
+    neighbourhood = Neighbourhood(listed)
+    found: list[Found | InputError] = []
+    byproducts = Counter[str]()
+    for file in listed:
+        if not _may_be_imagery(file, neighbourhood):
             continue
-        seen.add(_identity(folder))
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (f"{folder}{os.sep}{name}" for name in files)
+        if kind := neighbourhood.kind(file):
+            byproducts[kind] += 1
+        else:
+            found.append(Found(file, listed=True, if_unplaced=neighbourhood.kind_if_unplaced(file), folder=href))
+    found += find_packed([file for file in listed if not neighbourhood.kind(file)])
+    found += listing.unreadable
+    found += [skipped_together(href, kind, count) for kind, count in byproducts.items()]
+    return found
 
 
-def _is_run(files: list[str]) -> bool:
-    """Results that were copied in beside the imagery must not hide it."""
-    return (
-        "detections.geojson" in files
-        and "item.json" in files
-        and not any(suffix(name) in RASTER_SUFFIXES - PICTURE_SUFFIXES for name in files)
-    )
+def _system_folders(href: str, listing: folders.Listing) -> list[InputError]:
+    names = ", ".join(sorted({file_name(folder) for folder in listing.system_folders}))
+    return [NotImageryError(redact(href), f"holds system folders ({names})", "Nothing is lost")] if names else []
+
+
+def _may_be_imagery(file: str, neighbourhood: Neighbourhood) -> bool:
+    if suffix(file) in RASTER_SUFFIXES:
+        return True
+    if suffix(file) in PLACED_SUFFIXES:
+        return has_placing_sidecar(file, neighbourhood.lower_case)
+    return bool(_DOWNLOADERS_NAME.fullmatch(file_name(file))) and _starts_like_a_raster(file)
+
+
+def _starts_like_a_raster(file: str) -> bool:
+    with suppress(OSError, InputError):
+        if is_remote(file):
+            return files.read_range(file, 0, 8).startswith(_RASTER_STARTS)
+        if Path(file).is_file():  # Opening a pipe would wait for ever.
+            with Path(file).open("rb") as opened:
+                return opened.read(8).startswith(_RASTER_STARTS)
+    return False
+
+
+def _without_results(listed: list[str]) -> list[str]:
+    """Leave out geodet's run folders. Results that were copied in beside imagery must not hide it."""
+    present = set(listed)
+    imagery_suffixes = RASTER_SUFFIXES - PICTURE_SUFFIXES - MIXED_SUFFIXES
+    with_imagery = {posixpath.dirname(file) for file in listed if suffix(file) in imagery_suffixes}
+    candidates = {posixpath.dirname(file) for file in listed if file_name(file) == "item.json"} - with_imagery
+    runs = tuple(f"{folder}/" for folder in candidates if f"{folder}/detections.geojson" in present)
+    return [file for file in listed if not file.startswith(runs) or posixpath.dirname(file) in with_imagery]
 
 
 def _is_stac(href: str) -> bool:
     if suffix(href) in stac.SUFFIXES:
         return True
-    return is_remote(href) and suffix(href) not in RASTER_SUFFIXES and remote.serves_json(href)
+    has_raster_suffix = suffix(href.partition("::")[0]) in RASTER_SUFFIXES
+    return is_remote(href) and not has_raster_suffix and files.serves_json(href)
