@@ -1,5 +1,6 @@
 """What a class means: how severe it is and whether it is damage, and the order and colours that follow."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +10,8 @@ from itertools import cycle, pairwise
 from typing import Any, Self
 
 from geodet.errors import InputError
+
+log = logging.getLogger(__name__)
 
 NOT_DETECTED = "not_detected"
 """A known building on ground that was assessed, where none was seen."""
@@ -29,7 +32,8 @@ class Meaning:
 
 
 _INTACT = Meaning(0.0, damage=False)
-_NO_GRADE = Meaning(None, damage=False)
+NO_GRADE = Meaning(None, damage=False)
+"""Of a name that says that there is no grade, such as `not_assessed` or xBD's `un-classified`."""
 _UNKNOWN = Meaning(None, damage=None)
 
 # The names of geodet, xBD, FEMA, Copernicus EMS and UNOSAT, and of the defects seen from the ground.
@@ -42,7 +46,7 @@ _NAMES: dict[Meaning, tuple[str, ...]] = {
     Meaning(0.7, damage=True): ("major", "major damage", "heavy", "heavy damage", "highly damaged", "debris"),
     Meaning(0.8, damage=True): ("severe", "severe damage", "severely damaged"),
     Meaning(1.0, damage=True): ("destroyed", "completely destroyed", "total destruction", "collapse", "collapsed"),
-    _NO_GRADE: (NOT_DETECTED, NOT_ASSESSED, "unclassified", "inaccessible"),
+    NO_GRADE: (NOT_DETECTED, NOT_ASSESSED, "unclassified", "inaccessible"),
 }
 
 # Okabe and Ito's palette, with a darker red: the grades differ in lightness as well as in hue.
@@ -115,7 +119,7 @@ class Classes:
         meaning = self.meaning(name)
         if name == NOT_ASSESSED:
             return -3
-        if meaning == _NO_GRADE:
+        if meaning == NO_GRADE:
             return -2
         if meaning.damage is False:
             return -1
@@ -151,6 +155,15 @@ class Classes:
     @classmethod
     def from_json(cls, entries: Iterable[Mapping[str, Any]]) -> Self:
         return cls({entry["name"]: Meaning(entry["severity"], entry["damage"]) for entry in entries})
+
+
+def stated_classes(names: Iterable[str], severity: Sequence[str] | None) -> Classes:
+    """The classes of a model that a user is making, with a warning if some have no place in the order."""
+    classes = Classes.of(names, severity)
+    if unknown := [name for name, meaning in classes.meanings.items() if meaning == _UNKNOWN]:
+        fix = "Give --severity MILDEST,...,WORST, or fill in the card's `meanings`"
+        log.warning("Reports will not rank %s as damage or as none. %s.", ", ".join(unknown), fix)
+    return classes
 
 
 def _from_order(names: Sequence[str], order: Sequence[str]) -> dict[str, Meaning]:

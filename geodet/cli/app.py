@@ -7,8 +7,21 @@ import typer
 
 from geodet.errors import GeodetError
 
-# Each is a function of the same name in the module of the same name.
-COMMANDS = ("run", "demo", "inspect", "survey", "serve", "search", "models", "pretrain", "train", "evaluate", "export")
+# Each is a function of the same name in the module of the same name. An underscore keeps one from being a keyword.
+COMMANDS = (
+    "run",
+    "demo",
+    "inspect",
+    "survey",
+    "serve",
+    "search",
+    "models",
+    "pretrain",
+    "train",
+    "evaluate",
+    "export",
+    "import_",
+)
 
 app = typer.Typer(
     help="Find damaged buildings in post-disaster imagery.",
@@ -19,7 +32,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for name in COMMANDS:
-    app.command(name)(getattr(importlib.import_module(f"geodet.cli.{name}"), name))
+    app.command(name.rstrip("_"))(getattr(importlib.import_module(f"geodet.cli.{name}"), name))
 
 
 def main() -> None:

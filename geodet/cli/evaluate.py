@@ -6,26 +6,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from geodet.cli.model_options import Bands, Crs, Device, Resolution
 from geodet.cli.tables import print_table
-from geodet.errors import writing
+from geodet.errors import InputError, writing
 
 if TYPE_CHECKING:
-    from geodet.tuning.evaluation import Evaluation, Figures
-
-Device = Annotated[str, Option(metavar="auto|cpu|cuda")]
-Resolution = Annotated[
-    float | None, Option(metavar="M", help="Metres per pixel of images with no georeference. [default: the model's]")
-]
-Crs = Annotated[str | None, Option("--crs", metavar="CRS", help="Correct the imagery's CRS.")]
-Bands = Annotated[str | None, Option(metavar="R,G,B", help="The red, green and blue bands, from 1.")]
+    from geodet.evaluation.figures import Evaluation, Figures
 
 
 def evaluate(
     context: typer.Context,
-    folder: Annotated[Path, Argument(help="Images with COCO, Pascal VOC or YOLO labels.")],
+    folder: Annotated[Path, Argument(help="Images with COCO, Pascal VOC, YOLO or LabelMe labels.")],
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="See `geodet models`.")] = None,
     plots: Annotated[Path | None, Option(metavar="DIR", help="Draw precision-recall and reliability here.")] = None,
     record: Annotated[str | None, Option(metavar="NAME", help="Write the accuracy into the model's card.")] = None,
+    calibrate: Annotated[
+        bool, Option("--calibrate", help="First fit the card's calibration and thresholds to these labels.")
+    ] = False,
+    miss_cost: Annotated[
+        float, Option(min=0.01, metavar="N", help="With --calibrate: how many false detections are as bad as a miss.")
+    ] = 1,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     device: Device = "auto",
     resolution: Resolution = None,
@@ -33,14 +33,22 @@ def evaluate(
     bands: Bands = None,
 ) -> None:
     """Measure a model's accuracy on labelled images."""
+    from geodet.evaluation.measure import measure, read_truth
+    from geodet.evaluation.settings import EvaluationSettings
+    from geodet.evaluation.thresholds import calibrate as calibrated_card
     from geodet.inference.models import find_model, write_card
-    from geodet.tuning.measure import evaluate_folder
-    from geodet.tuning.settings import EvaluationSettings
 
     given = {key: value for key in EvaluationSettings.model_fields if (value := context.params.get(key)) is not None}
     settings = EvaluationSettings.parse(given | {"inputs": folder}, "options")
     chosen = find_model(settings.model)
-    evaluation = evaluate_folder(chosen, settings)
+    if calibrate and chosen.shipped:
+        raise InputError("--calibrate", "would change a shipped model", f"Give --model a copy of {chosen.folder}")
+    truth = read_truth(chosen, folder)
+    if calibrate:
+        card = calibrated_card(chosen, truth, settings, miss_cost)
+        with writing(chosen.folder):
+            chosen = write_card(chosen.folder, card)
+    evaluation = measure(truth, chosen, settings)
     if as_json:
         typer.echo(evaluation.model_dump_json(indent=2))
     else:
@@ -50,7 +58,7 @@ def evaluate(
         with writing(chosen.folder):
             write_card(chosen.folder, chosen.card.model_copy(update={"accuracy": accuracy}))
     if plots:
-        from geodet.tuning.plots import draw
+        from geodet.evaluation.plots import draw
 
         with writing(plots):
             draw(evaluation, plots)

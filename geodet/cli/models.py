@@ -24,7 +24,7 @@ def models(
     chosen = [find_model(each) for each in ([name] if name else shipped_names())]
     cards = [model.card for model in chosen]
     if stac:
-        from geodet.tuning.model_catalog import write_catalog
+        from geodet.publish.model_catalog import write_catalog
 
         with writing(stac):
             write_catalog(chosen, stac)
@@ -54,6 +54,7 @@ def _print_card(card: "Card") -> None:
     facts = {
         "Input": f"{card.view} imagery{scale}, {card.input_size} px at a time",
         "Classes (lowest score)": ", ".join(f"{name} ({card.thresholds[name]:.2f})" for name in card.classes),
+        "Damage, worst first": ", ".join(card.legend.worst_first) or "not stated",
         "Training data": card.training_data,
         "Recipe": card.recipe,
         "Licence": card.licence,

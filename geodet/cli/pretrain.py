@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from geodet.cli.evaluate import Bands, Crs, Device, Resolution
+from geodet.cli.model_options import Bands, Crs, Device, Resolution
 from geodet.cli.training_progress import training_progress
+from geodet.extras import require_extra
 
 
 def pretrain(
@@ -22,9 +23,10 @@ def pretrain(
     bands: Bands = None,
 ) -> None:
     """Train a VGG16 autoencoder on unlabelled imagery; its encoder starts an SSD. Repeating a command resumes it."""
+    require_extra("train", "geodet pretrain")
+    from geodet.evaluation.settings import EvaluationSettings
     from geodet.training.recipe import Recipe
-    from geodet.tuning.settings import EvaluationSettings
-    from geodet.tuning.unlabelled import default_recipe, pretrain_on
+    from geodet.training.unlabelled import default_recipe, pretrain_on
 
     changes = {key: value for key, value in (("minutes", minutes), ("steps", steps)) if value is not None}
     chosen = Recipe.parse((Recipe.read(recipe) if recipe else default_recipe()).model_dump() | changes, "options")

@@ -6,23 +6,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from geodet.cli.evaluate import Bands, Crs, Device, Resolution
+from geodet.cli.model_options import Bands, Crs, Device, Resolution, Severity, names_in
 from geodet.cli.tables import print_table
 from geodet.cli.training_progress import training_progress
 from geodet.errors import InputError, OutputError
+from geodet.extras import require_extra
 
 if TYPE_CHECKING:
-    from geodet.tuning.finetune import Tuned
+    from geodet.training.verdict import Comparison
 
 
 def train(
     context: typer.Context,
-    inputs: Annotated[list[str], Argument(help="Imagery; a COCO, Pascal VOC or YOLO folder; or a recipe (.yaml).")],
+    inputs: Annotated[list[str], Argument(help="Imagery; a folder of labelled images; or a recipe (.yaml).")],
     labels: Annotated[str | None, Option(metavar="FILE", help="Buildings drawn on the imagery in a GIS.")] = None,
     class_field: Annotated[str | None, Option(metavar="NAME", help="Their class. [default: class]")] = None,
     aoi: Annotated[str | None, Option(metavar="FILE", help="Where all are drawn. [default: their hull]")] = None,
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="The model to start from.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The new model's folder. [default: trained/NAME]")] = None,
+    severity: Severity = None,
     minutes: Annotated[float | None, Option(help="Train for at most this long. [default: 10, or the recipe's]")] = None,
     steps: Annotated[int | None, Option(help="And for at most this many steps.")] = None,
     seed: Annotated[int | None, Option(help="[default: 0]")] = None,
@@ -32,18 +34,27 @@ def train(
     bands: Bands = None,
 ) -> None:
     """Fine-tune a model on your labels, or train one from a recipe. Repeating a command resumes it."""
-    given = {key: value for key, value in context.params.items() if value is not None}
+    require_extra("train", "geodet train")
+    options = context.params | {"severity": names_in(severity)}
+    given = {key: value for key, value in options.items() if value is not None}
     if Path(inputs[0]).suffix.lower() in (".yaml", ".yml"):
         _follow_recipe(Path(inputs[0]), out, device, given)
         return
-    from geodet.tuning.settings import TuningSettings
+    from geodet.training.settings import TuningSettings
 
-    settings = TuningSettings.parse(given | {"out": _unused(out, Path(labels or inputs[0]).resolve().stem)}, "options")
-    from geodet.tuning.finetune import fine_tune
+    settings = TuningSettings.parse(given, "options")
+    source_name = settings.labels.name.partition("::")[0] if settings.labels else Path(inputs[0]).resolve().name
+    settings = settings.model_copy(update={"out": _unused(out, Path(source_name).stem)})
+    from geodet.training.finetune import fine_tune
 
     with training_progress() as progress:
-        tuned = fine_tune(settings, progress)
-    _print_tuned(tuned)
+        tuned, comparison = fine_tune(settings, progress)
+    _print_comparison(comparison)
+    typer.echo(f"Wrote {tuned.folder} after {comparison.steps} steps. Use it with --model.")
+    for warning in comparison.warnings:
+        typer.echo(f"WARNING: {warning}", err=True)
+    if comparison.warnings:
+        typer.echo(f"Label more or train for longer, or keep to {comparison.start}.", err=True)
 
 
 def _follow_recipe(path: Path, out: Path | None, device: str, given: dict[str, Any]) -> None:
@@ -51,16 +62,17 @@ def _follow_recipe(path: Path, out: Path | None, device: str, given: dict[str, A
     from geodet.inference.devices import choose_device
     from geodet.training.recipe import Recipe
 
-    changes = {key: value for key, value in given.items() if key not in ("inputs", "out", "device")}
+    changes = {key: value for key, value in given.items() if key not in ("inputs", "out", "device", "severity")}
     if len(given["inputs"]) > 1 or set(changes) - {"minutes", "steps", "seed"}:
-        fix = "Give it alone, with any of --out, --device, --minutes, --steps and --seed"
+        fix = "Give it alone, with any of --out, --device, --severity, --minutes, --steps and --seed"
         raise InputError(path, "a recipe names its own data and model", fix)
     recipe = Recipe.parse(Recipe.read(path).model_dump() | changes, "options")
-    folder, device = _unused(out, recipe.name), choose_device(device)
-    from geodet.training.train import train
+    folder = _unused(out, recipe.name)
+    device = choose_device(device)
+    from geodet.training.from_recipe import train
 
     with training_progress() as progress:
-        card = train(recipe, folder, device, progress).card
+        card = train(recipe, folder, device, progress, given.get("severity")).card
     for name, figures in card.accuracy.items():
         typer.echo(f"{name}: mAP {figures.mAP:.3f}, AP with classes ignored {figures.object_AP:.3f}")
     typer.echo(f"Wrote {folder}. Use it with --model.")
@@ -70,26 +82,20 @@ def _unused(out: Path | None, name: str) -> Path:
     """The folder to train into. It may hold an interrupted training, but not a finished model."""
     from geodet.inference.models import CARD
 
-    folder = out or Path("trained", name)
+    folder = out.expanduser() if out else Path("trained", name)
     if (folder / CARD).exists():
         raise OutputError(folder, "already holds a model", "Choose another --out, or delete the folder")
     return folder
 
 
-def _print_tuned(tuned: "Tuned") -> None:
-    before, after = tuned.before, tuned.after
-    totals = [sum(counts.values()) for counts in (tuned.taught, tuned.held_out)]
-    print_table(
-        ["class", "labels taught", "held out", "AP before", "AP after"],
-        [
-            *(
-                [name, count, tuned.held_out[name], before.per_class.get(name, "-"), after.per_class.get(name, "-")]
-                for name, count in tuned.taught.items()
-            ),
-            ["(mean)", *totals, before.mAP, after.mAP],
-            ["(classes ignored)", *totals, before.object_AP, after.object_AP],
-        ],
-    )
-    typer.echo(f"Wrote {tuned.model.folder}. Use it with --model.")
-    if tuned.warning:
-        typer.echo(f"WARNING: {tuned.warning} Keep to that model, or label more.", err=True)
+def _print_comparison(comparison: "Comparison") -> None:
+    before = comparison.before
+    after = comparison.after
+    totals = [sum(comparison.taught.values()), sum(comparison.held_out.values())]
+    rows: list[list[object]] = [
+        [name, count, comparison.held_out[name], before.per_class.get(name, "-"), after.per_class.get(name, "-")]
+        for name, count in comparison.taught.items()
+    ]
+    rows.append(["(mean)", *totals, before.mAP if comparison.comparable else "-", after.mAP])
+    rows.append(["(classes ignored)", *totals, before.object_AP, after.object_AP])
+    print_table(["class", "labels taught", "held out", "AP before", "AP after"], rows)

@@ -4,6 +4,11 @@ import numpy as np
 
 from geodet.boxes import Floats
 
+IDENTITY = (1.0, 0.0)
+"""The line that leaves scores as they are."""
+DEFAULT_THRESHOLD = 0.3
+"""Of a class that was never calibrated."""
+
 
 def logit(p: Floats) -> Floats:
     p = p.astype(np.float64).clip(1e-9, 1 - 1e-9)

@@ -137,9 +137,14 @@ class Card(ModelCard):
             pixels = Input("uint8", (Side("height", stride), Side("width", stride), 3))
         return {DETECTOR: Signature({"pixels": pixels}, ("boxes", "scores"))}
 
+    def require_trainable(self) -> None:
+        if self.imported:
+            fix = "Train it with the program that made it, and import it again"
+            raise ModelError(self.name, "was imported from ONNX, so geodet cannot train it", fix)
+
     def build(self) -> "nn.Module":
-        if isinstance(self.network, ImportedSpec):
-            raise ModelError(self.name, "was imported from ONNX, so geodet cannot train it", "Name another model")
+        self.require_trainable()
+        assert not isinstance(self.network, ImportedSpec)
         from geodet.nets.build import build
         from geodet.nets.network import Normalise
 

@@ -4,6 +4,7 @@ import importlib
 import queue
 import sys
 import threading
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -32,29 +33,34 @@ def import_openvino() -> ModuleType:
                 sys.modules[_TELEMETRY] = telemetry
 
 
+def compile_graph(graph: Path | bytes, threads: int) -> Any:
+    """An OpenVINO request, which one thread at a time may use."""
+    options = {
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": False,  # Or every worker would take the first core.
+        "INFERENCE_PRECISION_HINT": "f32",  # The default, bfloat16 on newer CPUs, moves boxes by pixels.
+    }
+    core = import_openvino().Core()
+    source = core.read_model(graph) if isinstance(graph, bytes) else graph
+    return core.compile_model(source, "CPU", options).create_infer_request()
+
+
 class CpuNetwork:
     """One network of a model. `threads` is how many cores a single call uses."""
 
     def __init__(self, model: Model[ModelCard], name: str, threads: int) -> None:
         self._graph = prepare(model)[name]
         self._outputs = model.card.signatures()[name].outputs
-        self._options = {
-            "INFERENCE_NUM_THREADS": threads,
-            "ENABLE_CPU_PINNING": False,  # Or every worker would take the first core.
-            "INFERENCE_PRECISION_HINT": "f32",  # The default, bfloat16 on newer CPUs, moves boxes by pixels.
-        }
+        self._threads = threads
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._idle.put(self._compile())
-
-    def _compile(self) -> Any:
-        return import_openvino().Core().compile_model(self._graph, "CPU", self._options).create_infer_request()
+        self._idle.put(compile_graph(self._graph, threads))
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """Threads that call at once each get a compiled copy, since one copy would make them take turns."""
         try:
             request = self._idle.get_nowait()
         except queue.Empty:
-            request = self._compile()
+            request = compile_graph(self._graph, self._threads)
         results = request.infer(dict(inputs), share_inputs=True)
         outputs = {name: results[name] for name in self._outputs}
         self._idle.put(request)

@@ -1,36 +1,49 @@
-"""Trains a model from a recipe and writes its folder."""
+"""Trains a model from a recipe and writes its folder. It imports no geospatial library, so it does not calibrate."""
 
 import hashlib
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from geodet.classes import Meaning, stated_classes
 from geodet.errors import InputError, ModelError, writing
+from geodet.inference.calibration import DEFAULT_THRESHOLD, IDENTITY
 from geodet.inference.card import Card
 from geodet.inference.graphs import write_graphs
 from geodet.inference.int8 import measure_ranges
 from geodet.inference.models import WEIGHTS, Model, find_model, write_card
 from geodet.inference.weights import load_network, weights_bytes
+from geodet.labels.coco import ANNOTATIONS, read_coco
+from geodet.labels.labelled import LabelledImage, LabelledSet
+from geodet.labels.names import counterpart
 from geodet.nets.network import MEAN, STD, Network
 from geodet.nets.spec import SsdSpec
 from geodet.nets.vgg import Autoencoder
-from geodet.training.coco import ANNOTATIONS, LabelledImage, LabelledSet, read_coco
 from geodet.training.crops import Crops, Source
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
 from geodet.training.objective import Objective
 from geodet.training.recipe import Recipe
 from geodet.training.start import favour, new_network, with_classes
-from geodet.training.thresholds import DEFAULT_THRESHOLD, IDENTITY, calibrate
 
 ENCODER = "encoder.safetensors"
 DRAFT = ".draft"
 INT8_BATCHES = 8
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A trained model in a hidden folder. Until `finish`, nothing can be taken for a finished model."""
+
+    model: Model
+    steps: int
+    val: LabelledSet | None
+    """The recipe's held-out labels, numbered as the model's classes are."""
 
 
 def _source(images: Sequence[LabelledImage], share: float, recipe: Recipe) -> Source:
@@ -63,39 +76,65 @@ def _teacher(recipe: Recipe, student: Card, device: str) -> Network | None:
     return load_network(teacher).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def _draft_card(recipe: Recipe, classes: list[str], start: Card | None) -> Card:
+def _meanings(classes: list[str], start: Card | None, severity: Sequence[str] | None) -> dict[str, Meaning]:
+    """With no order given, a model that keeps its classes keeps their meanings too."""
+    if start and not severity and set(classes) <= set(start.classes):
+        return {name: start.meanings[name] for name in classes}
+    return dict(stated_classes(classes, severity).meanings)
+
+
+def _draft_card(recipe: Recipe, classes: list[str], start: Card | None, severity: Sequence[str] | None) -> Card:
     shared = {"name", "description", "view", "resolution_m", "input_size", "training_data", "licence", "known_failures"}
+    calibration = dict.fromkeys(classes, IDENTITY)
+    thresholds = dict.fromkeys(classes, DEFAULT_THRESHOLD)
+    for name in classes:
+        if start and (known := counterpart(name, start.legend)):
+            calibration[name] = start.calibration[known]
+            thresholds[name] = start.thresholds[known]
     return Card(
         **recipe.model_dump(include=shared),
         classes=classes,
+        meanings=_meanings(classes, start, severity),
         network=start.network if start else recipe.network,
         mean=start.mean if start else MEAN,
         std=start.std if start else STD,
-        calibration={name: (start.calibration if start else {}).get(name, IDENTITY) for name in classes},
-        thresholds={name: (start.thresholds if start else {}).get(name, DEFAULT_THRESHOLD) for name in classes},
+        calibration=calibration,
+        thresholds=thresholds,
         weights_sha256="",
         recipe=recipe.name,
     )
 
 
-def train(recipe: Recipe, out: Path, device: str = "cpu", progress: Progress | None = None) -> Model:
-    """Train, calibrate and write the model to `out`, going on from a checkpoint that an interrupted run left there."""
-    return finish(train_draft(recipe, out, device, progress), out)
+def _first_network(recipe: Recipe, classes: list[str], start: Model | None) -> Network:
+    torch.manual_seed(recipe.seed)
+    if start:
+        return with_classes(start, [counterpart(name, start.card.legend) or name for name in classes])
+    assert recipe.network
+    return new_network(recipe.network, len(classes), recipe.pretrained)
 
 
-def train_draft(recipe: Recipe, out: Path, device: str, progress: Progress | None) -> Model:
-    """The model, in a hidden folder of `out`: until `finish`, nothing there can be taken for a finished one."""
+def _continuing(recipe: Recipe, start: Card) -> Recipe:
+    kept = start.model_dump(include={"view", "resolution_m", "input_size"})
+    return recipe.model_copy(update=kept | {"int8": bool(start.int8_ranges), "crop": start.network.padded(recipe.crop)})
+
+
+def train_draft(
+    recipe: Recipe,
+    out: Path,
+    device: str = "cpu",
+    progress: Progress | None = None,
+    severity: Sequence[str] | None = None,
+) -> Draft:
+    """Train in `out`, going on from a checkpoint that an interrupted run left there."""
     start = find_model(recipe.start_from) if recipe.start_from else None
     if start:
-        kept = start.card.model_dump(include={"view", "resolution_m", "input_size"})
-        kept |= {"int8": bool(start.card.int8_ranges), "crop": start.card.network.padded(recipe.crop)}
-        recipe = recipe.model_copy(update=kept)
+        start.card.require_trainable()
+        recipe = _continuing(recipe, start.card)
     classes = _read(next(iter(recipe.data))).classes
     if unknown := sorted(set(recipe.favour) - set(classes)):
         raise InputError(recipe.name, f"`favour` names {unknown}", f"Name only its classes: {', '.join(classes)}")
-    card = _draft_card(recipe, classes, start.card if start else None)
-    torch.manual_seed(recipe.seed)
-    network = with_classes(start, classes) if start else new_network(card.network, len(classes), recipe.pretrained)
+    card = _draft_card(recipe, classes, start.card if start else None, severity)
+    network = _first_network(recipe, classes, start)
     objective = Objective(network, _teacher(recipe, card, device), len(classes), recipe)
     val = _read(recipe.val, classes) if recipe.val else None
     for image in val.images if val else ():  # A bad one must not wait to be found until training is over.
@@ -104,18 +143,21 @@ def train_draft(recipe: Recipe, out: Path, device: str, progress: Progress | Non
     steps = fit(objective, crops, out, device, progress)
 
     favour(network, [recipe.favour.get(name, 1) for name in classes])
-    weights = weights_bytes(network)
-    facts: dict[str, object] = {"weights_sha256": hashlib.sha256(weights).hexdigest()}
-    facts["recipe"] = f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"
+    facts: dict[str, object] = {"recipe": f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"}
     if recipe.int8:
-        batches = (crops[n].pixels.to(device) for n in range(INT8_BATCHES))
-        facts["int8_ranges"] = measure_ranges(network, batches)
+        facts["int8_ranges"] = measure_ranges(network, (crops[n].pixels.to(device) for n in range(INT8_BATCHES)))
+    return Draft(_write(network, card.model_copy(update=facts), out), steps, val)
+
+
+def _write(network: Network, card: Card, out: Path) -> Model:
+    weights = weights_bytes(network)
+    card = card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
     with writing(out):
         (out / DRAFT).mkdir(exist_ok=True)
         (out / DRAFT / WEIGHTS).write_bytes(weights)
-        model = write_card(out / DRAFT, card.model_copy(update=facts))
+        model = write_card(out / DRAFT, card)
     write_graphs(model)
-    return replace(model, card=calibrate(model, val, recipe, device)) if val else model
+    return model
 
 
 def finish(draft: Model, out: Path) -> Model:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +10,19 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from geodet.errors import InputError, ModelError
+from geodet.evaluation.metrics import Curve
+from geodet.evaluation.thresholds import best_threshold, fit_line
 from geodet.inference.calibration import calibrated
+from geodet.inference.graphs import has_graphs
 from geodet.inference.models import find_model
 from geodet.inference.weights import load_network
+from geodet.labels.coco import write_coco
+from geodet.labels.labelled import LabelledImage, LabelledSet, stack
 from geodet.training import loop
-from geodet.training.coco import LabelledImage, LabelledSet, stack, write_coco
-from geodet.training.metrics import Curve
+from geodet.training.from_recipe import train
 from geodet.training.optimisers import learning_rate
 from geodet.training.recipe import Recipe
 from geodet.training.start import with_classes
-from geodet.training.thresholds import best_threshold, fit_line
-from geodet.training.train import train
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 NETWORK = {"kind": "yolo", "backbone": "residual", "cbam": False, "neck_width": 16, "head": "points"}
@@ -36,6 +40,12 @@ def folder(tmp_path_factory):
 def recipe(folder, **changes):
     values = {"name": "x", "network": NETWORK, "data": {folder: 1}, "steps": 4, "batch": 2, "crop": 64}
     return Recipe.parse(values | {"optimiser": "muon", "outline_weight": 1} | changes, "test")
+
+
+@pytest.fixture(autouse=True)
+def no_graphs(monkeypatch):
+    """A graph takes longer to make than these models take to train."""
+    monkeypatch.setattr("geodet.training.train.write_graphs", lambda model: model.graph("detector").touch())
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +75,7 @@ def test_a_training_that_ends_while_calibrating_leaves_no_model_and_loses_no_ste
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("geodet.training.train.calibrate", interrupt)
+    monkeypatch.setattr("geodet.evaluation.thresholds.calibrate", interrupt)
     with pytest.raises(KeyboardInterrupt):
         train(recipe(folder, val=folder), tmp_path)
     with pytest.raises(ModelError, match="no such model"):
@@ -74,7 +84,24 @@ def test_a_training_that_ends_while_calibrating_leaves_no_model_and_loses_no_ste
     resumed = train(recipe(folder, val=folder), tmp_path, progress=interrupt)
     assert resumed.card.weights_sha256 == model.card.weights_sha256
     assert "val" in find_model(tmp_path).card.accuracy
+    assert has_graphs(resumed)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["card.json", "detector.onnx", "weights.safetensors"]
+
+
+def test_a_machine_without_geospatial_libraries_trains_and_says_how_to_calibrate(folder, tmp_path):
+    (tmp_path / "x.yaml").write_text(recipe(folder, val=folder, miss_cost=2).model_dump_json())
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["rasterio", "geopandas", "pyogrio", "shapely", "pyproj", "dask", "openvino"]))
+import geodet.training.train
+geodet.training.train.write_graphs = lambda model: model.graph("detector").touch()
+from geodet.cli.app import main
+main()
+"""
+    command = [sys.executable, "-c", code, "train", "x.yaml", "--severity", "shed,barn"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert f"geodet evaluate {folder} --model trained/x --calibrate --miss-cost 2" in done.stderr
+    assert find_model(tmp_path / "trained/x").card.legend.worst_first == ["barn"]
 
 
 @pytest.mark.parametrize(

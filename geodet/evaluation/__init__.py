@@ -1,0 +1,1 @@
+"""Measures a model against labels, and calibrates it, on the path that runs take."""

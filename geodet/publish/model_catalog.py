@@ -1,0 +1,88 @@
+"""Describes models as a static STAC catalog with the Machine Learning Model (mlm) extension."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pystac
+import shapely
+
+from geodet.inference.card import Card
+from geodet.inference.models import CARD, Model
+from geodet.nets.spec import SsdSpec, YoloSpec
+
+_EXTENSIONS = ("mlm/v1.5.2", "file/v2.1.0")
+_TASKS = ["object-detection"]
+# The extension's way to say that a model is tied to no place or time.
+_WORLD = [-180.0, -90.0, 180.0, 90.0]
+_ALWAYS = {"start_datetime": "1900-01-01T00:00:00Z", "end_datetime": "9999-12-31T23:59:59Z"}
+
+
+def write_catalog(models: Sequence[Model], folder: Path) -> None:
+    """The files depend only on the cards and on where the models lie from `folder`."""
+    catalog = pystac.Catalog("geodet-models", "geodet's models, generated from their cards")
+    catalog.add_items([_item(model, folder / model.card.name) for model in models])
+    catalog.normalize_and_save(str(folder), pystac.CatalogType.SELF_CONTAINED)
+
+
+def _item(model: Model, home: Path) -> pystac.Item:
+    card = model.card
+    properties = {
+        **_ALWAYS,
+        "title": card.name,
+        "description": card.description or card.name,
+        "license": card.licence,
+        **({"gsd": card.resolution_m} if card.resolution_m else {}),
+        "mlm:name": card.name,
+        "mlm:architecture": _architecture(card),
+        "mlm:tasks": _TASKS,
+        "mlm:framework": "ONNX" if card.imported else "PyTorch",
+        "mlm:hyperparameters": card.network.model_dump(),
+        **_signature(card),
+        **{
+            f"geodet:{key}": value
+            for key, value in card.model_dump(mode="json").items()
+            if key in ("format_version", "view", "thresholds", "recipe", "training_data", "accuracy", "known_failures")
+        },
+    }
+    extensions = [f"https://stac-extensions.github.io/{name}/schema.json" for name in _EXTENSIONS]
+    world = shapely.geometry.mapping(shapely.box(*_WORLD))
+    item = pystac.Item(card.name, world, _WORLD, None, properties, stac_extensions=extensions)
+    weights = {
+        "mlm:artifact_type": "onnx.save" if card.imported else "safetensors.torch.save_file",
+        "file:size": model.weights.stat().st_size,
+        "file:checksum": f"1220{card.weights_sha256}",  # As a multihash.
+    }
+    for name, path, media_type, roles, fields in (
+        ("weights", model.weights, "application/octet-stream", ["mlm:model", "mlm:weights"], weights),
+        ("card", model.folder / CARD, "application/json", ["metadata"], {}),
+    ):
+        href = Path(os.path.relpath(path, home)).as_posix()
+        item.add_asset(name, pystac.Asset(href, media_type=media_type, roles=roles, extra_fields=fields))
+    return item
+
+
+def _architecture(card: Card) -> str:
+    if isinstance(card.network, YoloSpec):
+        return f"YOLO ({card.network.backbone})"
+    return "SSD" if isinstance(card.network, SsdSpec) else "unknown"
+
+
+def _signature(card: Card) -> dict[str, Any]:
+    """The inputs and outputs of the network, which are those of `geodet export`."""
+    side = card.input_size if isinstance(card.network, SsdSpec) else -1
+    pixels = {"shape": [-1, side, side, 3], "dim_order": ["batch", "height", "width", "channel"], "data_type": "uint8"}
+
+    def output(name: str, description: str, width: int, dimension: str) -> dict[str, Any]:
+        result = {"shape": [-1, -1, width], "dim_order": ["batch", "detection", dimension], "data_type": "float32"}
+        return {"name": name, "description": description, "tasks": _TASKS, "result": result}
+
+    classes = [{"value": n, "name": name, "description": name} for n, name in enumerate(card.classes)]
+    return {
+        "mlm:input": [{"name": "pixels", "description": "RGB, 0 to 255.", "bands": [], "input": pixels}],
+        "mlm:output": [
+            output("boxes", "Left, top, right and bottom in pixels, before suppression.", 4, "side"),
+            output("scores", "Before calibration.", len(classes), "class") | {"classification:classes": classes},
+        ],
+    }

@@ -1,1 +1,0 @@
-"""Reads users' labels, and evaluates and fine-tunes models on them."""

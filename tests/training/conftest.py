@@ -1,0 +1,1 @@
+from tests.training.roofs import model  # noqa: F401
