@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,15 +23,15 @@ def run(
     progress: "Progress | None" = None,
     **options: Any,
 ) -> "GeoDataFrame":
-    """Do what `geodet run` does, and return the detections in longitude and latitude.
+    """Do what `geodet run` does, and return the buildings in longitude and latitude.
 
-    `options` are the fields of `geodet.settings.RunSettings`, and override the YAML file `config`. `client` is a Dask
-    cluster to use. The summary is in the table's `attrs`. A partial result comes with a warning.
+    `options` are the fields of `geodet.settings.RunSettings`, and override the YAML file `config`; `aoi`, `footprints`
+    and `zones` may be GeoDataFrames. `client` is a Dask cluster to use. The summary is in the table's `attrs`, and
+    `read(buildings.attrs["folder"], "zones")` gives another layer. A partial result comes with a warning.
     """
     from dataclasses import asdict
 
     from geodet.pipeline.run import execute
-    from geodet.publish.folder import RunFolder
     from geodet.settings import RunSettings
 
     inputs = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
@@ -39,6 +40,13 @@ def run(
     if summary.failures:
         message = f"Partial result: {len(summary.failures)} inputs were not read in full. {summary.failures[0]}"
         warnings.warn(message, stacklevel=2)
-    detections = RunFolder(summary.folder).layer().read()
-    detections.attrs = asdict(summary) | {"folder": str(summary.folder)}
-    return detections
+    buildings = read(summary.folder)
+    buildings.attrs = asdict(summary) | {"folder": str(summary.folder)}
+    return buildings
+
+
+def read(folder: Input, layer: str = "buildings") -> "GeoDataFrame":
+    """A run's `buildings`, `detections` or `coverage`; or if it has them, `unmatched`, `zones` or `superseded`."""
+    from geodet.publish.folder import RunFolder
+
+    return RunFolder(Path(folder).expanduser()).layer(layer).read()

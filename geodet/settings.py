@@ -1,7 +1,9 @@
-"""What a run is asked to do: the one object behind `geodet run`, `geodet.run()` and the service's jobs."""
+"""What a job is asked to do: the one object behind a command, its Python function and the service's process."""
 
 import datetime as dt
 import os
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,15 +13,40 @@ from geodet.config import Settings, read_mapping
 from geodet.detect.tiles import OVERLAP_M
 from geodet.inference.models import DEFAULT
 from geodet.publish.folder import collection_name
+from geodet.vectors.source import VectorSource
+
+NO_GRADER = "none"
+# `Path` turns `s3://x` into `s3:/x`. One letter before the colon is a Windows drive.
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 
 
 def _user_path(value: Any) -> Any:
-    if value == "":  # As from an unset shell variable. It must not mean the current folder.
+    if not isinstance(value, str | os.PathLike):
+        return value
+    text = os.fspath(value)
+    if not text.strip():  # As from an unset shell variable. It must not mean the current folder.
         raise ValueError("is blank")
-    return os.path.expanduser(value) if isinstance(value, str | Path) else value  # noqa: PTH111 (never raises)
+    if _URL.match(text):
+        raise ValueError("is a URL, where a path on this machine is needed")
+    return os.path.expanduser(text)  # noqa: PTH111 (never raises)
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _one_or_many(value: Any) -> Any:
+    if value is None:
+        return []
+    is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return list(value) if is_many else [value]
 
 
 UserPath = Annotated[Path, BeforeValidator(_user_path)]
+Href = Annotated[str, BeforeValidator(_path_as_text)]
+"""A name, path or URL, as the user wrote it."""
+OneOrMany = BeforeValidator(_one_or_many)
+Collection = Annotated[str, AfterValidator(collection_name)]
 
 
 class Tls(Settings):
@@ -30,18 +57,37 @@ class Tls(Settings):
     key: UserPath
 
 
-class RunSettings(Settings):
-    inputs: list[str] = Field(min_length=1)
-    """Files, folders, globs, URLs, and STAC Items, catalogs and searches."""
+class JobSettings(Settings):
+    """What an overhead run and a survey share."""
+
     out: UserPath = Path("geodet-out")
-    collection: Annotated[str, AfterValidator(collection_name)] = "default"
-    model: str = DEFAULT["overhead"]
+    collection: Collection = "default"
+    model: Href = DEFAULT["overhead"]
     min_score: float | None = Field(None, ge=0, le=1)
-    """None applies the model's own threshold for each class."""
+    """None applies the models' own thresholds."""
+    footprints: VectorSource | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    @classmethod
+    def load(cls, config: str | os.PathLike[str] | None, options: dict[str, Any]) -> Self:
+        """The settings in a YAML file, if any, overridden by `options`. A key with no value keeps its default."""
+        values = read_mapping(Path(config).expanduser()) if config else {}
+        values = {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
+        if config:
+            cls.parse({"inputs": options.get("inputs", [])} | values, config)
+        return cls.parse(values | options, "options")
+
+
+class RunSettings(JobSettings):
+    inputs: Annotated[list[Href], OneOrMany] = Field(min_length=1)
+    """Files, folders, globs, URLs, and STAC Items, catalogs and searches."""
+    before: Annotated[list[Href], OneOrMany] = Field(default_factory=list)
+    """The same, from before the event."""
+    grader: Href | None = Field(None, min_length=1)
+    """A name, a folder, or `none`. None means the shipped grader if the detector is a shipped one."""
     overlap_m: float = Field(OVERLAP_M, ge=0, allow_inf_nan=False)
-    aoi: UserPath | None = None
-    footprints: UserPath | None = None
-    zones: UserPath | None = None
+    aoi: VectorSource | None = None
+    zones: VectorSource | None = None
 
     crs: str | None = None
     bands: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
@@ -50,30 +96,9 @@ class RunSettings(Settings):
 
     workers: PositiveInt | None = None
     """CPU cores, or GPUs, to use on this machine. None uses all."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
     scheduler: str | None = None
     tls: Tls | None = None
     """None takes the certificates from Dask's own configuration."""
-
-    @classmethod
-    def load(cls, config: str | os.PathLike[str] | None, options: dict[str, Any]) -> Self:
-        """The settings in a YAML file, if any, overridden by `options`. A key with no value keeps its default."""
-        values = read_mapping(Path(config)) if config else {}
-        values = {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
-        if config:
-            cls.parse({"inputs": options.get("inputs", [])} | values, config)
-        return cls.parse(values | options, "options")
-
-    @field_validator("inputs", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        values = value if isinstance(value, list | tuple) else [value]
-        return [cls._path_as_text(each) for each in values]
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @field_validator("bands", mode="before")
     @classmethod

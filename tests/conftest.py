@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Or an S3 client with no keys would go on to ask for those of a cloud machine.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", CPL_MACHINE_IS_GCE="NO")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from geodet.pipeline.status import Summary
     from geodet.settings import RunSettings
 
-PARTIAL, INTERRUPTED = 3, 130
+PARTIAL = 3
+INTERRUPTED = 130
 MOST_LISTED = 20
 # Looking for garbage among the libraries, as they load and again at exit, would be a fifth of a small run.
 GC_ALLOCATIONS = 200_000
@@ -32,9 +33,11 @@ def _option(metavar: str, help: str) -> Any:
 def run(
     context: typer.Context,
     inputs: Annotated[list[str] | None, Argument(help="Files, folders, globs, URLs or STAC.")] = None,
+    before: Annotated[list[str] | None, _option("INPUT", "Imagery from before the event. May be repeated.")] = None,
     out: Annotated[str | None, _option("DIR", "The catalog to add the run to. [default: geodet-out]")] = None,
     collection: Annotated[str | None, _option("NAME", "Groups the runs of one event. [default: default]")] = None,
     model: Annotated[str | None, _option("NAME|PATH", "See `geodet models`.")] = None,
+    grader: Annotated[str | None, _option("NAME|PATH|none", "Grades each building. [default: the shipped]")] = None,
     min_score: Annotated[float | None, _option("S", "The lowest score to report. [default: the model's]")] = None,
     aoi: Annotated[str | None, _option("FILE", "Assess only this area.")] = None,
     footprints: Annotated[str | None, _option("FILE", "Give each of these buildings a class.")] = None,
@@ -92,9 +95,10 @@ def _describe(summary: "Summary") -> str:
     def listed(figures: Mapping[str, float], form: str = "{0:,} {1}") -> str:
         return ", ".join(form.format(figure, name) for name, figure in figures.items())
 
+    ungraded = {name.replace("_", " "): count for name, count in summary.ungraded.items() if count}
     rows = {
-        "Buildings": listed(summary.counts),
-        "Footprints": listed(summary.footprints),
+        "Buildings": listed(summary.counts | ungraded),
+        "Unmatched": f"{summary.unmatched:,} detections on no known building" if summary.unmatched else "",
         "Assessed": f"{summary.assessed_km2:,.3f} km2",
         "Tiles": listed({status: count for status, count in summary.tiles.items() if count}),
         "Device": summary.device,

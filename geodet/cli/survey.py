@@ -1,7 +1,6 @@
 """`geodet survey`."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,26 +11,30 @@ from geodet.cli.tables import print_table
 
 def survey(
     context: typer.Context,
-    inputs: Annotated[list[Path], Argument(metavar="PHOTOS_OR_VIDEOS...", help="Files, or folders of them.")],
-    out: Annotated[Path | None, Option(help="The results folder.  [default: geodet-out]")] = None,
+    inputs: Annotated[list[str], Argument(metavar="PHOTOS_OR_VIDEOS...", help="Files, or folders of them.")],
+    out: Annotated[str | None, Option(metavar="DIR", help="The results folder.  [default: geodet-out]")] = None,
     collection: Annotated[str | None, Option(help="The collection to add to.  [default: surveys]")] = None,
     model: Annotated[str | None, Option(help="A name or a folder.  [default: la-yolov5-ground]")] = None,
     min_score: Annotated[float | None, Option(help="Replaces the model's own thresholds.")] = None,
-    footprints: Annotated[Path | None, Option(help="Group by the nearest of these outlines, not by folder.")] = None,
+    footprints: Annotated[str | None, Option(metavar="FILE", help="Group by the nearest of these outlines.")] = None,
     building: Annotated[str | None, Option(help="The name of the one building that all inputs show.")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.  [default: auto]")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Find damage in ground-level photos and video, and give each building an indicative level."""
     from geodet.cli.progress import progress_bar
+    from geodet.publish.folder import RunFolder
     from geodet.survey.run import execute
     from geodet.survey.settings import SurveySettings
 
     given = {name: value for name, value in context.params.items() if value is not None and name != "as_json"}
     with progress_bar() as progress:
         folder, found = execute(SurveySettings.parse(given, "options"), progress)
+    notes = RunFolder(folder).notes
     if as_json:
-        typer.echo(json.dumps({"folder": str(folder), "status": found.status} | found.model_dump(mode="json")))
+        typer.echo(
+            json.dumps({"folder": str(folder), "status": found.status, "notes": notes} | found.model_dump(mode="json"))
+        )
     else:
         rows = [(b.known_as or b.name, b.level, b.evidence, b.overhead_class or "") for b in found.buildings]
         print_table(("Building", "Indicative level", "Evidence", "From above"), rows)
@@ -40,8 +43,8 @@ def survey(
         typer.echo(f"Files examined: {len(found.observations)} ({unplaced} with no position). Results: {folder}")
     for name in found.skipped:
         typer.echo(f"Skipped {name}: is neither a photo nor a video.", err=True)
-    for doubtful in (b for b in found.buildings if b.note):
-        typer.echo(f"Note on {doubtful.name}: {doubtful.note}.", err=True)
+    for note in notes:
+        typer.echo(f"Note: {note}", err=True)
     for failure in found.failures:
         typer.echo(f"Failed {failure.source}: {failure.cause}. {failure.fix}.", err=True)
     if found.failures:

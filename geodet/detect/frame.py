@@ -18,18 +18,17 @@ def unwrap(lonlat: Floats, meridian: float) -> Floats:
 
 
 class Frame:
-    def __init__(self, grid: Grid, meridian: float = 0) -> None:
-        self.grid, self.meridian = grid, meridian
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        west, _, east, _ = grid.scene.footprint.bounds
+        self.meridian = (west + east) / 2
+        """As in the scene's footprint, longitudes around this run on past 180 degrees."""
         self._to_map = grid.transform
         self._from_map = ~self._to_map
 
     def window(self, tile: Tile) -> Floats:
         """A tile's left, top, right and bottom."""
         return np.tile(tile.offset, 2) + np.array([0, 0, tile.width, tile.height])
-
-    def top(self, numbers: set[int]) -> float:
-        """The highest row that any of these tiles reaches. Tiles are numbered along the file's own rows."""
-        return 0 if self.grid.scene.transposed else self.grid.tile(min(numbers)).offset[1]
 
     def from_map(self, shape: shapely.Geometry) -> shapely.Geometry:
         return to_map(shape, self._from_map)

@@ -18,7 +18,9 @@ def sight(boxes: Boxes, window: Sequence[float], view: int) -> Sightings:
     seen = np.empty(len(boxes), SIGHTING)
     seen["xyxy"] = boxes.xyxy + np.tile(window[:2], 2)
     seen["cut"] = (window - seen["xyxy"]) * OUTWARD <= EDGE_PX
-    seen["score"], seen["label"], seen["view"] = boxes.score, boxes.label, view
+    seen["score"] = boxes.score
+    seen["label"] = boxes.label
+    seen["view"] = view
     return seen
 
 
@@ -31,23 +33,3 @@ def merge_sighted(tiles: Iterable[Sightings]) -> Boxes:
     """One box per object, best first, out of what `sight` gave for each tile."""
     _, merged = merge_seams(np.concatenate([np.empty(0, SIGHTING), *tiles]), EDGE_PX)
     return Boxes(merged["xyxy"].copy(), merged["score"].copy(), merged["label"].astype(np.int64))
-
-
-class TileMerger:
-    """Takes tiles from the top of an image down, and holds only the boxes that a later tile could still change."""
-
-    def __init__(self) -> None:
-        self._held = [np.empty(0, SIGHTING)]
-
-    def add(self, seen: Sightings) -> None:
-        self._held.append(seen)
-
-    def __len__(self) -> int:
-        return sum(map(len, self._held))
-
-    def settle(self, row: float) -> Sightings:
-        """Hand over the finished boxes, given that no tile to come reaches above `row`."""
-        _, merged = merge_seams(np.concatenate(self._held), EDGE_PX)
-        done = merged["xyxy"][:, 3] + 2 * EDGE_PX < row
-        self._held = [merged.compress(~done)]
-        return merged.compress(done)

@@ -9,7 +9,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from geodet.lonlat import Bounds, Plane, Shapes, conform
-from geodet.vectors.overlays import apart_from
+from geodet.vectors.columns import apart_from
 from geodet.vectors.read import LONLAT
 
 OUTSIDE = "(outside every zone)"
@@ -24,7 +24,8 @@ def grid(bounds: Bounds) -> GeoDataFrame:
     (left, bottom), (right, top) = plane.metres(np.reshape(bounds, (2, 2)))
     side = next(side for side in _GRID_SIDES_M if side * _GRID_CELLS >= max(right - left, top - bottom))
     row, column = np.mgrid[: np.ceil((top - bottom) / side), : np.ceil((right - left) / side)].reshape(2, -1)
-    x, y = left + column * side, top - row * side
+    x = left + column * side
+    y = top - row * side
     cells = shapely.box(x, np.maximum(y - side, bottom), np.minimum(x + side, right), y)
     names = [f"{ascii_uppercase[int(c)]}{int(r) + 1}" for r, c in zip(row, column, strict=True)]
     return GeoDataFrame({"name": names}, geometry=shapely.transform(cells, plane.degrees), crs=LONLAT)
@@ -48,8 +49,15 @@ def tally(shapes: Shapes, centres: Iterable[pd.DataFrame], classes: Sequence[str
         candidate, feature = middles.query(shapes[by_size], predicate="intersects")
         rank = np.full(len(piece), len(shapes))
         np.minimum.at(rank, feature, candidate)
-        np.add.at(counts, (np.append(by_size, len(shapes))[rank], pd.Index(classes).get_indexer(piece["class"])), 1)
+        zone = np.append(by_size, len(shapes))[rank]
+        np.add.at(counts, (zone, pd.Index(classes).get_indexer(piece["class"])), 1)
     return pd.DataFrame(counts, columns=list(classes))
+
+
+def count_points(zones: GeoDataFrame, points: Iterable[pd.DataFrame]) -> list[int]:
+    """How many of the points (`lon`, `lat`) count in each zone."""
+    counts = tally(polygons(zones), (piece.assign(**{"class": "any"}) for piece in points), ["any"])
+    return counts["any"].iloc[:-1].tolist()
 
 
 def summarise(zones: GeoDataFrame, counts: pd.DataFrame, assessed: shapely.Geometry) -> GeoDataFrame:

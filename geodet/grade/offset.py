@@ -1,13 +1,14 @@
-"""Finds how far footprints lie from the buildings in the imagery, neighbourhood by neighbourhood.
+"""Finds how far known outlines lie from the buildings in a scene, neighbourhood by neighbourhood.
 
-Every footprint votes, with each detection near it, for the step between their centres. Votes of true pairs agree
+Every outline votes, with each detection near it, for the step between their centres. Votes of true pairs agree
 and the others scatter, so the densest cluster is the offset, even where houses are closer together than it is long.
 """
 
 import numpy as np
-import shapely
+from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers, iou
+from geodet.boxes.pairs import Index
 
 MAX_OFFSET_M = 12
 """OpenStreetMap and fresh satellite imagery seldom disagree by more."""
@@ -15,8 +16,9 @@ _CELL_M = 250
 """Relief and tracing errors change little over this distance."""
 _SPREAD_M = 1.5
 """How well the centre of a detected box is known."""
-_CELL_QUORUM, _RUN_QUORUM = 8, 2.5
-"""The agreeing votes, each at most 1, that a cell and the whole run need before their offset is believed."""
+_CELL_QUORUM = 8
+_SCENE_QUORUM = 2.5
+"""The agreeing votes, each at most 1, that a cell and the whole scene need before their offset is believed."""
 _STEPS = np.arange(-MAX_OFFSET_M, MAX_OFFSET_M + 1)
 
 
@@ -27,19 +29,34 @@ def centres(boxes: Floats) -> Floats:
 def overlapping(a: Floats, b: Floats, margin: float = 0) -> tuple[Integers, Integers]:
     """The indices of each pair of boxes that lie within `margin` of each other."""
     grown = a + np.array([-margin, -margin, margin, margin])
-    first, second = shapely.STRtree(shapely.box(*b.T)).query(shapely.box(*grown.T))
-    return first, second
+    firsts = [np.empty(0, np.int64)]
+    seconds = [np.empty(0, np.int64)]
+    if len(a) and len(b):
+        for first, among_both in Index(np.vstack([grown, b])).pairs_across(len(a)):
+            second = among_both - len(a)
+            meet = ((grown[first, :2] <= b[second, 2:]) & (b[second, :2] <= grown[first, 2:])).all(axis=1)
+            firsts.append(first[meet])
+            seconds.append(second[meet])
+    return np.concatenate(firsts), np.concatenate(seconds)
 
 
-def offsets(footprints: Floats, detections: Floats) -> Floats:
-    """For each footprint's box, the (east, north) step in metres that puts it on the imagery."""
-    here, there = centres(footprints), centres(detections)
+def offsets(footprints: Floats, detections: Floats, voters: NDArray[np.bool_] | None = None) -> Floats:
+    """For each outline's box, the (east, north) step in metres that puts it on the imagery. Only `voters` vote."""
+    here = centres(footprints)
+    there = centres(detections)
     voter, other = overlapping(np.tile(here, 2), np.tile(there, 2), MAX_OFFSET_M)
+    if voters is not None:
+        other = other[voters[voter]]
+        voter = voter[voters[voter]]
+    if not len(voter):
+        return np.zeros_like(here)
     steps = there[other] - here[voter]
     # A pair of the same size and shape is more likely to be one building.
     weights = iou(footprints[voter] + np.tile(steps, 2), detections[other]) ** 2
     overall, support = _densest(steps, weights, np.zeros_like(voter), 1)
-    best = np.tile(overall * (support >= _RUN_QUORUM), (len(here), 1))
+    best = np.zeros_like(here)
+    if support[0] >= _SCENE_QUORUM:
+        best[:] = overall
     to_beat = np.full(len(here), float(_CELL_QUORUM))
     # Of three staggered grids, one holds a footprint well inside a cell, among its neighbours.
     for stagger in (0, 1 / 3, 2 / 3):
@@ -47,10 +64,11 @@ def offsets(footprints: Floats, detections: Floats) -> Floats:
         _, cell = np.unique(column + 1j * row, return_inverse=True)
         busy = np.bincount(cell[voter], weights, minlength=len(cell)) >= _CELL_QUORUM
         # Cells with too few votes share group 0, which bounds the memory that scattered farms need.
-        group = (busy.cumsum() * busy)[cell]
+        group = np.where(busy, busy.cumsum(), 0)[cell]
         local, support = _densest(steps, weights, group[voter], int(busy.sum()) + 1)
         better = (group > 0) & (support[group] > to_beat)
-        best[better], to_beat[better] = local[group[better]], support[group[better]]
+        best[better] = local[group[better]]
+        to_beat[better] = support[group[better]]
     return best
 
 

@@ -1,65 +1,67 @@
-"""Keeps finished tiles on disk, so that a run that stopped can resume."""
+"""Keeps the finished work of any stage on disk, so that a run that stopped can resume."""
 
+import io
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import shapely
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
-from geodet.detect.seams import SIGHTING
 from geodet.errors import OutputError
-from geodet.imagery.scene import Scene
-from geodet.pipeline.task import TileResult
 
-# With an exclusive lock the log needs no shared memory, which network drives lack. A power cut loses the last tiles
+Arrays = Sequence[NDArray[Any]]
+"""One result. It holds no Python objects, so nothing in a checkpoint is ever unpickled."""
+
+# With an exclusive lock the log needs no shared memory, which network drives lack. A power cut loses the last results
 # and damages none.
 SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-PRAGMA user_version = 1;
-CREATE TABLE IF NOT EXISTS tiles (scene, number, seen, ground, thumbnail, height, width, UNIQUE (scene, number));
+PRAGMA user_version = 2;
+CREATE TABLE IF NOT EXISTS results (key UNIQUE, count, arrays);
 """
 LOCK_POLL_SECONDS = 0.2
 
 
 class Checkpoint:
-    """Tiles are filed under their scene's fingerprint, so a file that changed has none."""
+    """A key must change with anything that could change its result, such as the scene's fingerprint."""
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
-        self._path, self._database = path, database
+        self._path = path
+        self._database = database
+        with _explained(path):
+            self._keys = {key for (key,) in database.execute("SELECT key FROM results")}
 
-    def numbers(self, scene: Scene) -> set[int]:
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
+
+    def load(self, key: str) -> Arrays:
         with _explained(self._path):
-            rows = self._database.execute("SELECT number FROM tiles WHERE scene = ?", [scene.fingerprint])
-            return {number for (number,) in rows}
+            count, content = self._database.execute("SELECT count, arrays FROM results WHERE key = ?", [key]).fetchone()
+        stream = io.BytesIO(content)
+        return [np.load(stream, allow_pickle=False) for _ in range(count)]
 
-    def load(self, scene: Scene, numbers: Iterable[int]) -> Iterator[TileResult]:
-        query = "SELECT seen, ground, thumbnail, height, width FROM tiles WHERE scene = ? AND number = ?"
-        for number in numbers:
-            with _explained(self._path):
-                row = self._database.execute(query, (scene.fingerprint, number)).fetchone()
-            if row:
-                seen, ground, pixels, *shape = row
-                thumbnail = np.frombuffer(pixels, np.uint8).reshape(*shape, 4)
-                yield TileResult(number, np.frombuffer(seen, SIGHTING), shapely.from_wkb(ground), thumbnail)
-
-    def save(self, scene: Scene, tiles: Iterable[TileResult]) -> None:
-        """Failed tiles are left out, so that the next attempt tries them again."""
-        rows = [
-            (scene.fingerprint, t.number, t.seen.tobytes(), t.ground.wkb, t.thumbnail.tobytes(), *t.thumbnail.shape[:2])
-            for t in tiles
-            if not t.error
-        ]
+    def save(self, results: Mapping[str, Arrays]) -> None:
+        rows = [(key, len(arrays), _packed(arrays)) for key, arrays in results.items()]
         with _explained(self._path), self._database:
-            self._database.executemany("INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", rows)
+        self._keys.update(results)
 
     def discard(self) -> None:
         self._database.close()
         self._path.unlink()
+
+
+def _packed(arrays: Arrays) -> bytes:
+    stream = io.BytesIO()
+    for array in arrays:
+        np.save(stream, array, allow_pickle=False)
+    return stream.getvalue()
 
 
 @contextmanager

@@ -3,13 +3,12 @@
 import contextlib
 import uuid
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +16,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 
 from geodet.errors import DeviceError, GeodetError
+from geodet.inference.card import ModelCard
 from geodet.inference.models import Model
 from geodet.pipeline import loopback, remote
 from geodet.pipeline.processes import Processes
@@ -27,19 +27,29 @@ POLL_SECONDS = 0.2
 FETCH_SECONDS = 300
 # Tasks in flight are these plus some per thread: workers stay busy while results are merged, and an autoscaler
 # sees the demand.
-SPARE_TASKS, TASKS_PER_THREAD = 32, 4
+SPARE_TASKS = 32
+TASKS_PER_THREAD = 4
 RETRIES = 2
+# Added to the priority of an urgent task, which puts it before any number of ordinary ones.
+URGENCY = 1 << 40
+
+Call = Callable[[], Any]
 
 
-@dataclass
 class Cluster:
-    client: Client
-    check: Callable[[], None]
-    """Called during every wait. It may raise, to stop the run."""
-    device: str
-    model: Path
-    processes: Processes | None = None
-    """The workers, if they are this run's own."""
+    def __init__(
+        self, client: Client, check: Callable[[], None], device: str, processes: Processes | None = None
+    ) -> None:
+        self.client = client
+        self.check = check
+        """Called during every wait. It may raise, to stop the run."""
+        self.device = device
+        self.processes = processes
+        """The workers, if they are this run's own."""
+        self.capacity = SPARE_TASKS
+        """How many tasks of one kind to keep in flight."""
+        self._numbers = count()
+        self._flying: set[Future[Any]] = set()
 
     @classmethod
     def local(cls, stack: ExitStack, processes: Processes, check: Callable[[], None]) -> Self:
@@ -47,53 +57,77 @@ class Cluster:
         processes.connect(scheduler.scheduler_address)
         client = stack.enter_context(contextlib.closing(Client(scheduler, set_as_default=False)))
         stack.callback(processes.close)  # First, or the scheduler would wait for their tasks.
-        return cls(client, check, processes.device, processes.model, processes)
+        return cls(client, check, processes.device, processes)
 
     @classmethod
-    def existing(cls, client: Client, model: Model, device: str, check: Callable[[], None]) -> Self:
+    def existing(
+        cls, client: Client, models: Sequence[Model[ModelCard]], device: str, check: Callable[[], None]
+    ) -> Self:
         """`auto` means the GPU only if every worker has one, since a result must not depend on who made it."""
-        files = remote.ModelFiles(model)
-        cluster = cls(client, check, device, Path(files.name))
-        probe = partial(remote.check_worker, version("geodet"), device)
+        cluster = cls(client, check, device)
+        probe = partial(remote.check_worker, version("geodet"), device, models[0].card)
         # A task, unlike `run`, waits for a first worker, and makes an autoscaler start one.
         if isinstance(first := cluster._outcome(cluster._submit(probe, 0)), Exception):
             raise DeviceError("cluster", f"cannot run geodet ({first})", "Install it on the scheduler and the workers")
         with _connected():
             cluster.device = "cpu" if "cpu" in (first, *client.run(probe).values()) else "cuda"
-            client.register_plugin(files)
+            for model in models:
+                client.register_plugin(remote.ModelFiles(model, cluster.device))
         return cluster
 
-    def map(self, calls: Iterable[Callable[[], Any]]) -> Iterator[Any]:
+    def folder(self, model: Model[ModelCard]) -> Path:
+        """Where a worker finds a model. A relative path lies in the worker's own scratch space."""
+        return model.folder if self.processes else Path(remote.folder_name(model))
+
+    def map(self, calls: Iterable[Call], urgent: bool = False) -> Iterator[Any]:
         """Start on `calls` at once. Each gives its result, or the exception that it kept ending in."""
-        upcoming, flying = enumerate(calls), deque[tuple[int, Callable[[], Any], Future[Any]]]()
+        upcoming = iter(calls)
+        flying = deque[tuple[Call, Future[Any]]]()
 
-        def top_up() -> int:
-            with _connected():
-                limit = SPARE_TASKS + TASKS_PER_THREAD * sum(self.client.nthreads().values())
-            flying.extend((n, call, self._submit(call, n)) for n, call in islice(upcoming, max(0, limit - len(flying))))
-            return limit
+        def top_up() -> bool:
+            """Says whether calls may be left."""
+            room = max(0, self.capacity - len(flying))
+            batch = list(islice(upcoming, room))
+            for call in batch:
+                future = self._submit(call, URGENCY if urgent else 0)
+                self._flying.add(future)
+                flying.append((call, future))
+            return len(batch) == room
 
-        def results(limit: int) -> Iterator[Any]:
+        def results(more: bool) -> Iterator[Any]:
             while flying:
-                number, call, future = flying.popleft()
+                call, future = flying.popleft()
                 outcome = self._outcome(future)
+                self._flying.remove(future)
                 if isinstance(outcome, KilledWorker):
-                    # Dask blames all the tasks of a dead worker. Running one alone shows whether it is the cause.
-                    for _, _, other in flying:
-                        self._outcome(other)
-                    outcome = self._outcome(self._submit(call, number))
-                if len(flying) < limit * 3 / 4:
-                    limit = top_up()
+                    outcome = self._alone(call)
+                if more and len(flying) < self.capacity * 3 / 4:
+                    self._count_threads()
+                    more = top_up()
                 yield outcome
 
+        if not urgent:
+            self._count_threads()
         return results(top_up())
 
-    def _submit(self, call: Callable[[], Any], number: int) -> Future[Any]:
+    def _count_threads(self) -> None:
         with _connected():
-            return self.client.submit(call, key=f"geodet-{uuid.uuid4().hex}", priority=-number, retries=RETRIES)
+            self.capacity = SPARE_TASKS + TASKS_PER_THREAD * sum(self.client.nthreads().values())
+
+    def _alone(self, call: Call) -> Any:
+        """Dask blames all the tasks of a dead worker. Running one alone shows whether it is the cause."""
+        for other in self._flying:
+            self._outcome(other)
+        return self._outcome(self._submit(call, 0))
+
+    def _submit(self, call: Call, urgency: int) -> Future[Any]:
+        priority = urgency - next(self._numbers)
+        with _connected():
+            return self.client.submit(call, key=f"geodet-{uuid.uuid4().hex}", priority=priority, retries=RETRIES)
 
     def _outcome(self, future: Future[Any]) -> Any:
-        deaths, patience = Counter[int](), POLL_SECONDS
+        deaths = Counter[int]()
+        patience = POLL_SECONDS
         while True:
             self.check()
             if self.processes:

@@ -1,81 +1,83 @@
-"""Gets every tile's result in the plan's order: from the checkpoint if it is there, and otherwise from the workers."""
+"""Gets the results of any stage in order: from the checkpoint if they are there, and otherwise from the workers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from distributed import KilledWorker
 
 from geodet.errors import InputError
-from geodet.imagery.grid import Task
-from geodet.imagery.hrefs import redact
+from geodet.hrefs import redact_text
 from geodet.pipeline.checkpoint import Checkpoint
 from geodet.pipeline.cluster import Cluster
-from geodet.pipeline.plan import Plan, ScenePlan
-from geodet.pipeline.status import Progress
-from geodet.pipeline.task import Job, Report, TileResult, run_tasks
+from geodet.pipeline.task import Outcome, Work, do_all
 
-# Dask spends some milliseconds on a task, so small files travel together until they make this many pixels.
+# Dask spends some milliseconds on a task, so small pieces of work travel together until they make this many pixels.
 BUNDLE_PIXELS = 3 << 20
 
 
 class Dispatcher:
-    """The workers start as soon as this is made."""
-
-    def __init__(self, plan: Plan, cluster: Cluster, checkpoint: Checkpoint, progress: Progress) -> None:
-        self._checkpoint, self._progress, self._check = checkpoint, progress, cluster.check
-        self._saved = {part.scene.name: checkpoint.numbers(part.scene) for part in plan.scenes}
-        missing = [
-            task.only(numbers)
-            for part in plan.scenes
-            for task in part.tasks
-            if (numbers := [number for number in task.numbers if number not in self._saved[part.scene.name]])
-        ]
-        self._total = sum(len(part.numbers) for part in plan.scenes)
-        self._done = self._total - sum(len(task.numbers) for task in missing)
-        self.tiles = Counter(assessed=0, empty=0, failed=0, resumed=self._done)
+    def __init__(self, cluster: Cluster, checkpoint: Checkpoint) -> None:
+        self.cluster = cluster
+        self.checkpoint = checkpoint
         self.seconds = Counter[str]()
-        job, bundles = Job(cluster.model, cluster.device, plan.least_score, plan.thumbnail_scale), _bundles(missing)
-        outcomes = cluster.map(partial(run_tasks, job, bundle) for bundle in bundles)
-        self._fresh = self._receive(zip(bundles, outcomes, strict=True))
-        progress("Detecting", self._done, self._total)
+        """What the workers spent their time on."""
 
-    def results(self, part: ScenePlan) -> Iterator[list[TileResult]]:
-        """Each task's tiles. Scenes must be asked for in the plan's order."""
-        for task in part.tasks:
-            self._check()
-            tiles = list(self._checkpoint.load(part.scene, self._saved[part.scene.name].intersection(task.numbers)))
-            if len(tiles) < len(task.numbers):
-                tiles += next(self._fresh)
-            self.tiles.update(tile.status for tile in tiles)
-            yield sorted(tiles, key=lambda tile: tile.number)
+    def start(
+        self, works: Sequence[Work], arrived: Callable[[int], None] | None = None, urgent: bool = False
+    ) -> Iterator[list[Outcome]]:
+        """Set the workers going at once, and give the outcomes of each piece of work in turn.
 
-    def _receive(self, outcomes: Iterable[tuple[list[Task], Report | Exception]]) -> Iterator[list[TileResult]]:
-        for bundle, outcome in outcomes:
-            report = outcome if isinstance(outcome, Report) else Report([_lost(task, outcome) for task in bundle])
-            self.seconds.update(report.seconds)
-            for task, tiles in zip(bundle, report.results, strict=True):
-                self._checkpoint.save(task.scene, tiles)
-                self._done += len(tiles)
-            self._progress("Detecting", self._done, self._total)
-            yield from report.results
+        `arrived` is told how many more outcomes have come from the workers.
+        """
+        lacking = [[key for key in work.keys if key not in self.checkpoint] for work in works]
+        bundles = _bundles([work.only(keys) for work, keys in zip(works, lacking, strict=True) if keys])
+        replies = self.cluster.map((partial(do_all, bundle) for bundle in bundles), urgent)
+        fresh = self._receive(zip(bundles, replies, strict=True), arrived)
+
+        def outcomes() -> Iterator[list[Outcome]]:
+            for work, keys in zip(works, lacking, strict=True):
+                self.cluster.check()
+                made = next(fresh) if keys else {}
+                yield [made[key] if key in made else self.checkpoint.load(key) for key in work.keys]
+
+        return outcomes()
+
+    def _receive(
+        self, replies: Iterable[tuple[list[Work], Any]], arrived: Callable[[int], None] | None
+    ) -> Iterator[dict[str, Outcome]]:
+        for bundle, reply in replies:
+            if isinstance(reply, Exception):
+                outcomes = [_lost(work, reply) for work in bundle]
+            else:
+                outcomes, seconds = reply
+                self.seconds.update(seconds)
+            made = [dict(zip(work.keys, each, strict=True)) for work, each in zip(bundle, outcomes, strict=True)]
+            # What failed is left out, so that the next attempt tries it again.
+            self.checkpoint.save(
+                {key: outcome for each in made for key, outcome in each.items() if not isinstance(outcome, InputError)}
+            )
+            if arrived:
+                arrived(sum(map(len, made)))
+            yield from made
 
 
-def _bundles(tasks: list[Task]) -> list[list[Task]]:
-    bundles: list[list[Task]] = []
+def _bundles(works: Iterable[Work]) -> list[list[Work]]:
+    bundles: list[list[Work]] = []
     room = 0
-    for task in tasks:
-        x, y = task.grid.x, task.grid.y
-        decoded = len(task.numbers) * x.span * x.shrink * y.span * y.shrink
-        if decoded > room:
+    for work in works:
+        if not bundles or work.pixels > room:
             bundles.append([])
             room = BUNDLE_PIXELS
-        bundles[-1].append(task)
-        room -= decoded
+        bundles[-1].append(work)
+        room -= work.pixels
     return bundles
 
 
-def _lost(task: Task, error: Exception) -> list[TileResult]:
-    cause = "its worker kept dying" if isinstance(error, KilledWorker) else redact(f"{type(error).__name__}: {error}")
-    fault = InputError(task.scene.location, f"cannot be processed ({cause})", "Check the file, and the workers' memory")
-    return [TileResult(number, error=fault) for number in task.numbers]
+def _lost(work: Work, error: Exception) -> list[Outcome]:
+    cause = redact_text(f"{type(error).__name__}: {error}")
+    if isinstance(error, KilledWorker):
+        cause = "its worker kept dying"
+    fault = InputError(work.scene.location, f"cannot be processed ({cause})", "Check the file, and the workers' memory")
+    return [fault] * len(work.keys)

@@ -1,103 +1,148 @@
-"""Hands a run's results to the publisher. It imports pandas, so it is loaded once the workers are busy."""
+"""The last stage: counts the settled layers, and has every other file of the run written from them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.detect.scenes import Detections
-from geodet.detect.seams import SIGHTING, checksum
-from geodet.errors import InputError
-from geodet.lonlat import DECIMALS, metres_per_degree
-from geodet.pipeline.assemble import PIECE_BOXES, Assembler
-from geodet.pipeline.checkpoint import Checkpoint
-from geodet.pipeline.dispatch import Dispatcher
-from geodet.pipeline.pictures import imagery
-from geodet.pipeline.plan import Plan
-from geodet.publish.record import Omission, Run, Source
-from geodet.publish.run import write_detections, write_results
-from geodet.vectors.overlays import Overlays
-from geodet.vectors.read import LONLAT
+from geodet.classes import NOT_ASSESSED, NOT_DETECTED, Classes
+from geodet.event.zones import grid, polygons, summarise, tally
+from geodet.grade import buildings as found_in
+from geodet.lonlat import Bounds, Shapes, area_km2, extent
+from geodet.pipeline.notes import about_result
+from geodet.pipeline.pictures import Pictures
+from geodet.publish.coverage import write_coverage
+from geodet.publish.fields import UNMATCHED
+from geodet.publish.folder import FOOTPRINTS
+from geodet.publish.layer import Layer
+from geodet.publish.record import Run
+from geodet.publish.run import write_formats, write_item, write_zones
+from geodet.report.close_ups import choose_close_ups, drawn
+from geodet.report.overhead import Findings, write_overhead_report
+from geodet.report.page import MAX_ROWS
+from geodet.report.pictures import draw_buildings, draw_map
+
+_NOWHERE = (0, 0, 1e-3, 1e-3)
+_FOOTPRINT_COLUMN = "footprints_"
+_UNGRADED = (NOT_DETECTED, NOT_ASSESSED)
 
 
-class Output:
-    def __init__(self, plan: Plan, folder: Path) -> None:
-        self._plan, self._folder, self._assembler = plan, folder, Assembler(plan)
-        self._names = np.array([part.scene.name for part in plan.scenes], object)
-        self._captured = pd.to_datetime([part.scene.datetime for part in plan.scenes], utc=True)
+def write_outputs(
+    folder: Path, run: Run, pictures: Pictures, zones: GeoDataFrame | None, distant: list[int] | None, offset_m: float
+) -> None:
+    """`distant` counts, for each of the `zones`, the footprints that lie away from the imagery."""
+    layers = {path.stem: Layer(path) for path in folder.glob("*.parquet")}
+    buildings = layers["buildings"]
+    _write_formats(folder, run, layers)
 
-    @property
-    def failures(self) -> list[InputError]:
-        return self._plan.delivery.failed + self._assembler.failures
+    ground = _ground(run.coverage)
+    km2 = {status: area_km2(np.array([shape])) for status, shape in ground.items()}
+    bounds = extent(np.array(list(ground.values()))) or _NOWHERE
+    districts = grid(bounds) if zones is None else zones
+    by_zone = _count(run, layers, polygons(districts))
+    totals: dict[str, int] = by_zone.sum().to_dict()
+    if distant:
+        for column in NOT_ASSESSED, _FOOTPRINT_COLUMN + NOT_ASSESSED:
+            by_zone[column] += [*distant, 0]
+    zone_table = summarise(districts, by_zone, ground["assessed"])
+    if zones is not None:
+        write_zones(folder, zone_table)
 
-    def write_detections(self, dispatcher: Dispatcher) -> None:
-        write_detections(self._folder, self._tables(self._assembler.detections(dispatcher.results)))
+    counts = {name: totals.get(name, 0) for name in (*run.grades, *_UNGRADED)}
+    footprints = {name: totals[_FOOTPRINT_COLUMN + name] for name in counts} if run.has_footprints else {}
+    removed, removals = _removals(layers.get("superseded"))
+    noted = about_result(km2["assessed"], footprints, None if zones is None else zone_table, removed)
+    run = replace(run, notes=[*noted, *run.notes])
 
-    def write_results(self, run_id: str, device: str, checkpoint: Checkpoint) -> None:
-        plan, settings = self._plan, self._plan.settings
-        corrections = {
-            "crs": settings.crs,
-            "bands": settings.bands and ",".join(map(str, settings.bands)),
-            "datetime": settings.datetime and self._captured[0].isoformat(),
-        }
-        run = Run(
-            run_id,
-            settings.collection,
-            plan.model.card,
-            [
-                Source(scene.name, scene.location, scene.datetime, scene.licence, _code(scene.crs))
-                for scene in plan.delivery.scenes
-            ],
-            GeoDataFrame(self._assembler.coverage, columns=["scene", "status", "geometry"], crs=LONLAT),
-            skipped=[Omission(error.where, error.cause) for error in plan.delivery.skipped],
-            failed=[Omission(error.where, error.cause) for error in self.failures],
-            corrections={name: str(value) for name, value in corrections.items() if value},
-            settings=settings.model_dump(include={"min_score", "overlap_m", "allow_coarse"}) | {"device": device},
-        )
-        overlays = replace(plan.overlays or Overlays(), weak=self._tables(self._weak(checkpoint)))
-        write_results(self._folder, run, imagery(plan, checkpoint), overlays)
-
-    def _weak(self, checkpoint: Checkpoint) -> Iterator[Detections]:
-        for index, part in enumerate(self._plan.scenes):
-            for task in part.tasks:
-                seen = [tile.seen for tile in checkpoint.load(part.scene, task.numbers)]
-                yield self._assembler.weak(index, np.concatenate([np.empty(0, SIGHTING), *seen]))
-
-    def _tables(self, pieces: Iterable[Detections]) -> Iterator[GeoDataFrame]:
-        """A table costs milliseconds however small it is, so small pieces are gathered first."""
-        held, rows = [], 0
-        for piece in pieces:
-            held.append(piece)
-            rows += len(piece)
-            if rows >= PIECE_BOXES:
-                yield self._table(np.concatenate(held))
-                held, rows = [], 0
-        if rows:
-            yield self._table(np.concatenate(held))
-
-    def _table(self, found: Detections) -> GeoDataFrame:
-        card, shapes = self._plan.model.card, shapely.polygons(found["corners"])
-        columns = {
-            "id": _ids(found),
-            "class": np.array(card.classes, object)[found["label"]],
-            "score": found["score"],
-            "area_m2": shapely.area(shapes) * metres_per_degree(found["corners"][:, 0, 1]).prod(axis=1),
-            "scene": self._names[found["scene"]],
-            "datetime": self._captured[found["scene"]],
-            "model": card.name,
-        }
-        return GeoDataFrame(columns, geometry=shapes, crs=LONLAT)
+    findings = Findings(
+        counts=counts,
+        found_in=buildings.tally("found_in"),
+        unmatched=layers[UNMATCHED].counts(run.card.classes) if UNMATCHED in layers else None,
+        km2=km2,
+        zones=zone_table,
+        gridded=zones is None,
+        distant=sum(distant or ()),
+        offset_m=offset_m,
+        removed=removed,
+        removals=removals,
+    )
+    _write_report(folder, run, findings, pictures, bounds, ground)
+    write_item(folder, run, {name: counts[name] for name in run.grades}, _properties(findings, footprints))
 
 
-def _ids(found: Detections) -> list[str]:
-    """An id follows from the place and the class alone, so it is the same wherever and however the run is made."""
-    place = (found["corners"].reshape(-1, 8) % 360 * 10**DECIMALS).round()
-    return [f"{number:016x}" for number in checksum(*place.T, found["label"]).tolist()]
+def _write_formats(folder: Path, run: Run, layers: Mapping[str, Layer]) -> None:
+    """`buildings` goes first, since a program that is not told which layer to read takes the first."""
+    ungraded = [name for name, count in layers["buildings"].counts(_UNGRADED).items() if name in _UNGRADED and count]
+    write_formats(layers["buildings"], (run.grader or run.card).legend.including(*ungraded), ".geojson")
+    write_formats(layers["detections"], run.card.legend, ".geojson")
+    if UNMATCHED in layers:
+        write_formats(layers[UNMATCHED], run.card.legend)
+    write_coverage(folder, run.coverage)
 
 
-def _code(crs: str) -> str | None:
-    return crs if crs.partition(":")[2].isdigit() else None
+def _ground(coverage: GeoDataFrame) -> dict[str, shapely.Geometry]:
+    """The ground of each status. What one scene assessed is assessed, whatever became of another there."""
+    shapes = polygons(coverage)
+    assessed, failed, empty = (
+        shapely.union_all(shapes[coverage["status"] == status]) for status in ("assessed", "failed", "empty")
+    )
+    return {"assessed": assessed, "failed": failed - assessed, "empty": empty - assessed - failed}
+
+
+def _count(run: Run, layers: Mapping[str, Layer], zones: Shapes) -> pd.DataFrame:
+    """A row for each zone, and a last for what lies in none."""
+    classes = [*run.grades, *_UNGRADED]
+    counts = tally(zones, layers["buildings"].centres(), classes)
+    if UNMATCHED not in layers:
+        return counts.drop(columns=[name for name in _UNGRADED if not counts[name].any()])
+    counts[UNMATCHED] = tally(zones, layers[UNMATCHED].centres(), run.card.classes).sum(axis=1)
+    if run.has_footprints:
+        footprints = (piece[piece["found_in"] == found_in.FOOTPRINTS] for piece in layers["buildings"].centres())
+        counts = counts.join(tally(zones, footprints, classes).add_prefix(_FOOTPRINT_COLUMN))
+    return counts
+
+
+def _removals(superseded: Layer | None) -> tuple[int, Sequence[dict[str, Any]]]:
+    """How many sightings of damage gave way to a milder one, and as many of them as a report lists."""
+    count = 0
+    rows: list[dict[str, Any]] = []
+    columns = ["building_id", "class", "scene", "why", "superseded_by", "damage_removed", "bbox"]
+    for batch in superseded.batches(columns) if superseded else ():
+        removed: pa.RecordBatch = batch.filter(batch["damage_removed"])
+        count += len(removed)
+        rows += removed.slice(0, MAX_ROWS - len(rows)).to_pylist()
+    return count, rows
+
+
+def _write_report(
+    folder: Path,
+    run: Run,
+    findings: Findings,
+    pictures: Pictures,
+    bounds: Bounds,
+    ground: Mapping[str, shapely.Geometry],
+) -> None:
+    buildings = Layer(folder / "buildings.parquet")
+    classes: Classes = (run.grader or run.card).legend.including(*_UNGRADED)
+    canvas = draw_map(bounds, ground, pictures.thumbnails())
+    draw_buildings(canvas, buildings, classes)
+    chosen = choose_close_ups(buildings, classes)
+    close_ups = [drawn(each, pictures.close_up(each.scene, each.bounds), classes) for each in chosen]
+    write_overhead_report(folder, run, classes, findings, canvas, close_ups)
+
+
+def _properties(findings: Findings, footprints: Mapping[str, int]) -> dict[str, Any]:
+    return {
+        **{f"geodet:{name}": findings.counts[name] for name in _UNGRADED},
+        "geodet:unmatched": sum((findings.unmatched or {}).values()),
+        **{FOOTPRINTS + name: count for name, count in footprints.items()},
+        **({"geodet:distant_footprints": findings.distant} if findings.distant else {}),
+        "geodet:damage_removed": findings.removed,
+        **{f"geodet:{status}_km2": round(area, 6) for status, area in findings.km2.items()},
+    }

@@ -1,4 +1,4 @@
-"""The pixels for a run's preview and report."""
+"""Gets the pixels for a run's preview and report."""
 
 from collections.abc import Iterator
 
@@ -9,52 +9,67 @@ from geodet.boxes import corners
 from geodet.detect.frame import unwrap
 from geodet.errors import InputError
 from geodet.imagery.placement import to_lonlat
-from geodet.imagery.read import read_view
+from geodet.imagery.read import read_picture
 from geodet.imagery.scene import Scene
 from geodet.lonlat import Bounds
-from geodet.pipeline.checkpoint import Checkpoint
+from geodet.pipeline.detection import Detection
 from geodet.pipeline.plan import Plan, ScenePlan
-from geodet.publish.record import Imagery, Patch
+from geodet.report.canvas import Patch
+from geodet.report.sizes import CLOSE_UP_PX
 
-CHIP_PX = 192
-# Thumbnails with this share of the model's resolution can stand in for chips.
+# Thumbnails with this share of the model's resolution can stand in for close-ups.
 SHARP_ENOUGH = 0.5
 # Of a box's four corners: top left, top right and bottom left.
 PATCH_CORNERS = [0, 1, 3]
 
 
-def imagery(plan: Plan, checkpoint: Checkpoint) -> Imagery:
-    parts = {part.scene.name: part for part in plan.scenes}
+class Pictures:
+    def __init__(self, plan: Plan, detection: Detection) -> None:
+        self._parts = {part.scene.name: part for part in plan.scenes}
+        self._sharp_thumbnails = plan.thumbnail_scale >= SHARP_ENOUGH
+        self._detection = detection
 
-    def chip(name: str, bounds: Bounds) -> Patch | None:
-        part, storage = parts[name], parts[name].scene.storage
-        lonlat = unwrap(corners(np.array([bounds]))[0], part.footprint.centroid.x)
+    def thumbnails(self) -> Iterator[Patch]:
+        """The latest capture comes last, and so lies on top."""
+
+        def captured(part: ScenePlan) -> float:
+            return part.scene.datetime.timestamp() if part.scene.datetime else 0
+
+        for part in sorted(self._parts.values(), key=captured):
+            yield from self._thumbnails(part, part.numbers)
+
+    def close_up(self, scene: str, bounds: Bounds) -> Patch | None:
+        """The part of a scene that holds the lon/lat bounds; none if it cannot be read."""
+        part = self._parts[scene]
+        lonlat = unwrap(corners(np.array(bounds)), part.frame.meridian)
         x, y = to_lonlat(part.scene.crs).transform(lonlat[:, 0], lonlat[:, 1], direction="INVERSE")
         area = shapely.box(x.min(), y.min(), x.max(), y.max())
-        # On a fine striped file, a dozen chips would decode much of it a second time.
-        costly = storage.sequential or (storage.block[1] >= part.scene.width and part.frame.grid.x.shrink > 1)
-        if not costly or plan.thumbnail_scale < SHARP_ENOUGH:
-            return _read_chip(part.scene, area.bounds)
+        if not (self._sharp_thumbnails and _is_costly(part)):
+            return _read(part.scene, area.bounds)
         nearest = min(part.numbers, key=lambda number: part.frame.grid.tile(number).outline.distance(area.centroid))
-        return next(_thumbnails(part, [nearest], checkpoint), None)
+        return next(self._thumbnails(part, [nearest]), None)
 
-    # The latest capture comes last, and so lies on top.
-    by_age = sorted(plan.scenes, key=lambda part: part.scene.datetime.timestamp() if part.scene.datetime else 0)
-    return Imagery((patch for part in by_age for patch in _thumbnails(part, part.numbers, checkpoint)), chip)
-
-
-def _thumbnails(part: ScenePlan, numbers: list[int], checkpoint: Checkpoint) -> Iterator[Patch]:
-    """The workers made these as they went."""
-    for tile in checkpoint.load(part.scene, numbers):
-        if tile.thumbnail.size:
-            window = part.frame.window(part.frame.grid.tile(tile.number))
-            yield Patch(tile.thumbnail, part.frame.lonlat(corners(window[None])[0, PATCH_CORNERS]))
+    def _thumbnails(self, part: ScenePlan, numbers: list[int]) -> Iterator[Patch]:
+        """The workers made these as they went."""
+        for tile in self._detection.saved(part, numbers):
+            if tile.thumbnail.size:
+                window = part.frame.window(part.frame.grid.tile(tile.number))
+                yield Patch(tile.thumbnail, part.frame.lonlat(corners(window)[PATCH_CORNERS]))
 
 
-def _read_chip(scene: Scene, bounds: Bounds) -> Patch | None:
+def _is_costly(part: ScenePlan) -> bool:
+    """On a fine striped file, a dozen close-ups would decode much of it a second time."""
+    storage = part.scene.storage
+    is_striped = storage.block[1] >= part.scene.width
+    return storage.sequential or (is_striped and part.frame.grid.x.shrink > 1)
+
+
+def _read(scene: Scene, bounds: Bounds) -> Patch | None:
     try:
-        pixels, transform = read_view(scene, bounds, CHIP_PX)
+        picture = read_picture(scene, bounds, CLOSE_UP_PX)
     except InputError:  # Perhaps only the workers can reach it.
         return None
-    edges = corners(np.array([[0, 0, *pixels.shape[1::-1]]]))[0, PATCH_CORNERS]
-    return Patch(pixels, np.column_stack(to_lonlat(scene.crs).transform(*transform @ tuple(edges.T))))
+    height, width = picture.pixels.shape[:2]
+    columns, rows = corners(np.array([0, 0, width, height]))[PATCH_CORNERS].T
+    lon, lat = to_lonlat(scene.crs).transform(*picture.transform @ (columns, rows))
+    return Patch(picture.pixels, np.column_stack([lon, lat]))

@@ -1,47 +1,59 @@
 """Decides what a run will read, in which order, and what it is called."""
 
-import hashlib
 import math
-import re
-from dataclasses import dataclass, replace
-from importlib.metadata import version
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
-from geodet.detect.frame import Frame, unwrap
+from geodet.boxes import Floats
+from geodet.detect.frame import Frame
+from geodet.errors import InputError
+from geodet.grade.known import surroundings
+from geodet.harness import digest, run_id
+from geodet.hrefs import redact
 from geodet.imagery.delivery import Delivery, open_delivery
 from geodet.imagery.grid import Task, Tiling, near, plan_grid, plan_tasks
 from geodet.imagery.scene import Scene, SceneOptions
 from geodet.inference.models import Model
 from geodet.lonlat import Plane, span
-from geodet.publish.record import PREVIEW_PX
+from geodet.report.sizes import PREVIEW_PX
 from geodet.settings import RunSettings
 
 if TYPE_CHECKING:
-    from geodet.vectors.overlays import Overlays
+    from geopandas import GeoDataFrame
+
+    from geodet.inference.grader import GraderCard
 
 # In tiles. Larger tasks decode fewer blocks twice, but lose more when a run is killed.
 TASK_SIDE = 5
 # The last tiles of a run go out in smaller tasks, so that no worker finishes long after the others.
-TAIL_TILES, TAIL_SIDE = 32, 2
+TAIL_TILES = 32
+TAIL_SIDE = 2
 # Where scenes are stacked on the same ground, their thumbnails hold at most this many previews' worth of pixels.
 MOST_PREVIEWS = 4
+# The before imagery is read this far beyond the after imagery, so that every building beside it is seen whole.
+BEFORE_MARGIN_M = 150
 
 
 @dataclass(frozen=True)
 class ScenePlan:
     frame: Frame
     tasks: list[Task]
-    footprint: shapely.Geometry
     area: shapely.Geometry | None
     """The part of the area of interest that lies on the scene."""
 
     @property
     def scene(self) -> Scene:
         return self.frame.grid.scene
+
+    @property
+    def ground(self) -> shapely.Geometry:
+        """What is to be assessed, in longitude and latitude."""
+        return self.area or self.scene.footprint
 
     @property
     def numbers(self) -> list[int]:
@@ -52,92 +64,160 @@ class ScenePlan:
 class Plan:
     settings: RunSettings
     model: Model
+    grader: "Model[GraderCard] | None"
     delivery: Delivery
     scenes: list[ScenePlan]
-    """From north to south, so that few are half merged at any time."""
-    overlays: "Overlays | None"
+    """From north to south."""
     thumbnail_scale: float
+    before_delivery: Delivery = field(default_factory=Delivery)
+    before: list[ScenePlan] = field(default_factory=list)
+    """Those that meet the after imagery. The latest, and of one date the finest, is last."""
+    footprints: "GeoDataFrame | None" = None
+    """Those on or beside the imagery, with `building_id` and the user's own columns."""
+    zones: "GeoDataFrame | None" = None
+    distant: list[int] | None = None
+    """For each zone, how many footprints lie in it but away from the imagery."""
+    notes: tuple[str, ...] = ()
+    """About the vector files."""
+
+    @property
+    def grades(self) -> list[str]:
+        """The classes that the run gives its buildings."""
+        return (self.grader or self.model).card.classes
+
+    @property
+    def knows_buildings(self) -> bool:
+        """Whether anything but the after imagery says what buildings there are."""
+        return self.footprints is not None or bool(self.settings.before)
+
+    @cached_property
+    def thresholds(self) -> Floats:
+        """For each of the detector's classes, the lowest score of a detection."""
+        card = self.model.card
+        least = self.settings.min_score
+        return np.array([card.thresholds[name] if least is None else least for name in card.classes])
+
+    @cached_property
+    def candidate_scores(self) -> Floats:
+        """The same for a box that is put to the grader."""
+        if self.grader is None:
+            return self.thresholds
+        return np.minimum(self.thresholds, self.grader.card.candidate_score)
 
     @property
     def least_score(self) -> float | None:
-        """What the workers report. Footprints are also graded by evidence below the thresholds."""
-        if not self.settings.footprints:
-            return self.settings.min_score
-        from geodet.vectors.overlays import WEAK_SCORE
-
-        return min(WEAK_SCORE, *self.thresholds)
-
-    @property
-    def thresholds(self) -> list[float]:
-        card, least = self.model.card, self.settings.min_score
-        return [card.thresholds[name] if least is None else least for name in card.classes]
+        """What the workers report. None leaves it to the detector's thresholds."""
+        return float(self.candidate_scores.min()) if self.grader else self.settings.min_score
 
     def checkpoint(self, device: str) -> Path:
-        """One for each command, so that it outlasts a change to one of many files."""
-        name = _digest(self._method(device), self.settings.collection, sorted(self.settings.inputs))
-        return self.settings.out / ".work" / f"{name}.sqlite"
+        """One for each command, so that it outlasts a change to one of many files, or a URL that is signed anew."""
+        inputs = sorted(map(redact, self.settings.inputs))
+        return self.settings.out / ".work" / f"{digest(self._method(device), self.settings.collection, inputs)}.sqlite"
 
     def run_id(self, device: str) -> str:
-        """Changes with anything that could change the result, and with nothing else."""
         scenes = [(part.scene.name, part.scene.fingerprint, part.area and part.area.wkb) for part in self.scenes]
-        failed = sorted(error.where for error in self.delivery.failed)
-        tables = []
-        if self.overlays:
-            from geodet.vectors.overlays import contents
+        before = [(part.scene.name, part.scene.fingerprint) for part in self.before] if self.settings.before else None
+        failed = sorted(error.where for error in self.delivery.failed + self.before_delivery.failed)
+        tables = None
+        if self.footprints is not None or self.zones is not None:
+            from geodet.vectors.columns import contents
 
-            tables = [contents(self.overlays.footprints), contents(self.overlays.zones)]
-        digest = _digest(self._method(device), self.thresholds, scenes, failed, tables)
-        stem = re.sub(r"\W+", "-", PurePath(self.delivery.scenes[0].name).stem, flags=re.ASCII).strip("-")
-        return f"{stem[:40] or 'run'}-{digest}"
+            tables = contents(self.footprints), contents(self.zones), self.distant
+        grading = self.grader and self.grader.fingerprint, self.settings.min_score
+        stem = PurePath(self.delivery.scenes[0].name).stem
+        return run_id(stem, self._method(device), grading, scenes, before, failed, tables)
 
     def _method(self, device: str) -> tuple[object, ...]:
-        return version("geodet"), self.model.fingerprint, device, self.settings.overlap_m, self.least_score
+        """All that shapes a tile's result, beside its scene."""
+        return self.model.fingerprint, device, self.settings.overlap_m, self.least_score
+
+
+def make_plan(settings: RunSettings, model: Model, grader: "Model[GraderCard] | None", untrusted: bool) -> Plan:
+    aoi, zones = read_vectors(settings)
+    delivery, tiling = open_inputs(settings, model, aoi, untrusted)
+    delivery.require_scenes()
+    before_delivery = _open_before(settings, untrusted)
+    _leave_out_before(delivery, before_delivery)
+
+    scenes = [_plan_scene(scene, tiling, aoi) for scene in delivery.scenes]
+    scenes.sort(key=lambda part: (-part.scene.footprint.bounds[3], part.scene.footprint.bounds[0], part.scene.name))
+    scenes[-1] = replace(scenes[-1], tasks=_with_small_tail(scenes[-1], tiling))
+    before = _plan_before(before_delivery, scenes, tiling)
+    scale = _thumbnail_scale(scenes, tiling)
+    return _with_footprints(
+        Plan(settings, model, grader, delivery, scenes, scale, before_delivery, before, zones=zones)
+    )
+
+
+def read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "GeoDataFrame | None"]:
+    """The area of interest and the zones. With neither, the workers start without waiting for pandas."""
+    if not (settings.aoi or settings.zones):
+        return None, None
+    from geodet.vectors.read import read_area, read_zones
+
+    aoi = read_area(settings.aoi) if settings.aoi else None
+    zones = read_zones(settings.zones) if settings.zones else None
+    return aoi, zones
 
 
 def open_inputs(
     settings: RunSettings, model: Model, aoi: shapely.Geometry | None, untrusted: bool = False
 ) -> tuple[Delivery, Tiling]:
-    """The imagery, and how it is to be cut for the model."""
+    """The after imagery, and how it is to be cut for the model."""
     assert model.card.resolution_m
     options = SceneOptions(settings.crs, settings.bands, settings.datetime, settings.allow_coarse, untrusted)
     tiling = Tiling(model.card.resolution_m, model.card.input_size, settings.overlap_m)
     return open_delivery(settings.inputs, options, aoi), tiling
 
 
-def make_plan(settings: RunSettings, model: Model, untrusted: bool) -> Plan:
-    aoi, overlays = read_vectors(settings)
-    delivery, tiling = open_inputs(settings, model, aoi, untrusted)
+def _open_before(settings: RunSettings, untrusted: bool) -> Delivery:
+    """It is another delivery, so the corrections for the after imagery would be wrong for it."""
+    if not settings.before:
+        return Delivery()
+    delivery = open_delivery(settings.before, SceneOptions(allow_coarse=settings.allow_coarse, untrusted=untrusted))
+    delivery.failed = [_without_corrections(error) for error in delivery.failed]
     delivery.require_scenes()
-    bounds = span(shapely.bounds([scene.footprint for scene in delivery.scenes]))
-    assert bounds
-    plane = Plane.around(bounds)
-    scenes = [_plan_scene(scene, tiling, aoi, plane.lon) for scene in delivery.scenes]
-    scenes.sort(key=lambda part: (-part.footprint.bounds[3], part.footprint.bounds[0], part.scene.name))
-    scenes[-1] = replace(scenes[-1], tasks=_with_small_tail(scenes[-1], tiling))
-    shown = plane.project(np.array([part.area or part.footprint for part in scenes]))
-    across = np.ptp(shapely.total_bounds(shown).reshape(2, 2), axis=0).max()
-    preview_m = max(across, math.sqrt(shapely.area(shown).sum() / MOST_PREVIEWS)) / PREVIEW_PX
-    return Plan(settings, model, delivery, scenes, overlays, min(1, tiling.resolution_m / preview_m))
+    return delivery
 
 
-def read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "Overlays | None"]:
-    """Bad files are refused before any tile is read. With none, the workers start without waiting for pandas."""
-    if not (settings.aoi or settings.footprints or settings.zones):
-        return None, None
-    from geodet.vectors.overlays import read_overlays
-    from geodet.vectors.read import read_area
-
-    return read_area(settings.aoi) if settings.aoi else None, read_overlays(settings.footprints, settings.zones)
+def _without_corrections(error: InputError) -> InputError:
+    if "--crs" not in error.fix and "--bands" not in error.fix:
+        return error
+    fix = "Correct the file itself, for example with gdal_translate: --crs and --bands do not apply to --before"
+    return InputError(error.where, error.cause, fix)
 
 
-def _plan_scene(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None, meridian: float) -> ScenePlan:
-    footprint = shapely.transform(scene.footprint, lambda lonlat: unwrap(lonlat, meridian))
-    frame = Frame(plan_grid(scene, tiling), meridian)
-    return ScenePlan(frame, plan_tasks(scene, tiling, aoi, TASK_SIDE), footprint, aoi and near(aoi, footprint))
+def _leave_out_before(delivery: Delivery, before: Delivery) -> None:
+    """A folder of inputs may hold the before imagery too."""
+    earlier = {scene.location for scene in before.scenes}
+    after = [scene for scene in delivery.scenes if scene.location not in earlier]
+    if after:
+        both = [scene for scene in delivery.scenes if scene.location in earlier]
+        delivery.skipped += [InputError(scene.location, "is before imagery", "Nothing is lost") for scene in both]
+        delivery.scenes = after
+
+
+def _plan_scene(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None) -> ScenePlan:
+    tasks = plan_tasks(scene, tiling, aoi, TASK_SIDE)
+    return ScenePlan(Frame(plan_grid(scene, tiling)), tasks, aoi and near(aoi, scene.footprint))
+
+
+def _plan_before(delivery: Delivery, after: list[ScenePlan], tiling: Tiling) -> list[ScenePlan]:
+    if not delivery.scenes:
+        return []
+    wanted = shapely.union_all([surroundings(part.ground, BEFORE_MARGIN_M) for part in after])
+    parts = [_plan_scene(scene, tiling, wanted) for scene in delivery.scenes]
+
+    def merit(part: ScenePlan) -> tuple[float, float, str]:
+        captured = part.scene.datetime.timestamp() if part.scene.datetime else -math.inf
+        return captured, -max(part.scene.metres), part.scene.fingerprint
+
+    return sorted((part for part in parts if part.tasks), key=merit)
 
 
 def _with_small_tail(part: ScenePlan, tiling: Tiling) -> list[Task]:
-    head, tail = list(part.tasks), set[int]()
+    head = list(part.tasks)
+    tail = set[int]()
     while head and len(tail) < TAIL_TILES:
         tail.update(head.pop().numbers)
     small = [
@@ -146,5 +226,25 @@ def _with_small_tail(part: ScenePlan, tiling: Tiling) -> list[Task]:
     return head + [task for task in small if task.numbers]
 
 
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
+def _thumbnail_scale(scenes: list[ScenePlan], tiling: Tiling) -> float:
+    grounds = np.array([part.ground for part in scenes])
+    bounds = span(shapely.bounds(grounds))
+    assert bounds
+    shown = Plane.around(bounds).project(grounds)
+    across_m = np.ptp(shapely.total_bounds(shown).reshape(2, 2), axis=0).max()
+    stacked_m = math.sqrt(shapely.area(shown).sum() / MOST_PREVIEWS)
+    preview_pixel_m = max(across_m, stacked_m) / PREVIEW_PX
+    return min(1, tiling.resolution_m / preview_pixel_m)
+
+
+def _with_footprints(plan: Plan) -> Plan:
+    """A bad file is refused here, before any tile is read."""
+    if not plan.settings.footprints:
+        return plan
+    from geodet.event.zones import count_points
+    from geodet.vectors.footprints import read_footprints
+
+    imagery = shapely.union_all([part.scene.footprint for part in plan.scenes])
+    found = read_footprints(plan.settings.footprints, imagery)
+    distant = None if plan.zones is None else count_points(plan.zones, found.centres_of_others(plan.zones))
+    return replace(plan, footprints=found.table, distant=distant, notes=found.notes)

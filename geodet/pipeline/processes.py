@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
@@ -28,8 +29,11 @@ ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPE
 
 
 class Processes:
-    def __init__(self, model: Path, device: str, workers: int | None) -> None:
-        self.model, self.device, self._address = model, device, ""
+    def __init__(self, models: Sequence[Path], device: str, workers: int | None) -> None:
+        """`models` are the folders of the detector and of the grader, if any, for the workers to load at once."""
+        self.device = device
+        self._models = models
+        self._address = ""
         cores = min(workers or cpu_cores(), cpu_cores())  # More would only use up the memory.
         self._slots = gpu_slots(workers) if device == "cuda" else cpu_slots(cores)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -62,7 +66,7 @@ class Processes:
 
     def _start(self, threads: int, variables: dict[str, str]) -> subprocess.Popen[bytes]:
         program = "from geodet.pipeline.worker import main; main()"
-        command = [sys.executable, "-P", "-c", program, str(self.model), self.device, str(threads)]
+        command = [sys.executable, "-P", "-c", program, str(os.getpid()), self.device, str(threads), *self._models]
         variables = {**os.environ, **ONE_THREAD_EACH, **variables, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         return subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=self._log, stderr=self._log, env=variables)
 

@@ -1,4 +1,4 @@
-"""An existing Dask cluster: connects to it safely, checks its workers, and sends them the model."""
+"""An existing Dask cluster: connects to it safely, checks its workers, and sends them the models."""
 
 import contextlib
 from importlib.metadata import version
@@ -9,8 +9,10 @@ from distributed import Client, Security, Worker, WorkerPlugin
 
 from geodet.errors import DeviceError, InputError
 from geodet.hosts import is_loopback
+from geodet.inference.card import ModelCard
 from geodet.inference.devices import choose_device
-from geodet.inference.models import CARD, WEIGHTS, Model
+from geodet.inference.graphs import model_files
+from geodet.inference.models import Model
 from geodet.settings import Tls
 
 CONNECT_SECONDS = 10
@@ -45,11 +47,15 @@ def _is_loopback(address: str) -> bool:
     return False
 
 
-def check_worker(wanted_version: str, device: str) -> str:
+def check_worker(wanted_version: str, device: str, card: ModelCard) -> str:
     """Runs on a worker, and returns the device that it would use."""
     if version("geodet") != wanted_version:
         raise DeviceError("worker", f"has geodet {version('geodet')}", f"Install geodet {wanted_version} on it")
-    return choose_device(device)
+    return choose_device(device, card)
+
+
+def folder_name(model: Model[ModelCard]) -> str:
+    return f"geodet-model-{model.fingerprint}"
 
 
 class ModelFiles(WorkerPlugin):
@@ -57,12 +63,14 @@ class ModelFiles(WorkerPlugin):
 
     idempotent = True
 
-    def __init__(self, model: Model) -> None:
-        self.name = f"geodet-model-{model.fingerprint}"
-        self.files = {name: (model.folder / name).read_bytes() for name in (CARD, WEIGHTS)}
+    def __init__(self, model: Model[ModelCard], device: str) -> None:
+        self.folder = folder_name(model)
+        self.name = f"{self.folder}-{device}"
+        self.files = model_files(model, with_graphs=device == "cpu")
 
     def setup(self, worker: Worker) -> None:
-        folder = Path(worker.local_directory, self.name)
+        folder = Path(worker.local_directory, self.folder)
         folder.mkdir(exist_ok=True)
         for name, content in self.files.items():
-            (folder / name).write_bytes(content)
+            if not (folder / name).exists():  # A run on the other device may be reading it.
+                (folder / name).write_bytes(content)

@@ -9,17 +9,17 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from geodet.errors import InputError
 from geodet.inference.devices import choose_device
-from geodet.inference.models import find_model
+from geodet.inference.graphs import prepare
+from geodet.inference.models import Model, find_model, shipped_names
 from geodet.pipeline.processes import Processes
 from geodet.pipeline.status import CancelledError, Progress, Summary
-from geodet.publish.folder import RunFolder
-from geodet.settings import RunSettings
+from geodet.settings import NO_GRADER, RunSettings
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from geodet.inference.grader import GraderCard
     from geodet.pipeline.cluster import Cluster
     from geodet.pipeline.plan import Plan
 
@@ -40,15 +40,21 @@ def execute(
     watch = _Watch(progress, cancel)
     watch.report("Opening the inputs")
     model = find_model(settings.model, "overhead")
+    grader = choose_grader(settings, model)
+    models = [model, grader] if grader else [model]
     with ExitStack() as stack:
         processes = None
         if not (client or settings.scheduler):
-            processes = Processes(model.folder, choose_device(settings.device), settings.workers)
+            device = choose_device(settings.device, model.card)
+            if device == "cpu":
+                for each in models:
+                    prepare(each)
+            processes = Processes([each.folder for each in models], device, settings.workers)
             stack.callback(processes.close)
 
         from geodet.pipeline.plan import make_plan
 
-        plan = make_plan(settings, model, untrusted)
+        plan = make_plan(settings, model, grader, untrusted)
 
         from geodet.pipeline import remote
         from geodet.pipeline.cluster import Cluster
@@ -58,46 +64,63 @@ def execute(
         else:
             client = client or stack.enter_context(closing(remote.connect(str(settings.scheduler), settings.tls)))
             watch.report("Waiting for a worker")
-            cluster = Cluster.existing(client, model, settings.device, watch.check)
+            cluster = Cluster.existing(client, models, settings.device, watch.check)
         return _finish(plan, cluster, watch)
 
 
-def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
-    from geodet.pipeline.checkpoint import open_checkpoint
-    from geodet.pipeline.dispatch import Dispatcher
-    from geodet.pipeline.summary import summarise
+def choose_grader(settings: RunSettings, detector: Model) -> "Model[GraderCard] | None":
+    """A user's own detector gets no grader unasked, so that it keeps its own classes and licence."""
+    name = settings.grader
+    if name is None and detector.shipped:
+        name = next(iter(shipped_names("grader")), None)
+    if name is None or name.lower() == NO_GRADER:
+        return None
+    from geodet.inference.grader import find_grader
 
-    settings, run_id = plan.settings, plan.run_id(cluster.device)
-    folder = settings.out / settings.collection / run_id
-    summary = partial(summarise, folder, plan, cluster.device)
+    return find_grader(name)
+
+
+def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
+    from geodet.harness import Destination
+    from geodet.pipeline.checkpoint import open_checkpoint
+    from geodet.pipeline.detection import Detection
+    from geodet.pipeline.dispatch import Dispatcher
+    from geodet.pipeline.summary import input_hrefs, summarise
+
+    destination = Destination(plan.settings, plan.run_id(cluster.device), input_hrefs(plan))
+    summary = partial(summarise, destination.folder, plan, cluster.device)
     waiting = partial(watch.report, "Waiting for the same run in another process")
     with open_checkpoint(plan.checkpoint(cluster.device), waiting) as checkpoint:
-        if (earlier := RunFolder(folder)).complete:
+        if destination.reuse():
             checkpoint.discard()
-            earlier.require_files()
             return summary(tiles={}, failures=[], seconds={}, worker_seconds={}, reused=True)
-        dispatcher = Dispatcher(plan, cluster, checkpoint, watch.report)
+        dispatcher = Dispatcher(cluster, checkpoint)
+        detection = Detection(plan, dispatcher, watch.report)
         watch.lap("plan")
 
-        from geodet.pipeline.output import Output
-        from geodet.publish.tree import staging
+        from geodet.pipeline.drafts import write_drafts
+        from geodet.pipeline.output import write_outputs
+        from geodet.pipeline.pictures import Pictures
+        from geodet.pipeline.settling import settle_run
+        from geodet.pipeline.stages import graded_scenes
+        from geodet.pipeline.summary import describe, require_some_ground
 
-        with staging(settings.out, settings.collection, run_id) as draft:
-            output = Output(plan, draft)
-            output.write_detections(dispatcher)
-            if output.failures and not dispatcher.tiles["assessed"]:
-                error = output.failures[-1]
-                shared = "" if cluster.processes else ", and see that the workers can reach it by the same name"
-                raise InputError(error.where, error.cause, error.fix + shared)
-            watch.lap("detect and merge")
+        with destination.publishing() as folder:
+            drafts = write_drafts(plan, graded_scenes(plan, detection, dispatcher, watch.report), folder)
+            failures = plan.delivery.failed + plan.before_delivery.failed + detection.failures + drafts.failures
+            require_some_ground(drafts.ground, failures, own_workers=cluster.processes is not None)
+            watch.lap("detect and grade" if plan.grader else "detect and merge")
             watch.report("Writing")
-            output.write_results(run_id, cluster.device, checkpoint)
-        if not output.failures:
+            run = describe(plan, destination.run_id, cluster.device, drafts.ground, failures)
+            settle_run(plan, drafts, run, folder)
+            write_outputs(folder, run, Pictures(plan, detection), plan.zones, plan.distant, drafts.offset_m)
+            watch.check()
+        if not failures:
             checkpoint.discard()
     watch.lap("write")
     return summary(
-        tiles=dict(dispatcher.tiles),
-        failures=list(map(str, output.failures)),
+        tiles=dict(detection.tiles),
+        failures=list(map(str, failures)),
         seconds=watch.seconds,
         worker_seconds={stage: round(seconds, 3) for stage, seconds in dispatcher.seconds.items()},
     )
@@ -107,7 +130,9 @@ class _Watch:
     """The caller's view of a run: its progress, its clock, and the means to stop it."""
 
     def __init__(self, progress: Progress | None, cancel: threading.Event | None) -> None:
-        self._progress, self._cancel, self._start = progress, cancel, time.perf_counter()
+        self._progress = progress
+        self._cancel = cancel
+        self._start = time.perf_counter()
         self.seconds: dict[str, float] = {}
 
     def check(self) -> None:

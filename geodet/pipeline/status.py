@@ -12,7 +12,7 @@ Progress = Callable[[str, int, int], None]
 
 
 class CancelledError(GeodetError):
-    """The caller stopped the run. Finished tiles are kept for the next attempt."""
+    """The caller stopped the run. Finished work is kept for the next attempt."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,11 @@ class Summary:
     """`<out>/<collection>/<run id>`."""
     status: Literal["complete", "partial"]
     counts: dict[str, int]
-    """Detections per class."""
+    """Buildings per class: the headline."""
+    ungraded: dict[str, int]
+    """The other rows of the layer `buildings`: `not_detected` and `not_assessed`."""
+    unmatched: int
+    """Detections that no known building accounts for. They are in no other count."""
     footprints: dict[str, int]
     """Footprints per class; empty if none were given."""
     assessed_km2: float
@@ -37,6 +41,6 @@ class Summary:
     seconds: dict[str, float]
     """Time per stage."""
     worker_seconds: dict[str, float]
-    """Time spent to `read` and to `detect`, summed over the workers."""
+    """Time spent to `read`, to `detect` and to `grade`, summed over the workers."""
     reused: bool = False
     """The run had been finished before, and nothing was done."""

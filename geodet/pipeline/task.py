@@ -1,43 +1,150 @@
-"""What a worker does: read tiles, detect buildings, and return boxes."""
+"""The kinds of work that a worker does. Each carries a path and places in it, never pixels or weights."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol, Self
 
+import numpy as np
+import shapely
 from distributed import get_worker
 
-from geodet.detect.tasks import TileResult as TileResult
-from geodet.detect.tasks import detect_task
+from geodet.detect.tasks import RETRY_PAUSES, TileResult, detect_task
+from geodet.errors import InputError
+from geodet.grade.buildings import Buildings
 from geodet.imagery.grid import Task
-from geodet.pipeline.worker import load_detector
+from geodet.imagery.scene import Scene
+from geodet.pipeline.checkpoint import Arrays
+from geodet.pipeline.worker import load_detector, load_grader
+
+Outcome = Arrays | InputError
+
+
+class Work(Protocol):
+    """Results that are cheapest to make together."""
+
+    @property
+    def scene(self) -> Scene: ...
+
+    @property
+    def keys(self) -> Sequence[str]:
+        """Names each result in the checkpoint."""
+
+    @property
+    def pixels(self) -> int:
+        """About how many it decodes."""
+
+    def only(self, keys: Sequence[str]) -> Self: ...
+
+    def do(self, seconds: Counter[str]) -> list[Outcome]:
+        """An outcome for each key. Adds the time that it took to `seconds`."""
 
 
 @dataclass(frozen=True)
-class Job:
-    """What all the tasks of a run share."""
+class Placed:
+    """A model as the workers find it."""
 
-    model: Path
-    """Its folder. A relative one lies in the worker's own scratch space."""
+    folder: Path
     device: str
+
+    @property
+    def here(self) -> Path:
+        return get_worker().local_directory / self.folder
+
+
+@dataclass(frozen=True)
+class Detect:
+    """A result for each tile of a task."""
+
+    task: Task
+    detector: Placed
     min_score: float | None
     thumbnail_scale: float
 
+    @property
+    def scene(self) -> Scene:
+        return self.task.scene
 
-@dataclass
-class Report:
-    results: list[list[TileResult]] = field(default_factory=list)
-    """For each task, its tiles in order."""
-    seconds: dict[str, float] = field(default_factory=lambda: {"read": 0, "detect": 0})
+    @property
+    def keys(self) -> list[str]:
+        return [tile_key(self.scene, number) for number in self.task.numbers]
+
+    @property
+    def pixels(self) -> int:
+        x = self.task.grid.x
+        y = self.task.grid.y
+        return len(self.task.numbers) * x.span * x.shrink * y.span * y.shrink
+
+    def only(self, keys: Sequence[str]) -> Self:
+        numbers = [number for number in self.task.numbers if tile_key(self.scene, number) in keys]
+        return replace(self, task=self.task.only(numbers))
+
+    def do(self, seconds: Counter[str]) -> list[Outcome]:
+        detector = load_detector(self.detector.here, self.detector.device)
+        start = time.perf_counter()
+        tiles, detecting = detect_task(detector, self.task, self.min_score, self.thumbnail_scale)
+        seconds.update({"read": time.perf_counter() - start - detecting, "detect": detecting})
+        by_number = {tile.number: tile for tile in tiles}
+        return [_outcome(by_number[number]) for number in self.task.numbers]
 
 
-def run_tasks(job: Job, tasks: Sequence[Task]) -> Report:
+def tile_key(scene: Scene, number: int) -> str:
+    return f"tile {scene.fingerprint} {number}"
+
+
+def _outcome(tile: TileResult) -> Outcome:
+    return tile.error or [tile.seen, np.frombuffer(tile.ground.wkb, np.uint8), tile.thumbnail]
+
+
+def tile_result(number: int, outcome: Outcome) -> TileResult:
+    if isinstance(outcome, InputError):
+        return TileResult(number, error=outcome)
+    seen, ground, thumbnail = outcome
+    return TileResult(number, seen, shapely.from_wkb(ground.tobytes()), thumbnail)
+
+
+@dataclass(frozen=True)
+class Look:
+    """One result: what the grader sees in some buildings that lie together."""
+
+    key: str
+    scene: Scene
+    buildings: Buildings
+    before: Sequence[Scene]
+    """The scenes that these buildings' `before_scene` counts in."""
+    grader: Placed
+    pixels: int
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.key]
+
+    def only(self, keys: Sequence[str]) -> Self:
+        return self
+
+    def do(self, seconds: Counter[str]) -> list[Outcome]:
+        start = time.perf_counter()
+        outcome = self._attempt()
+        for pause in RETRY_PAUSES:
+            if isinstance(outcome, InputError):
+                time.sleep(pause)
+                outcome = self._attempt()
+        seconds.update({"grade": time.perf_counter() - start})
+        return [outcome]
+
+    def _attempt(self) -> Outcome:
+        from geodet.grade.looks import look
+
+        grader = load_grader(self.grader.here, self.grader.device)
+        try:
+            return [look(grader, self.scene, self.buildings, self.before)]
+        except InputError as error:
+            return InputError(*error.args)  # Without the GDAL error behind it, which cannot be unpickled.
+
+
+def do_all(bundle: Sequence[Work]) -> tuple[list[list[Outcome]], Counter[str]]:
     """A worker runs several of these at once, so that one reads while another has the GPU."""
-    detector = load_detector(get_worker().local_directory / job.model, job.device)
-    report, start = Report(), time.perf_counter()
-    for task in tasks:
-        tiles, seconds = detect_task(detector, task, job.min_score, job.thumbnail_scale)
-        report.results.append(tiles)
-        report.seconds["detect"] += seconds
-    report.seconds["read"] = time.perf_counter() - start - report.seconds["detect"]
-    return report
+    seconds = Counter[str]()
+    return [work.do(seconds) for work in bundle], seconds

@@ -1,1 +1,1 @@
-"""Writes run folders: vector files, styles, STAC and the report."""
+"""Writes and reads run folders. It computes nothing."""

@@ -1,10 +1,12 @@
 """Copies a layer to GeoJSON, GeoPackage, CSV or KML, piece by piece."""
 
 import csv
+import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -12,10 +14,11 @@ import pyarrow.compute as pc
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from geodet.publish.layer import Layer, attributes, geometries, write_layer
 from geodet.publish.record import utc_text
-from geodet.publish.style import colours, render
+from geodet.vectors.columns import free_names
 from geodet.vectors.read import LONLAT
 
 MEDIA_TYPES = {
@@ -33,21 +36,35 @@ GPKG_COLUMNS = {"FID": "gpkg_fid", "GEOMETRY_NAME": "geometry"}
 """Not GDAL's `fid` and `geom`, which users' own attributes are often called."""
 _FORMULA = r"^([=+\-@\t\r])"
 """How a cell starts that a spreadsheet would run."""
+_CSV_POSITION = ("longitude", "latitude")
+_KML_NAMES = ("building_id", "id", "zone", "building")
+"""The first of these that a layer has names its placemarks."""
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_TEMPLATES = Environment(
+    loader=PackageLoader("geodet.publish"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+Palette = Mapping[str, str]
+"""`#rrggbb` by class, in the order of the legend."""
 
 
-def write_features(path: Path, pieces: Iterable[GeoDataFrame], classes: Sequence[str] = ()) -> None:
+def write_features(path: Path, pieces: Iterable[GeoDataFrame], palette: Palette | None = None) -> None:
     """Write features, as `write_layer` takes them, in the format of the path's suffix."""
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        export(write_layer(Path(scratch, f"{path.stem}.parquet"), pieces), path, classes)
+        export(write_layer(Path(scratch, f"{path.stem}.parquet"), pieces), path, palette)
 
 
-def export(layer: Layer, path: Path, classes: Sequence[str] = ()) -> None:
-    """Copy a layer to the format of the path's suffix, coloured by `classes`. A GeoPackage keeps its other layers."""
+def export(layer: Layer, path: Path, palette: Palette | None = None) -> None:
+    """Copy a layer to the format of the path's suffix. A GeoPackage keeps its other layers."""
     writer = {".geojson": _geojson, ".gpkg": _geopackage, ".csv": _csv, ".kml": _kml}[path.suffix]
-    writer(layer, path, colours(classes))
+    writer(layer, path, palette or {})
 
 
-def _geojson(layer: Layer, path: Path, _: dict[str, str]) -> None:
+def _geojson(layer: Layer, path: Path, _: Palette) -> None:
     # Joining pandas' and GEOS's JSON is several times as fast as GDAL's driver.
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type":"FeatureCollection","features":[')
@@ -61,15 +78,19 @@ def _geojson(layer: Layer, path: Path, _: dict[str, str]) -> None:
                 f'\n{{"type":"Feature","properties":{row},"geometry":{shape or "null"}}}'
                 for row, shape in zip(rows.splitlines(), shapes, strict=True)
             )
-            file.write("," * bool(number) + ",".join(features))
+            if number:
+                file.write(",")
+            file.write(",".join(features))
         file.write("\n]}\n")
 
 
-def _geopackage(layer: Layer, path: Path, palette: dict[str, str]) -> None:
-    types, batches = layer.geometry_types, layer.batches()
+def _geopackage(layer: Layer, path: Path, palette: Palette) -> None:
+    types = layer.geometry_types
+    batches = layer.batches()
     kind = types[0] if len(types) == 1 else "Unknown"
     if types == ["MultiPolygon", "Polygon"]:  # ArcGIS opens no layer of mixed types.
-        kind, batches = "MultiPolygon", map(_as_multipolygons, batches)
+        kind = "MultiPolygon"
+        batches = map(_as_multipolygons, batches)
     pyogrio.write_arrow(
         pa.RecordBatchReader.from_batches(layer.schema, batches),
         path,
@@ -86,7 +107,7 @@ def _geopackage(layer: Layer, path: Path, palette: dict[str, str]) -> None:
         "f_table_name": layer.name,
         "f_geometry_column": "geometry",
         "styleName": layer.name,
-        "styleQML": render("style.qml", colours=palette, points=kind == "Point"),
+        "styleQML": _TEMPLATES.get_template("style.qml").render(colours=palette, points=kind == "Point"),
         "styleSLD": "",
         "useAsDefault": True,
         "description": "",
@@ -105,10 +126,10 @@ def _as_multipolygons(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.set_column(batch.num_columns - 1, "geometry", pa.array(shapely.to_wkb(shapes), pa.binary()))
 
 
-def _csv(layer: Layer, path: Path, _: dict[str, str]) -> None:
+def _csv(layer: Layer, path: Path, _: Palette) -> None:
     # The byte-order mark makes Excel read accents correctly.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        heading = _inert(pa.array([*layer.schema.names[:-1], "longitude", "latitude"]))
+        heading = _inert(pa.array([*free_names(layer.schema.names[:-1], _CSV_POSITION), *_CSV_POSITION]))
         csv.writer(file).writerow(heading.to_pylist())
         for batch in layer.batches():
             table = attributes(pa.record_batch([_inert(column) for column in batch.columns], batch.schema))
@@ -120,21 +141,43 @@ def _inert(column: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(column, _FORMULA, r"'\1") if column.type == pa.string() else column
 
 
-def _kml(layer: Layer, path: Path, palette: dict[str, str]) -> None:
-    def styled(batch: pa.RecordBatch) -> pa.RecordBatch:
-        names = batch["class"].to_pylist() if palette else [""] * len(batch)
-        pens = [f"PEN(c:{palette.get(str(name), '#ffffff')},w:2px)" for name in names]
-        return batch.append_column("OGR_STYLE", pa.array(pens, pa.string()))
+def _kml(layer: Layer, path: Path, palette: Palette) -> None:
+    """GDAL's drivers leave the names of fields unescaped, and take some fields for styles or for HTML."""
+    fields = {field.name: _kml_type(field.type) for field in layer.schema if field.name != "geometry"}
+    # KML writes a colour as alpha, blue, green, red.
+    styles = [f"ff{colour[5:7]}{colour[3:5]}{colour[1:3]}" for colour in palette.values()]
+    template = _TEMPLATES.get_template("features.kml")
+    with path.open("w", encoding="utf-8") as file:
+        for text in template.generate(name=layer.name, fields=fields, styles=styles, marks=_placemarks(layer, palette)):
+            file.write(_NOT_XML.sub("\ufffd", text))
 
-    schema = layer.schema.append(pa.field("OGR_STYLE", pa.string()))
-    pyogrio.write_arrow(
-        pa.RecordBatchReader.from_batches(schema, map(styled, layer.batches())),
-        path,
-        layer=layer.name,
-        driver="KML",
-        geometry_name="geometry",
-        geometry_type="Unknown",
-        crs=LONLAT,
-        # Google Earth shows a description as HTML, so no attribute may become one.
-        dataset_options={"NameField": "-", "DescriptionField": "-"},
-    )
+
+def _kml_type(kind: pa.DataType) -> str:
+    """KML's `int` has 32 bits, so a longer id is text."""
+    if pa.types.is_floating(kind):
+        return "double"
+    return "int" if pa.types.is_integer(kind) and kind.bit_width <= 32 else "string"
+
+
+def _placemarks(layer: Layer, palette: Palette) -> Iterator[dict[str, Any]]:
+    style_of = {name: number for number, name in enumerate(palette)}
+    naming = next((name for name in _KML_NAMES if name in layer.schema.names), None)
+    for batch in layer.batches():
+        rows = batch.drop_columns("geometry").to_pylist()
+        for row, shape in zip(rows, geometries(batch), strict=True):
+            yield {
+                "name": row.get(naming) or row.get("class"),
+                "style": style_of.get(row.get("class")),
+                "fields": {name: _kml_value(value) for name, value in row.items() if value is not None},
+                "parts": [] if shape is None else [_kml_rings(part) for part in getattr(shape, "geoms", [shape])],
+                "points": shapely.get_dimensions(shape) == 0,
+            }
+
+
+def _kml_value(value: object) -> object:
+    return utc_text(value) if isinstance(value, datetime) and value.tzinfo else value
+
+
+def _kml_rings(part: shapely.Geometry) -> list[str]:
+    rings = shapely.get_rings(part) if part.geom_type == "Polygon" else [part]
+    return [" ".join(f"{lon},{lat}" for lon, lat in shapely.get_coordinates(ring).tolist()) for ring in rings]

@@ -1,9 +1,10 @@
 """A layer of features in a GeoParquet file. Every other output is made from one, piece by piece."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from geopandas.array import GeometryArray
 from pyproj import CRS
 
 from geodet.lonlat import Shapes, conform
-from geodet.vectors.read import LONLAT, WHOLE_TYPES
+from geodet.vectors.columns import WHOLE_TYPES
+from geodet.vectors.read import LONLAT
 
 PIECE_ROWS = 50_000
 """Enough rows to hide the cost of each call, in some tens of megabytes."""
@@ -39,7 +41,7 @@ class Layer:
     @property
     def schema(self) -> pa.Schema:
         """The attributes, then `geometry` as WKB."""
-        return pa.schema([field for field in pq.read_schema(self.path) if field.name != "bbox"])
+        return _without_bbox(pq.read_schema(self.path))
 
     @property
     def geometry_types(self) -> list[str]:
@@ -56,49 +58,123 @@ class Layer:
     def read(self) -> GeoDataFrame:
         return _frame(pa.Table.from_batches(self.batches(), self.schema))
 
+    def empty(self) -> GeoDataFrame:
+        """The columns, with no features."""
+        return _frame(self.schema.empty_table())
+
     def shapes_of(self, name: str) -> Iterator[Shapes]:
         """The geometries of one class."""
         for batch in self.batches(["class", "geometry"]):
             yield geometries(batch.filter(pc.equal(batch["class"], name)))
 
     def centres(self) -> Iterator[pd.DataFrame]:
-        """Each feature's `class`, with the `lon` and `lat` of the middle of its bounds. No geometry is decoded."""
-        for batch in self.batches(["class", "bbox"]):
+        """Each feature's `class` and `found_in`, with the `lon` and `lat` of the middle of its bounds."""
+        for batch in self.batches(["class", "found_in", "bbox"]):
             west, south, east, north = (edge.to_numpy(zero_copy_only=False) for edge in batch["bbox"].flatten())
-            lon = np.where(east - west > 180, east, (west + east) / 2)
-            yield pd.DataFrame({"class": batch["class"].to_pandas(), "lon": lon, "lat": (south + north) / 2})
+            cut_at_180 = east - west > 180
+            lon = np.where(cut_at_180, east, (west + east) / 2)
+            yield batch.drop_columns("bbox").to_pandas().assign(lon=lon, lat=(south + north) / 2)
 
     def counts(self, classes: Sequence[str]) -> dict[str, int]:
         """How many features each of `classes` has."""
-        total = dict.fromkeys(classes, 0)
-        for batch in self.batches(["class"]):
-            for found in batch["class"].drop_null().value_counts().to_pylist():
-                total[found["values"]] = total.get(found["values"], 0) + found["counts"]
-        return total
+        return dict.fromkeys(classes, 0) | self.tally("class")
+
+    def tally(self, column: str) -> dict[str, int]:
+        """How many features have each value of a column."""
+        total = Counter[str]()
+        for batch in self.batches([column]):
+            for found in batch[column].drop_null().value_counts().to_pylist():
+                total[found["values"]] += found["counts"]
+        return dict(total)
+
+
+@dataclass(frozen=True)
+class ChangedLayer(Layer):
+    """A file's features, changed or filtered as they are read."""
+
+    called: str
+    change: Callable[[pa.RecordBatch], pa.RecordBatch]
+    """Is given every column, and must leave `geometry` and `bbox` last."""
+
+    @property
+    def name(self) -> str:
+        return self.called
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.batches(["class"])))
+
+    @property
+    def schema(self) -> pa.Schema:
+        no_rows = pa.RecordBatch.from_pylist([], pq.read_schema(self.path))
+        return _without_bbox(self.change(no_rows).schema)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        wanted = list(columns or self.schema.names)
+        for stored in super().batches(pq.read_schema(self.path).names):
+            if len(changed := self.change(stored)):
+                yield changed.select(wanted)
+
+
+class LayerWriter:
+    """Writes lon/lat features as GeoParquet 1.1, as they arrive."""
+
+    def __init__(self, path: Path, like: GeoDataFrame, kind: str = "Polygon") -> None:
+        """`like` fixes the columns and their types. `kind` is the geometry type to declare if no feature has one."""
+        self.layer = Layer(path)
+        self._schema = _schema(like)
+        self._kind = kind
+        self._types: set[str] = set()
+        self._held: list[GeoDataFrame] = []
+        self._writer = pq.ParquetWriter(path, self._schema, store_schema=False)
+
+    def add(self, features: GeoDataFrame) -> None:
+        for start in range(0, len(features), PIECE_ROWS):
+            self._held.append(features.iloc[start : start + PIECE_ROWS])
+            if sum(map(len, self._held)) >= PIECE_ROWS:
+                self._flush()
+
+    def finish(self) -> Layer:
+        if self._held:
+            self._flush()
+        column = {
+            "encoding": "WKB",
+            "geometry_types": sorted(self._types or {self._kind}),
+            "covering": {"bbox": {corner: ["bbox", corner] for corner in _CORNERS}},
+            "crs": CRS(LONLAT).to_json_dict(),
+        }
+        geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
+        self._writer.add_key_value_metadata({"geo": json.dumps(geo)})
+        self.close()
+        return self.layer
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _flush(self) -> None:
+        piece = pd.concat(self._held)
+        self._held = []
+        shapes = conform(piece.geometry.to_numpy())
+        self._types |= set(GeometryArray(shapes).geom_type) - {None, np.nan}
+        bbox = pa.StructArray.from_arrays(list(shapely.bounds(shapes).T), _CORNERS, mask=pa.array(pd.isna(shapes)))
+        columns = [pa.array(piece[name], from_pandas=True) for name in self._schema.names[:-2]]
+        table = pa.table([*columns, shapely.to_wkb(shapes), bbox], self._schema.names)
+        self._writer.write_table(table.cast(self._schema))
 
 
 def write_layer(path: Path, pieces: Iterable[GeoDataFrame], kind: str = "Polygon") -> Layer:
-    """Write lon/lat features as GeoParquet 1.1.
-
-    There must be a first piece, which may be empty: it fixes the columns and their types.
-    `kind` is the geometry type to declare if no feature has a geometry.
-    """
-    pieces, types = iter(pieces), set()
+    """There must be a first piece, which may be empty: it fixes the columns and their types."""
+    pieces = iter(pieces)
     first = next(pieces)
-    schema = _schema(first)
-    with pq.ParquetWriter(path, schema, store_schema=False) as writer:
-        for piece in _gather(chain([first], pieces)):
-            shapes = conform(piece.geometry.to_numpy())
-            types |= set(GeometryArray(shapes).geom_type) - {None, np.nan}
-            bbox = pa.StructArray.from_arrays(list(shapely.bounds(shapes).T), _CORNERS, mask=pa.array(pd.isna(shapes)))
-            columns = [pa.array(piece[name], from_pandas=True) for name in schema.names[:-2]]
-            writer.write_table(pa.table([*columns, shapely.to_wkb(shapes), bbox], schema.names).cast(schema))
-        covering = {"bbox": {corner: ["bbox", corner] for corner in _CORNERS}}
-        column = {"encoding": "WKB", "geometry_types": sorted(types or {kind}), "covering": covering}
-        column["crs"] = CRS(LONLAT).to_json_dict()
-        geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
-        writer.add_key_value_metadata({"geo": json.dumps(geo)})
-    return Layer(path)
+    with closing(LayerWriter(path, first, kind)) as writer:
+        writer.add(first)
+        for piece in pieces:
+            writer.add(piece)
+        return writer.finish()
+
+
+def _without_bbox(schema: pa.Schema) -> pa.Schema:
+    return pa.schema([field for field in schema if field.name != "bbox"])
 
 
 def _schema(piece: GeoDataFrame) -> pa.Schema:
@@ -106,20 +182,6 @@ def _schema(piece: GeoDataFrame) -> pa.Schema:
     fields = [field.with_type(pa.string()) if pa.types.is_null(field.type) else field for field in found]
     bbox = pa.struct([(corner, pa.float64()) for corner in _CORNERS])
     return pa.schema([*fields, ("geometry", pa.binary()), ("bbox", bbox)])
-
-
-def _gather(pieces: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
-    """The same rows in pieces of about PIECE_ROWS."""
-    held, rows = [], 0
-    for piece in pieces:
-        for start in range(0, len(piece), PIECE_ROWS):
-            held.append(piece.iloc[start : start + PIECE_ROWS])
-            rows += len(held[-1])
-            if rows >= PIECE_ROWS:
-                yield pd.concat(held)
-                held, rows = [], 0
-    if held:
-        yield pd.concat(held)
 
 
 def attributes(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:

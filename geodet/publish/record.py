@@ -1,19 +1,15 @@
 """What the pipeline and the survey tell the publisher about a finished run."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from geodet.boxes import Floats, Pixels
-from geodet.inference.card import Card
-from geodet.lonlat import Bounds
+from geodet.classes import Classes
+from geodet.inference.card import Card, ModelCard
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
-
-PREVIEW_PX = 1400
-"""The long side of preview.png. Thumbnails finer than the run's extent over this are wasted."""
 
 
 def utc_text(time: datetime) -> str:
@@ -26,14 +22,27 @@ class Source:
 
     name: str
     href: str
+    """A local path is kept out of the run folder."""
     captured: datetime | None = None
     licence: str | None = None
     crs: str | None = None
     """An authority code such as EPSG:32615, where the scene's CRS has one."""
+    date_source: str | None = None
+    """`option`, `stac` or `tag`."""
+    scene_id: str | None = None
+    """The same for this picture in every run."""
 
     @property
     def captured_utc(self) -> datetime | None:
-        return self.captured and self.captured.replace(tzinfo=self.captured.tzinfo or UTC).astimezone(UTC)
+        if self.captured is None:
+            return None
+        return self.captured.replace(tzinfo=self.captured.tzinfo or UTC).astimezone(UTC)
+
+
+def latest_first(sources: Iterable[Source]) -> list[Source]:
+    """The order in which a map should stack the imagery, from the top."""
+    never = datetime.min.replace(tzinfo=UTC)
+    return sorted(sources, key=lambda source: source.captured_utc or never, reverse=True)
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ class Run:
     card: Card
     sources: Sequence[Source]
     coverage: "GeoDataFrame"
-    """Lon/lat shapes with `scene` and `status` (assessed, empty or failed). For photos, points or no geometry."""
+    """As `coverage.described` gives it: `status` is assessed, empty or failed. For photos, points or no geometry."""
     skipped: Sequence[Omission] = ()
     """Inputs left out on purpose, such as an elevation model."""
     failed: Sequence[Omission] = ()
@@ -60,7 +69,25 @@ class Run:
     """The metadata that the user overrode: `crs`, `bands`, `datetime`."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Other settings that shaped the result, as JSON values."""
+    notes: Sequence[str] = ()
+    """What was assumed about the inputs or is odd in the result, for the reader to check."""
+    before: Sequence[Source] = ()
+    """The imagery from before the event."""
+    has_footprints: bool = False
+    grader: ModelCard | None = None
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def grades(self) -> list[str]:
+        """The classes that the run gives its buildings."""
+        return list((self.grader or self.card).classes)
+
+    @property
+    def classes(self) -> Classes:
+        """The meaning of its buildings' classes, and of its detections' if those differ."""
+        if self.grader is None:
+            return self.card.legend
+        return Classes.union([self.grader.legend, self.card.legend, self.grader.legend])
 
     @property
     def title(self) -> str:
@@ -75,22 +102,3 @@ class Run:
     @property
     def status(self) -> str:
         return "partial" if self.failed or (self.coverage["status"] == "failed").any() else "complete"
-
-
-@dataclass(frozen=True)
-class Patch:
-    """A small picture of the ground. A fourth band, if any, is 0 where there is no imagery."""
-
-    pixels: Pixels
-    corners: Floats
-    """(3, 2): lon/lat of the picture's top left, top right and bottom left corners."""
-
-
-@dataclass(frozen=True)
-class Imagery:
-    """The pixels for the preview and the report, so that the publisher opens no scene."""
-
-    thumbnails: Iterable[Patch] = ()
-    """Drawn in order, later ones on top."""
-    chip: Callable[[str, Bounds], Patch | None] = lambda scene, bounds: None
-    """Reads the part of a named scene that holds the bounds; none if that fails."""

@@ -7,18 +7,21 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
+import pyarrow.parquet as pq
 import shapely
 
+from geodet.hrefs import is_remote, redact
 from geodet.lonlat import conform, extent, span
 from geodet.publish.folder import FORMAT_VERSION
 from geodet.publish.formats import MEDIA_TYPES
-from geodet.publish.layer import Layer
-from geodet.publish.record import Run, Source, utc_text
+from geodet.publish.record import Run, Source, latest_first, utc_text
 
 Json = dict[str, Any]
-CATALOG, COLLECTION = "catalog.json", "collection.json"
+CATALOG = "catalog.json"
+COLLECTION = "collection.json"
 _STAC_VERSION = "1.1.0"
 _EXTENSIONS = ("projection/v2.0.0", "processing/v1.2.0", "file/v2.1.0", "label/v1.0.1", "table/v1.2.0")
 _ROLES = {"preview.png": "thumbnail", "report.html": "overview", "coverage.geojson": "metadata"}
@@ -28,10 +31,11 @@ _OUTLINE_POINTS = 500
 """An outline with more points than this becomes a hull: Items are searched and sent by the hundred."""
 
 
-def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
+def new_item(folder: Path, run: Run, counts: Mapping[str, int], properties: Mapping[str, Any]) -> Json:
     """The Item of a run whose other files are all in `folder`, with `properties` added to the usual ones."""
-    counts = Layer(folder / "detections.parquet").counts(run.card.classes)
-    licences = {source.licence or "other" for source in run.sources}
+    inputs = [*run.sources, *run.before]
+    licences = {source.licence or "other" for source in inputs}
+    graded = f", graded by {run.grader.name}" if run.grader else ""
     codes = {source.crs for source in run.sources}
     return {
         "type": "Feature",
@@ -47,7 +51,7 @@ def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
             "license": _one_licence(licences),
             "proj:code": "EPSG:4326",
             "processing:software": {"geodet": version("geodet")},
-            "processing:lineage": f"Detected by {run.card.name}; preliminary, and checked by no person.",
+            "processing:lineage": f"Detected by {run.card.name}{graded}; preliminary, and checked by no person.",
             **_labels(counts),
             "geodet:format_version": FORMAT_VERSION,
             "geodet:status": run.status,
@@ -55,19 +59,23 @@ def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
             "geodet:model": run.card.name,
             "geodet:model_sha256": run.card.weights_sha256,
             "geodet:model_license": run.card.licence,
-            "geodet:imagery_licenses": sorted({source.licence for source in run.sources if source.licence}),
+            **_grader(run),
+            "geodet:classes": run.classes.to_json(),
+            "geodet:imagery_licenses": sorted({source.licence for source in inputs if source.licence}),
             "geodet:imagery_crs": sorted(filter(None, codes)),
             "geodet:corrections": dict(run.corrections),
             "geodet:settings": dict(run.settings),
             "geodet:skipped": [asdict(omission) for omission in run.skipped],
             "geodet:failed": [asdict(omission) for omission in run.failed],
+            "geodet:notes": list(run.notes),
             **properties,
         },
         "links": [
             _link("root", f"../../{CATALOG}"),
             _link("parent", f"../{COLLECTION}"),
             _link("collection", f"../{COLLECTION}"),
-            *({"rel": "source", "href": source.href, "title": source.name} for source in _latest_first(run)),
+            *(_input_link("source", source) for source in latest_first(run.sources)),
+            *(_input_link("related", source) | {"geodet:role": "before"} for source in latest_first(run.before)),
         ],
         "assets": {
             path.relative_to(folder).as_posix(): _asset(folder, path)
@@ -77,13 +85,20 @@ def new_item(folder: Path, run: Run, properties: Mapping[str, Any]) -> Json:
     }
 
 
-def _latest_first(run: Run) -> list[Source]:
-    """The order in which a map should stack the imagery, from the top."""
-    return sorted(
-        run.sources,
-        key=lambda source: source.captured_utc.timestamp() if source.captured_utc else -np.inf,
-        reverse=True,
-    )
+def _grader(run: Run) -> Json:
+    if run.grader is None:
+        return {}
+    return {
+        "geodet:grader": run.grader.name,
+        "geodet:grader_sha256": run.grader.weights_sha256,
+        "geodet:grader_license": run.grader.licence,
+    }
+
+
+def _input_link(rel: str, source: Source) -> Json:
+    """A local file is named, but not its folder."""
+    href = redact(source.href) if is_remote(source.href) else quote(source.name, errors="replace")
+    return {"rel": rel, "href": href, "title": source.name}
 
 
 def _place(run: Run) -> Json:
@@ -93,7 +108,9 @@ def _place(run: Run) -> Json:
         return {"geometry": None}
     outline = shapely.union_all(shapely.make_valid(shapes)).simplify(1e-6)
     if shapely.get_num_coordinates(outline) > _OUTLINE_POINTS or outline.geom_type == "GeometryCollection":
-        unbroken = shapely.transform(outline, lambda xy: xy + (xy[:, :1] < bounds[0] - 1e-6) * (360, 0))
+        # What lies beyond 180 degrees is written on from there, so that the hull does not span the world.
+        west = bounds[0] - 1e-6
+        unbroken = shapely.transform(outline, lambda x, y: (np.where(x < west, x + 360, x), y), interleaved=False)
         outline = unbroken.convex_hull.segmentize(90)
     return {"geometry": shapely.geometry.mapping(conform(np.array([outline]))[0]), "bbox": list(bounds)}
 
@@ -113,7 +130,7 @@ def _one_licence(licences: set[str]) -> str:
     return min(licences) if len(licences) == 1 and _SPDX.fullmatch(min(licences)) else "other"
 
 
-def _labels(counts: dict[str, int]) -> Json:
+def _labels(counts: Mapping[str, int]) -> Json:
     rows = [{"name": name, "count": count} for name, count in counts.items()]
     return {
         "label:type": "vector",
@@ -137,9 +154,11 @@ def _asset(folder: Path, path: Path) -> Json:
         "file:checksum": f"1220{digest}",  # A multihash: 0x12 is SHA-256, and 0x20 its length.
     }
     if path.suffix == ".parquet":
-        layer = Layer(path)
-        columns = [{"name": field.name, "type": str(field.type)} for field in layer.schema]
-        asset |= {"table:columns": columns, "table:primary_geometry": "geometry", "table:row_count": layer.rows}
+        fields = [field for field in pq.read_schema(path) if field.name != "bbox"]
+        asset["table:columns"] = [{"name": field.name, "type": str(field.type)} for field in fields]
+        asset["table:row_count"] = pq.read_metadata(path).num_rows
+        if any(field.name == "geometry" for field in fields):
+            asset["table:primary_geometry"] = "geometry"
     return asset
 
 
@@ -168,7 +187,8 @@ def add_item(collection: Json, item: Json, href: str) -> None:
     """Link an Item, and widen the Collection's extent and licence to take it in."""
     properties = item["properties"]
     times = [properties.get(key) or properties["datetime"] for key in ("start_datetime", "end_datetime")]
-    boxes, licences = [item.get("bbox")], {properties.get("license", "other")}
+    boxes = [item.get("bbox")]
+    licences = {properties.get("license", "other")}
     if any(link["rel"] == "item" for link in collection["links"]):
         times += collection["extent"]["temporal"]["interval"][0]
         boxes.append(collection["extent"]["spatial"]["bbox"][0])

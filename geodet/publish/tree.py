@@ -58,7 +58,8 @@ def staging(out: Path, collection: str, run_id: str) -> Iterator[Path]:
 def _commit(work: Path, target: Path) -> None:
     if RunFolder(target).complete and not RunFolder(work / "new").complete:
         return
-    home, out = target.parent, target.parent.parent
+    home = target.parent
+    out = home.parent
     catalog = read_json(out / CATALOG) if (out / CATALOG).exists() else new_catalog()
     set_children(catalog, {home.name, *(path.parent.name for path in out.glob(f"[!.]*/{COLLECTION}"))})
     # All that needs space is written first, so a full disk stops the run before anything visible changes.

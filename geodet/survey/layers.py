@@ -9,7 +9,7 @@ from geopandas import GeoDataFrame
 
 from geodet.survey.levels import grade
 from geodet.survey.results import Observation, Survey
-from geodet.vectors.overlays import apart_from
+from geodet.vectors.columns import apart_from
 from geodet.vectors.read import LONLAT
 
 _FILE = {"scene": "str", "building": "str", "datetime": "str", "annotated": "str"}
@@ -32,7 +32,8 @@ def detections(survey: Survey) -> GeoDataFrame:
 
 def photos(survey: Survey) -> GeoDataFrame:
     """Every file, with the level that it alone would give as its `class`."""
-    building, rows = _building_of(survey), []
+    building = _building_of(survey)
+    rows = []
     for file in survey.observations:
         names = [found.name for found in file.findings]
         rows.append(

@@ -1,48 +1,52 @@
 """Runs a survey from its files to a folder in the catalog."""
 
-import hashlib
 import re
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 from geopandas import GeoDataFrame
 
 from geodet.cores import cpu_cores
 from geodet.errors import InputError
+from geodet.harness import Destination, run_id
 from geodet.inference.detector import Detector
 from geodet.inference.devices import choose_device
 from geodet.inference.models import Model, find_model
-from geodet.publish.folder import RunFolder
-from geodet.publish.tree import check_destination, staging
+from geodet.publish.discreet import Discreet
+from geodet.publish.tree import check_destination
 from geodet.survey.buildings import Result, assess
 from geodet.survey.examine import Examiner
 from geodet.survey.files import find_files
 from geodet.survey.outputs import describe, write_survey
 from geodet.survey.results import Failure, Observation, Survey, read_survey
 from geodet.survey.settings import SurveySettings
-from geodet.vectors.overlays import contents, read_overlays
+from geodet.vectors.columns import contents
+from geodet.vectors.footprints import read_footprints
 
 MAX_THREADS = 8  # Each may hold a decoded photo of some hundreds of megabytes.
 
 
 def execute(settings: SurveySettings, progress: Callable[[str, int, int], None] | None = None) -> tuple[Path, Survey]:
     """Returns the run folder and what it holds. A complete survey of the same files is not repeated."""
-    model, device = find_model(settings.model, "ground"), choose_device(settings.device)
+    model = find_model(settings.model, "ground")
+    device = choose_device(settings.device, model.card)
     files, skipped = find_files(settings.inputs)
-    footprints = read_overlays(settings.footprints, None).footprints
+    found = read_footprints(settings.footprints, None) if settings.footprints else None
+    footprints = found.table if found else None
     check_destination(settings.out, settings.collection)
-    target = settings.out / settings.collection / _run_id(settings, model, files, footprints)
-    if RunFolder(target).complete:
-        RunFolder(target).require_files()
-        return target, read_survey(target)
-    with staging(settings.out, settings.collection, target.name) as folder:
+    hrefs = {name: str(path) for name, path in files.items()}
+    destination = Destination(settings, _run_id(settings, model, files, footprints), {"after": hrefs})
+    if destination.reuse():
+        return destination.folder, read_survey(destination.folder)
+
+    discreet = Discreet(hrefs.values())
+    with destination.publishing() as folder:
         results = []
         with closing(_examine(files, model, device, settings.min_score, folder)) as examined:
             for result in examined:
-                results.append(result)
+                results.append(_without_paths(result, discreet))
                 if progress:
                     progress("Examining", len(results), len(files))
         survey = Survey(
@@ -55,8 +59,16 @@ def execute(settings: SurveySettings, progress: Callable[[str, int, int], None] 
         if not survey.observations:
             first = survey.failures[0]
             raise InputError(files[first.source], first.cause, first.fix)
-        write_survey(folder, describe(survey, target.name, settings, model.card, files), survey, footprints)
-    return target, survey
+        run = describe(survey, destination.run_id, settings, model.card, found.notes if found else ())
+        write_survey(folder, run, survey, footprints)
+    return destination.folder, survey
+
+
+def _without_paths(result: Result, discreet: Discreet) -> Result:
+    """A library's message about a file often begins with its path."""
+    if isinstance(result, Observation):
+        return result
+    return result.model_copy(update={"cause": discreet.text(result.cause), "fix": discreet.text(result.fix)})
 
 
 def _examine(
@@ -78,10 +90,7 @@ def _examine(
 def _run_id(settings: SurveySettings, model: Model, files: Mapping[str, Path], footprints: GeoDataFrame | None) -> str:
     """Changes with every file, setting and model that could change the result."""
     stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in files.values()]
-    key = repr(
-        (version("geodet"), model.fingerprint, settings.min_score, settings.building, stamps, contents(footprints))
-    )
-    return f"survey-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+    return run_id("survey", model.fingerprint, settings.min_score, settings.building, stamps, contents(footprints))
 
 
 def _slug(source: str) -> str:

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geodet.boxes import Boxes
-from geodet.detect.tiles import TileMerger, merge_tiles, sight
-from tests.detect.planted import TILE, assert_once_and_whole, look, plant, windows
+from geodet.detect.tiles import merge_sighted, merge_tiles, sight
+from tests.detect.planted import assert_once_and_whole, look, plant, windows
 
 seeds, overlaps = st.integers(0, 9999), st.sampled_from([16, 32, 64])
 LEFT, RIGHT = (0, 0, 256, 256), (192, 0, 448, 256)
@@ -40,23 +40,7 @@ def test_the_order_of_boxes_does_not_matter_even_with_equal_scores(seed):
     planted = plant(random, 64, 300)
     seen = np.concatenate([sight(look(planted, at, random, 2), at, view) for view, at in enumerate(windows(64))])
     seen["score"] = 0.5
-    first, second = TileMerger(), TileMerger()
-    first.add(seen)
-    second.add(random.permutation(seen))
-    assert np.array_equal(first.settle(np.inf), second.settle(np.inf))
-
-
-@given(seeds)
-def test_settling_row_by_row_gives_each_building_once_and_holds_one_row(seed):
-    random = np.random.default_rng(seed)
-    planted = plant(random, 64, 600)
-    merger, pieces = TileMerger(), []
-    for view, window in enumerate(windows(64)):
-        pieces.append(merger.settle(window[1]))
-        merger.add(sight(look(planted, window, random), window, view))
-    pieces.append(merger.settle(np.inf))
-    assert_once_and_whole(np.concatenate(pieces)["xyxy"], planted, tolerance=3)
-    assert (pieces[-1]["xyxy"][:, 3] > 2 * TILE).all()
+    assert np.array_equal(merge_sighted([seen]).xyxy, merge_sighted([random.permutation(seen)]).xyxy)
 
 
 def test_a_cut_box_loses_to_a_whole_one_of_another_class():

@@ -6,7 +6,7 @@ import shapely
 
 from geodet.event.zones import OUTSIDE, grid
 from geodet.lonlat import Plane
-from geodet.vectors.overlays import identified
+from geodet.vectors.footprints import identified
 from tests.publish.made import CLASSES, JOPLIN, houses, published, record, shapes, town
 
 

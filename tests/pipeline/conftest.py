@@ -9,8 +9,7 @@ from distributed import Client, LocalCluster
 import geodet
 from geodet.demo import write_town
 from geodet.inference.card import Card
-from geodet.inference.models import WEIGHTS, write_card
-from geodet.nets.spec import YoloSpec
+from geodet.inference.models import write_card
 from tests.imagery.servers import s3, web  # noqa: F401
 from tests.pipeline.painted import CLASSES, PaintDetector, save
 
@@ -51,12 +50,12 @@ def paint_model(tmp_path, monkeypatch):
     monkeypatch.setattr("geodet.pipeline.task.load_detector", lambda folder, device: PaintDetector())
     folder = tmp_path / "model"
     folder.mkdir()
-    (folder / WEIGHTS).write_bytes(b"")
+    (folder / "detector.onnx").write_bytes(b"")
     card = Card(
         name="paint",
         view="overhead",
         classes=CLASSES,
-        network=YoloSpec(),
+        network={"kind": "imported"},
         resolution_m=0.5,
         input_size=256,
         mean=(0, 0, 0),

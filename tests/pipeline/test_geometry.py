@@ -5,9 +5,9 @@ import shapely
 from affine import Affine
 
 from geodet.imagery.scene import to_map
-from geodet.pipeline.pictures import imagery
+from geodet.pipeline.pictures import Pictures
 from tests.detect.planted import assert_once_and_whole, plant
-from tests.pipeline.painted import CRS, GRID, WEAK, in_pixels, paint, save, save_part
+from tests.pipeline.painted import CRS, GRID, in_pixels, paint, save, save_part
 
 SIDE = 832  # Four tiles of 256 px that share 64.
 PLANTED = plant(np.random.default_rng(1), 64, 300).round()
@@ -25,7 +25,7 @@ def vector(path, *boxes):
 
 @pytest.mark.parametrize("layout", ["tiled", "striped", "south-up", "transposed"])
 def test_buildings_on_every_seam_come_out_once_and_whole(run, tmp_path, monkeypatch, layout):
-    monkeypatch.setattr("geodet.pipeline.assemble.PIECE_BOXES", 5)
+    monkeypatch.setattr("geodet.pipeline.drafts.PIECE_ROWS", 5)
     pixels, transform = paint(PLANTED, SIDE), GRID
     if layout == "south-up":
         pixels, transform = pixels[:, ::-1], GRID @ Affine(1, 0, 0, 0, -1, SIDE)
@@ -33,7 +33,7 @@ def test_buildings_on_every_seam_come_out_once_and_whole(run, tmp_path, monkeypa
         pixels, transform = pixels.transpose(0, 2, 1), GRID @ Affine.permutation()
     found = run(save(tmp_path / "a.tif", pixels, transform, tiled=layout != "striped"))
     assert_once_and_whole(in_pixels(found), PLANTED, tolerance=0.1)
-    assert found["id"].is_unique
+    assert found["building_id"].is_unique
     assert found["area_m2"].sum() == pytest.approx(found.to_crs(CRS).area.sum(), rel=0.005)
     assert coverage_m2(found) == pytest.approx({"assessed": (SIDE / 2) ** 2}, rel=1e-4)
 
@@ -83,8 +83,10 @@ def test_a_house_that_another_file_of_the_same_flight_missed_is_kept(run, tmp_pa
 def test_counts_of_zero_that_mean_nothing_are_pointed_out(run, tmp_path):
     elsewhere = vector(tmp_path / "elsewhere.gpkg", (900, 900, 940, 940))
     found = run(save(tmp_path / "a.tif", paint([], 200)), footprints=elsewhere, zones=elsewhere)
-    assert found.attrs["footprints"]["not_assessed"] == 1
-    assert [note.partition(" lies")[0] for note in found.attrs["notes"]] == ["no footprint", "no zone"]
+    assert [note[:12].lower() for note in found.attrs["notes"]] == ["no zone lies", "no footprint"]
+    beside = run(tmp_path / "a.tif", footprints=vector(tmp_path / "beside.gpkg", (220, 0, 240, 20)))
+    assert beside.attrs["footprints"]["not_assessed"] == 1
+    assert "no footprint lies on the assessed" in beside.attrs["notes"][0]
     assert "no ground was assessed" in run(save(tmp_path / "b.tif", paint([], 200) * 0)).attrs["notes"][0]
 
 
@@ -107,27 +109,18 @@ def test_an_area_of_interest_bounds_the_reading_the_detections_and_the_coverage(
     assert coverage_m2(found) == pytest.approx({"assessed": 2500}, rel=0.01)
 
 
-def test_weak_evidence_grades_a_footprint_without_becoming_a_detection(run, tmp_path):
-    house, rubble = (40, 40, 80, 80), (230, 140, 270, 180)
-    scene = save(tmp_path / "a.tif", np.maximum(paint([house], 448), paint([rubble], 448, label=2, value=WEAK)))
-    found = run(scene, footprints=vector(tmp_path / "footprints.gpkg", house, rubble))
-    assert found.equals(run(scene))
-    buildings = geopandas.read_file(f"{found.attrs['folder']}/detections.gpkg", layer="buildings")
-    assert sorted(buildings["class"]) == ["destroyed", "undamaged"]
-
-
 @pytest.mark.parametrize("tiled", [True, False])
 def test_a_chip_shows_the_ground_that_was_asked_for(run, tmp_path, monkeypatch, tiled):
     """A fine striped file takes its chips from the thumbnails, and any other from the file."""
     fine, chips = GRID @ Affine.scale(0.5), []
 
     def spy(*arguments):
-        pictures = imagery(*arguments)
-        chips.append(pictures.chip("a.tif", tuple(house.buffer(10).to_crs(4326).total_bounds)))
+        pictures = Pictures(*arguments)
+        chips.append(pictures.close_up("a.tif", tuple(house.buffer(10).to_crs(4326).total_bounds)))
         return pictures
 
     house = geopandas.GeoSeries([to_map(shapely.box(700, 100, 780, 180), fine)], crs=CRS)
-    monkeypatch.setattr("geodet.pipeline.output.imagery", spy)
+    monkeypatch.setattr("geodet.pipeline.pictures.Pictures", spy)
     run(save(tmp_path / "a.tif", paint([(700, 100, 780, 180)], 896), fine, tiled=tiled))
     (origin, right, below), bright = chips[0].corners, chips[0].pixels[..., 0] > 150
     down, across = (np.argwhere(bright).mean(axis=0) + 0.5) / bright.shape

@@ -43,7 +43,7 @@ asyncio.run(cell())
 
 
 def features(folder):
-    return geopandas.read_parquet(f"{folder}/detections.parquet")
+    return geopandas.read_parquet(f"{folder}/buildings.parquet")
 
 
 def assert_end(pids):
@@ -87,7 +87,7 @@ def test_workers_are_light_and_private_and_a_killed_one_is_replaced(town, expect
 def test_a_task_that_kills_its_worker_costs_no_other_task():
     calls = [partial(time.sleep, 0.2), partial(signal.raise_signal, signal.SIGKILL), partial(abs, -3)]
     with ExitStack() as stack:
-        cluster = Cluster.local(stack, Processes(find_model(DEFAULT["overhead"]).folder, "cpu", 2), lambda: None)
+        cluster = Cluster.local(stack, Processes([find_model(DEFAULT["overhead"]).folder], "cpu", 2), lambda: None)
         first, deadly, last = cluster.map(calls)
     assert (first, type(deadly), last) == (None, KilledWorker, 3)
 
@@ -108,7 +108,7 @@ def test_ctrl_c_leaves_no_process_and_no_run(town, tmp_path):
         assert (run.stderr.read(), run.wait()) == ("Stopped. Repeat the command to resume.\n", 130)
     assert workers
     assert not any(worker.is_running() for worker in workers)
-    assert not list(tmp_path.rglob("*.parquet"))
+    assert not list(tmp_path.rglob("*.parquet")) + list(tmp_path.rglob("*.draft"))
 
 
 def test_running_out_of_room_is_one_clear_error_and_harms_no_earlier_run(town, expected, cli):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -15,9 +16,9 @@ import trustme
 import geodet
 from geodet.errors import DeviceError, InputError
 from geodet.inference.devices import cuda_devices
-from geodet.inference.models import DEFAULT, WEIGHTS, find_model
+from geodet.inference.models import DEFAULT, find_model
 from geodet.pipeline import remote
-from geodet.publish.folder import find_runs, read_json
+from geodet.publish.folder import RunFolder, find_runs, read_json
 from geodet.settings import Tls
 
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -76,10 +77,11 @@ def test_a_tls_cluster_that_reads_s3_with_the_users_own_model_equals_the_local_r
     own = shutil.copytree(find_model(DEFAULT["overhead"]).folder, tmp_path / "own")
     options = [word for name, path in cluster.tls.items() for word in (f"--tls-{name}", path)]
     options += ["--scheduler", cluster.address, "--model", own, "--device", "cpu", "--out", tmp_path / "out"]
+    options += ["--grader", RunFolder(Path(expected.attrs["folder"])).properties.get("geodet:grader", "none")]
     assert not cli("run", s3(town, "town.tif"), *options).stderr.count("distributed")
     (run,) = find_runs(tmp_path / "out")
-    assert run.layer().read().equals(expected)
-    assert len(list(cluster.scratch.rglob(WEIGHTS))) == 2
+    assert run.layer("buildings").read().equals(expected)
+    assert len(list(cluster.scratch.rglob("detector.onnx"))) == 2
 
 
 def test_a_client_without_the_right_certificate_is_refused(cluster, tmp_path):

@@ -60,7 +60,7 @@ def test_a_change_reuses_neither_tiles_nor_runs(run, scene, paint_model, monkeyp
     if change == "model":
         write_card(paint_model.folder, paint_model.card.model_copy(update={"mean": (1, 1, 1)}))
     if change == "version":
-        monkeypatch.setattr("geodet.pipeline.plan.version", lambda name: "99")
+        monkeypatch.setattr("geodet.harness.version", lambda name: "99")
     changed = run(scene, **{change: options[change]} if change in options else {})
     assert changed.attrs["tiles"]["resumed"] == 0
     assert changed.attrs["folder"][-12:] != finished.attrs["folder"][-12:]

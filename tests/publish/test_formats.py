@@ -18,6 +18,8 @@ from tests.publish.made import CLASSES, detections, shapes, town
 
 pytestmark = pytest.mark.filterwarnings("ignore:More than one layer")
 SUFFIXES = [".geojson", ".gpkg", ".kml", ".csv"]
+RED = "#d7301f"
+PALETTE = dict.fromkeys(CLASSES, RED)
 AWKWARD = 'São <b>"José"</b> & ]]>\u2028, Jr'
 
 
@@ -26,7 +28,7 @@ AWKWARD = 'São <b>"José"</b> & ]]>\u2028, Jr'
 def test_every_piece_arrives_once_and_in_order(tmp_path, monkeypatch, suffix, count):
     monkeypatch.setattr(layer, "PIECE_ROWS", 7)
     whole = town(25).iloc[:count]
-    write_features(tmp_path / f"town{suffix}", [whole[:3], whole[3:3], whole[3:]], CLASSES)
+    write_features(tmp_path / f"town{suffix}", [whole[:3], whole[3:3], whole[3:]], PALETTE)
     if suffix == ".kml":
         assert len(ElementTree.parse(tmp_path / "town.kml").findall(".//{*}Placemark")) == count
     else:
@@ -38,7 +40,7 @@ def test_every_piece_arrives_once_and_in_order(tmp_path, monkeypatch, suffix, co
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_text_stays_text(tmp_path, suffix):
     path = tmp_path / f"one{suffix}"
-    write_features(path, [shapes([0, 0, 9, 9], owner=[AWKWARD], **{"class": [AWKWARD]})], [AWKWARD])
+    write_features(path, [shapes([0, 0, 9, 9], owner=[AWKWARD], **{"class": [AWKWARD]})], {AWKWARD: RED})
     assert geopandas.read_file(path)["owner"][0] == AWKWARD
 
 
@@ -47,6 +49,27 @@ def test_a_spreadsheet_runs_no_cell(tmp_path):
     write_features(tmp_path / "a.csv", [features])
     rows = list(csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines()))
     assert [row[:2] for row in rows] == [["'=head", "depth"], ["'=1+1", "-2"], ["'@SUM(A1)", "0"], ["", "1"]]
+
+
+def test_a_csv_has_one_column_of_each_name(tmp_path):
+    write_features(tmp_path / "a.csv", [shapes([0, 0, 9, 9], Longitude=[1], run_id="r")])
+    heading = (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()[0]
+    assert heading == "source_Longitude,run_id,longitude,latitude"
+
+
+def test_kml_names_and_colours_its_shapes_whatever_the_columns_are_called(tmp_path):
+    columns = {"building_id": ["b1"], "class": "destroyed", "OGR_STYLE": "PEN(c:#00FF00)", "R&D": "a\x01", "floors": 2}
+    courtyard = shapes([0, 0, 9, 9], **columns)
+    courtyard.geometry = courtyard.difference(shapes([3, 3, 6, 6]))
+    write_features(tmp_path / "a.kml", [courtyard], PALETTE)
+    document = ElementTree.parse(tmp_path / "a.kml")
+    mark = document.find(".//{*}Placemark")
+    fields = {field.get("name"): field.text for field in mark.iterfind(".//{*}SimpleData")}
+    assert fields == columns | {"building_id": "b1", "R&D": "a\ufffd", "floors": "2"}
+    assert mark.findtext("{*}name") == "b1"
+    style = document.find(f".//{{*}}Style[@id='{mark.findtext('{*}styleUrl')[1:]}']")
+    assert style.findtext("{*}LineStyle/{*}color") == "ff1f30d7"
+    assert len(geopandas.read_file(tmp_path / "a.kml").geometry[0].interiors) == 1
 
 
 def test_geojson_follows_rfc_7946_at_180_degrees(tmp_path):
@@ -72,20 +95,20 @@ def test_geoparquet_can_be_searched_by_its_bbox_column(tmp_path):
 
 def test_each_layer_of_a_geopackage_has_a_registered_default_style(tmp_path):
     for name in ("first", "second"):
-        export(write_layer(tmp_path / f"{name}.parquet", [town(3)]), tmp_path / "a.gpkg", ["<own>", "destroyed"])
+        export(write_layer(tmp_path / f"{name}.parquet", [town(3)]), tmp_path / "a.gpkg", {"<own>": RED, "b": RED})
     with closing(sqlite3.connect(tmp_path / "a.gpkg")) as database:
         kinds = dict(database.execute("select table_name, data_type from gpkg_contents"))
         query = "select f_table_name, styleQML from layer_styles where useAsDefault order by owner, ui, update_time"
         styles = dict(database.execute(query))
     assert kinds == {"first": "features", "second": "features", "layer_styles": "attributes"}
     categories = ElementTree.fromstring(styles["second"]).iter("category")
-    assert [category.get("value") for category in categories] == ["<own>", "destroyed"]
+    assert [category.get("value") for category in categories] == ["<own>", "b"]
 
 
 @pytest.mark.parametrize("suffix", [".geojson", ".gpkg"])
 def test_points_may_lack_a_position_and_numbers_a_value(tmp_path, suffix):
     columns = {"class": ["crack", "debris"], "frame": pd.array([2**60 + 1, None], "Int64")}
     points = geopandas.GeoDataFrame(columns, geometry=[shapely.Point(11, 43), None], crs=4326)
-    export(write_layer(tmp_path / "a.parquet", [points], "Point"), tmp_path / f"a{suffix}", ["crack"])
+    export(write_layer(tmp_path / "a.parquet", [points], "Point"), tmp_path / f"a{suffix}", {"crack": RED})
     assert list(geopandas.read_file(tmp_path / f"a{suffix}", layer="a").geometry) == [shapely.Point(11, 43), None]
     assert pyogrio.read_arrow(tmp_path / f"a{suffix}", "a")[1]["frame"].to_pylist() == [2**60 + 1, None]

@@ -1,20 +1,24 @@
 import hashlib
 import json
 import re
+from xml.etree import ElementTree
 
 import cv2
 import geopandas
 import numpy as np
+import pyogrio
 import pytest
 import shapely
 
+from geodet.classes import Classes
 from geodet.lonlat import Plane
-from geodet.publish.canvas import Canvas, rgb
-from geodet.publish.record import Imagery, Omission, Patch, Source
-from geodet.publish.style import colours
-from tests.publish.made import CLASSES, JOPLIN, card, detections, published, record, shapes, town
+from geodet.publish.record import Omission, Source
+from geodet.report.canvas import Canvas, Patch, rgb
+from tests.publish.made import CLASSES, JOPLIN, OnePicture, card, detections, houses, published, record, shapes, town
 
 FILES = {
+    "buildings.geojson",
+    "buildings.parquet",
     "detections.geojson",
     "detections.gpkg",
     "detections.parquet",
@@ -22,6 +26,7 @@ FILES = {
     "preview.png",
     "report.html",
 }
+SQUARE = [[0, 300], [300, 300], [0, 0]]
 GREEN = (0, 200, 0)
 
 
@@ -42,7 +47,7 @@ def partial(tmp_path_factory):
     """A run over 300 m square, whose eastern third failed."""
     coverage = shapes([[0, 0, 200, 300], [200, 0, 300, 300]], scene=["a.tif"] * 2, status=["assessed", "failed"])
     run = record(coverage=coverage, skipped=[Omission("dem.tif", "is elevation")], corrections={"bands": "3,2,1"})
-    imagery = Imagery([patch([[0, 300], [200, 300], [0, 0]])], lambda *_: patch([[0, 300], [200, 300], [0, 0]]))
+    imagery = OnePicture(patch([[0, 300], [200, 300], [0, 0]]))
     pieces = [detections([[30, 240, 60, 270]], "destroyed"), town(9).query("`class` != 'destroyed'")]
     return published(tmp_path_factory.mktemp("out"), pieces, run, imagery)
 
@@ -68,7 +73,7 @@ def test_the_item_describes_the_run(partial, validate):
 
 def test_the_preview_puts_imagery_detections_and_failures_in_their_places(partial):
     pixels = preview(partial)
-    rows, columns = np.nonzero((pixels[:1400] == rgb(colours(CLASSES)["destroyed"])).all(axis=2))
+    rows, columns = np.nonzero((pixels[:1400] == rgb(Classes.of(CLASSES).colours["destroyed"])).all(axis=2))
     assert [columns.min(), rows.min(), columns.max(), rows.max()] == pytest.approx([140, 140, 280, 280], abs=3)
     assert (pixels[400:600, 10:900] == GREEN).all()
     assert 0.05 < (pixels[400:600, 1000:1300] == 255).mean() < 0.2
@@ -128,5 +133,35 @@ def test_a_rotated_patch_lands_rotated_and_its_gaps_stay_clear():
     assert (canvas.pixels[2:-2, 52:-2] == 255).all() and (canvas.pixels[:, :48] < 255).all()
 
 
-def test_classes_never_share_a_colour():
-    assert len(set(colours(["destroyed", "flooded", "burnt", "undamaged", "tarp"]).values())) == 5
+def test_xbds_own_names_are_ranked_and_coloured_by_severity(tmp_path):
+    names = ["destroyed", "major-damage", "minor-damage", "no-damage"]  # As a labelling tool sorts them.
+    zones = shapes([[0, 0, 25, 99], [25, 0, 99, 99]], name=["calm", "hit"])
+    found = detections(houses(4), ["no-damage", "minor-damage", "major-damage", "destroyed"])
+    folder = published(tmp_path, [found], record(card=card(names)), OnePicture(patch(SQUARE)), zones=zones)
+    mildest_first = names[::-1]
+    colours = folder.classes.colours
+    assert (colours["no-damage"], colours["destroyed"], len(set(colours.values()))) == ("#56b4e9", "#d7301f", 4)
+
+    text = report(folder)
+    assert re.findall(r"classed as ([\w-]+)", text) == ["destroyed", "major-damage", "minor-damage"]
+    headline = re.findall(r'</b><span class="swatch" style="background:(#\w+)"></span>([\w-]+)</div>', text)
+    assert headline == [(colours[name], name) for name in mildest_first]
+    assert text.index("<td>hit</td>") < text.index("<td>calm</td>")
+
+    styles = pyogrio.read_dataframe(folder.path / "detections.gpkg", "layer_styles").set_index("f_table_name")
+    style = ElementTree.fromstring(styles["styleQML"]["buildings"])
+    assert [category.get("value") for category in style.iter("category")] == mildest_first
+    outlines = [option.get("value") for option in style.iterfind(".//Option[@name='outline_color']")]
+    assert outlines == [",".join(map(str, (*rgb(colours[name]), 255))) for name in mildest_first]
+
+
+def test_classes_with_no_order_have_no_worst_damage(tmp_path):
+    found = detections(houses(2), ["tiled", "thatched"])
+    text = report(published(tmp_path, [found], record(card=card(["tiled", "thatched"])), OnePicture(patch(SQUARE))))
+    assert "worst damage" not in text and "The surest findings" in text
+
+
+def test_notes_reach_the_report_and_the_item(tmp_path):
+    folder = published(tmp_path, run=record(notes=["a.tif: looks like <grey> imagery"]))
+    assert folder.notes == ["a.tif: looks like <grey> imagery"]
+    assert "a.tif: looks like &lt;grey&gt; imagery" in report(folder)

@@ -119,6 +119,6 @@ def test_a_folder_that_the_geopackage_would_miss_is_refused(tmp_path):
 
 
 def test_a_later_format_is_refused(tmp_path):
-    (tmp_path / "item.json").write_text('{"properties": {"geodet:format_version": 2}}')
-    with pytest.raises(InputError, match="format version 2"):
+    (tmp_path / "item.json").write_text('{"properties": {"geodet:format_version": 3}}')
+    with pytest.raises(InputError, match="format version 3"):
         RunFolder(tmp_path).counts  # noqa: B018

@@ -1,5 +1,6 @@
 """A north-up picture of some ground, on which lon/lat patches and shapes are drawn."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -7,14 +8,22 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geodet.boxes import Floats
+from geodet.boxes import Floats, Pixels
 from geodet.lonlat import Bounds, Plane, Shapes
-from geodet.publish.record import Patch
 
 BACKGROUND = "#1d2126"
 _HATCH_PX = 9
 _SHIFT = 4
 """OpenCV takes positions as integers with this many binary decimals."""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A small picture of the ground. A fourth band, if any, is 0 where there is no imagery."""
+
+    pixels: Pixels
+    corners: Floats
+    """(3, 2): lon/lat of the picture's top left, top right and bottom left corners."""
 
 
 def rgb(colour: str) -> tuple[int, ...]:
@@ -36,8 +45,8 @@ class Canvas:
         return (self.plane.metres(lonlat) - self._metres[0]) * (1, -1) / self.metres_per_pixel
 
     def paste(self, patch: Patch) -> None:
-        origin, right, down = corners = self.place(patch.corners)
-        corners = np.vstack([corners, right + down - origin])
+        origin, right, down = self.place(patch.corners)
+        corners = np.array([origin, right, down, right + down - origin])
         left, top = np.floor(corners.min(axis=0)).clip(0).astype(int)
         end_x, end_y = np.ceil(corners.max(axis=0)).clip(0).astype(int)
         window = self.pixels[top:end_y, left:end_x]

@@ -1,0 +1,64 @@
+"""What an overhead run and a survey share: a name for the run, the reuse of a finished one, and its publication."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from geodet.errors import writing
+from geodet.publish.folder import FORMAT_VERSION, RunFolder
+from geodet.publish.whereabouts import Role, write_whereabouts
+from geodet.settings import JobSettings
+
+_LONGEST_STEM = 40
+
+
+def digest(*ingredients: object) -> str:
+    """Changes with any of the ingredients, and with geodet's version."""
+    return hashlib.sha256(repr((version("geodet"), FORMAT_VERSION, ingredients)).encode()).hexdigest()[:12]
+
+
+def run_id(stem: str, *ingredients: object) -> str:
+    """`ingredients` are all that could change the result, and nothing else."""
+    plain = re.sub(r"\W+", "-", stem, flags=re.ASCII).strip("-")[:_LONGEST_STEM]
+    return f"{plain or 'run'}-{digest(*ingredients)}"
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A run's place in the catalog."""
+
+    settings: JobSettings
+    run_id: str
+    inputs: Mapping[Role, Mapping[str, str]]
+    """The path or URL of each input by its name, in the order in which a map stacks them."""
+
+    @property
+    def folder(self) -> Path:
+        return self.settings.out / self.settings.collection / self.run_id
+
+    def reuse(self) -> bool:
+        """Whether the run was finished before, so that nothing is left to do."""
+        earlier = RunFolder(self.folder)
+        if not earlier.complete:
+            return False
+        earlier.require_files()
+        if not earlier.imagery():
+            self._record_inputs()
+        return True
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """A hidden folder to write the run in, which joins the catalog if the block ends well."""
+        from geodet.publish.tree import staging  # Slow to import, and a finished run has no need of it.
+
+        with staging(self.settings.out, self.settings.collection, self.run_id) as folder:
+            yield folder
+            self._record_inputs()
+
+    def _record_inputs(self) -> None:
+        with writing(self.settings.out):
+            write_whereabouts(self.settings.out, self.run_id, self.inputs)

@@ -1,0 +1,68 @@
+"""Points out what was assumed about a run's inputs, and what in its result could mislead a reader."""
+
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+
+from geodet.classes import NOT_ASSESSED
+from geodet.lonlat import area_km2
+from geodet.pipeline.plan import Plan
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_STACKED = 1.25
+"""Files that show each place more often than this, on average, are more than the overlapping tiles of one flight."""
+
+
+def about_inputs(plan: Plan) -> Iterator[str]:
+    yield from _mixtures(plan)
+    yield from _about_before(plan)
+    yield from plan.notes
+    for scene in (*plan.delivery.scenes, *(part.scene for part in plan.before)):
+        yield from (f"{scene.name}: {note}" for note in scene.notes)
+
+
+def _mixtures(plan: Plan) -> Iterator[str]:
+    """Signs that imagery from before the event lies among the inputs."""
+    times = sorted(scene.datetime for scene in plan.delivery.scenes if scene.datetime)
+    if times and times[-1] - times[0] > timedelta(days=1):
+        yield (
+            f"the imagery dates from {times[0].date()} to {times[-1].date()}. Ground that only an earlier image shows"
+            " is reported as it was then. Give any image from before the event with --before"
+        )
+    if len(plan.scenes) > max(len(times), 1):
+        grounds = np.array([part.ground for part in plan.scenes])
+        if area_km2(grounds) > _STACKED * area_km2(np.array([shapely.union_all(grounds)])):
+            yield (
+                "several files show the same ground, and not all have a date, so the later cannot be preferred."
+                " Give any that is from before the event with --before"
+            )
+
+
+def _about_before(plan: Plan) -> Iterator[str]:
+    if plan.settings.before and not plan.before:
+        yield "the before imagery shows none of this ground, and was not used: check that it is for this place"
+    after = [scene.datetime for scene in plan.delivery.scenes if scene.datetime]
+    before = [part.scene.datetime for part in plan.before if part.scene.datetime]
+    if after and before and min(before) > max(after):
+        yield f"the before imagery is dated {min(before).date()}, later than the rest: check that they are not swapped"
+
+
+def about_result(
+    assessed_km2: float, footprints: Mapping[str, int], zones: "GeoDataFrame | None", removals: int
+) -> Iterator[str]:
+    """Counts of zero that do not mean that nothing is damaged, and damage that is no longer counted."""
+    if not assessed_km2:
+        yield "no ground was assessed: the imagery is blank or under cloud there"
+        return
+    check = "lies on the assessed imagery: check that the file is for this place, and its CRS"
+    if footprints and 0 < footprints[NOT_ASSESSED] == sum(footprints.values()):
+        yield f"no footprint {check}"
+    if zones is not None and not zones["assessed_share"].any():
+        yield f"no zone {check}"
+    if removals:
+        yield f"{removals:,} sightings of damage gave way to a later or fuller picture: the report lists them"
