@@ -8,9 +8,11 @@ import numpy as np
 import pyogrio
 
 from benchmarks.timing import seconds
+from geodet.classes import Classes
 from geodet.publish.formats import export
 from geodet.publish.layer import Layer, write_layer
-from geodet.vectors.overlays import read_overlays
+from geodet.vectors.footprints import read_footprints
+from geodet.vectors.source import VectorSource
 from tests.publish.made import CLASSES, houses, published, record, shapes, town
 
 
@@ -27,10 +29,12 @@ def _ground(count):
 
 
 def _writers(out, count):
-    features, layer = town(count), Layer(out / "town.parquet")
+    features = town(count)
+    layer = Layer(out / "town.parquet")
+    palette = Classes.of(CLASSES).colours
     figures = {f"write {count:,} as .parquet (s)": seconds(partial(write_layer, layer.path, [features]))}
     for suffix in (".geojson", ".gpkg", ".csv", ".kml"):
-        figures[f"write {count:,} as {suffix} (s)"] = seconds(partial(export, layer, out / f"town{suffix}", CLASSES))
+        figures[f"write {count:,} as {suffix} (s)"] = seconds(partial(export, layer, out / f"town{suffix}", palette))
     figures[f"run folder of {count:,} (s)"] = seconds(partial(published, out, [features], record(_ground(count))))
     return figures
 
@@ -52,6 +56,8 @@ def _footprints(out, count):
     features, run = town(count), record(_ground(count), id="joined")
 
     def join():
-        published(out, [features], run, footprints=read_overlays(out / "footprints.gpkg", None).footprints)
+        published(
+            out, [features], run, footprints=read_footprints(VectorSource.of(out / "footprints.gpkg"), None).table
+        )
 
     return {f"run folder with {count:,} footprints and detections (s)": seconds(join)}

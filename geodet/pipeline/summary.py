@@ -102,4 +102,5 @@ def _source(scene: Scene) -> Source:
         crs=scene.crs if is_code else None,
         date_source=scene.datetime_source,
         scene_id=scene.fingerprint,
+        bands=scene.bands,
     )

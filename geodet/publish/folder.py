@@ -96,6 +96,11 @@ class RunFolder:
         links = self.item["links"] if role == "after" else []
         return {link["title"]: link["href"] for link in links if link["rel"] == "source"}
 
+    def bands(self) -> dict[str, tuple[int, int, int]]:
+        """The bands of each after scene that were read as red, green and blue, where the run recorded them."""
+        links = [link for link in self.item["links"] if link["rel"] == "source" and "geodet:bands" in link]
+        return {link["title"]: tuple(link["geodet:bands"]) for link in links}
+
     def require_files(self) -> None:
         """A run that lost a file is not redone unasked, since the user may have edited the others."""
         for name in self.item["assets"]:

@@ -31,6 +31,8 @@ class Source:
     """`option`, `stac` or `tag`."""
     scene_id: str | None = None
     """The same for this picture in every run."""
+    bands: tuple[int, int, int] | None = None
+    """Those that were read as red, green and blue."""
 
     @property
     def captured_utc(self) -> datetime | None:

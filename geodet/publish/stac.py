@@ -98,7 +98,8 @@ def _grader(run: Run) -> Json:
 def _input_link(rel: str, source: Source) -> Json:
     """A local file is named, but not its folder."""
     href = redact(source.href) if is_remote(source.href) else quote(source.name, errors="replace")
-    return {"rel": rel, "href": href, "title": source.name}
+    bands = {"geodet:bands": list(source.bands)} if source.bands else {}
+    return {"rel": rel, "href": href, "title": source.name, **bands}
 
 
 def _place(run: Run) -> Json:
