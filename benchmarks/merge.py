@@ -1,4 +1,4 @@
-"""Merging boxes: plain NMS and the seam rule, against lsnms.
+"""Merging boxes: plain NMS and the seam rule, against lsnms; and the standing rule.
 
 lsnms pins an older numpy, so it runs in an environment of its own: name its interpreter in GEODET_LSNMS_PYTHON.
 """
@@ -9,12 +9,19 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import shapely
+from geopandas import GeoDataFrame
 
 from benchmarks.timing import seconds
 from geodet.boxes import iou
 from geodet.boxes.nms import winners
+from geodet.classes import Classes
 from geodet.detect.seams import SIGHTING, merge_seams
+from geodet.detect.standing import settle
 from geodet.detect.tiles import EDGE_PX
+from geodet.detect.visits import Visit
+from geodet.lonlat import Plane
+from tests.publish.made import houses
 
 # The first call compiles, and is not timed.
 LSNMS = """
@@ -47,6 +54,21 @@ def scatter(count, side):
     return seen
 
 
+def two_scenes(count, shared):
+    """The arguments of `settle` for a town of `count` houses, of which a share is seen by both scenes."""
+    town = shapely.transform(shapely.box(*houses(count).T), Plane(-94.5, 37.06).degrees)
+    parts = town[: int(count * (1 + shared) / 2)], town[int(count * (1 - shared) / 2) :]
+    visits = []
+    tables = []
+    for number, part in enumerate(parts):
+        ground = shapely.box(*shapely.total_bounds(part)).buffer(1e-4, join_style="mitre")
+        visits.append(Visit(str(number), str(number), ground, Classes.of(["damaged"])))
+        columns = {"id": [f"{number}-{row}" for row in range(len(part))], "class": "damaged", "score": 0.5}
+        table = GeoDataFrame(columns | {"visit": number}, geometry=part)
+        tables += [table.iloc[start : start + 50_000] for start in range(0, len(table), 50_000)]
+    return visits, lambda: tables
+
+
 def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     count = 50_000 if quick else 1_000_000
     scattered, piled = scatter(count, 60 * count**0.5), scatter(30_000, 10)
@@ -61,6 +83,11 @@ def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
         merge(piled)
         figures[f"{name}, 30,000 piled boxes (MB)"] = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
+    for shared in (0.02, 1):
+        given = two_scenes(count, shared)
+        figures[f"standing rule, {count:,} buildings, {shared:.0%} seen twice (s)"] = seconds(
+            lambda g=given: settle(*g)
+        )
     if python := os.environ.get("GEODET_LSNMS_PYTHON"):
         np.save(work / "boxes.npy", scattered)
         timed = subprocess.check_output([python, "-c", LSNMS, work / "boxes.npy"])

@@ -13,8 +13,8 @@ import shapely
 
 from benchmarks.timing import GEODET, process, seconds
 from geodet.index.live import Index
-from tests.index.made import MAY, run, survey
-from tests.publish.made import JOPLIN, houses
+from tests.index.made import MAY, run
+from tests.publish.made import JOPLIN, houses, surveyed
 from tests.service.servers import serving
 
 REGION = np.array([(-92, 28), (-78, 37)])  # about the ground that a large hurricane crosses
@@ -94,7 +94,7 @@ def last_page(http, buildings):
 
 def copy_items(out, count):
     """Scatter copies of one Item over a region and two years. It is a survey's, so it needs no layers beside it."""
-    survey(out, "model", [(0, 0)], collection="surveys")
+    surveyed(out, "model", [(0, 0)], collection="surveys")
     item = json.loads((out / "surveys/model/item.json").read_text())
     random = np.random.default_rng(0)
     for number, (corner, day) in enumerate(

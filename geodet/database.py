@@ -10,8 +10,8 @@ from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from geodet.errors import InputError
+from geodet.publish.whereabouts import STATE_FOLDER
 
-STATE_FOLDER = ".geodet"
 LOCK_WAIT_SECONDS = 3600  # a writer waits its turn while another process indexes a whole event
 CONNECT_SECONDS = 10  # a firewall that drops packets would otherwise hold the start for minutes
 LOCAL_FILE_SYSTEMS = {

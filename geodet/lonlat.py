@@ -55,8 +55,11 @@ def span(boxes: Floats) -> Bounds | None:
     last = gaps.argmax()
     if gaps[last] <= 0:
         return -180, float(south.min()), 180, float(north.max())
-    end = round(float(reach[last] - 360 * (reach[last] > 180)), DECIMALS)
-    return float(west[(last + 1) % len(west)]), float(south.min()), end, float(north.max())
+    start = float(west[(last + 1) % len(west)])
+    end = float(reach[last])
+    if end > 180:
+        end -= 360
+    return start, float(south.min()), round(end, DECIMALS), float(north.max())
 
 
 def extent(shapes: Shapes) -> Bounds | None:
@@ -100,6 +103,7 @@ class Plane:
     def boxes(self, shapes: Shapes) -> Floats:
         """(n, 4): the bounds of each shape in metres. Only those that span 180 degrees need projecting."""
         bounds = shapely.bounds(shapes)
-        boxes, split = self.metres(bounds.reshape(-1, 2)).reshape(-1, 4), bounds[:, 2] - bounds[:, 0] > 180
+        boxes = self.metres(bounds.reshape(-1, 2)).reshape(-1, 4)
+        split = bounds[:, 2] - bounds[:, 0] > 180
         boxes[split] = shapely.bounds(self.project(shapes[split]))
         return boxes

@@ -21,7 +21,8 @@ def winners(xyxy: Floats, same: Same) -> Integers:
 
     def matches(boxes: Integers, pairs: Pairs) -> Pairs:
         for a, b in pairs:
-            better, worse = boxes[a], boxes[b]
+            better = boxes[a]
+            worse = boxes[b]
             match = same(better, worse)
             yield better[match], worse[match]
 

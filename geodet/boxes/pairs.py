@@ -23,12 +23,15 @@ class Index:
     def __init__(self, xyxy: Floats) -> None:
         left, top, right, bottom = xyxy.T.astype(np.float64, order="C")
         height = STRIP_HEIGHT * (bottom - top).mean() or 1
-        first, last = (top // height).astype(np.int64), (bottom // height).astype(np.int64)
+        first = (top // height).astype(np.int64)
+        last = (bottom // height).astype(np.int64)
         box, strip = _expand(first, last + 1)
         offset = strip * (right.max() - left.min() + 1)
         start = left[box] + offset
         order = np.argsort(start)
-        self.box, self.start, self.end = box[order], start[order], (right[box] + offset)[order]
+        self.box = box[order]
+        self.start = start[order]
+        self.end = (right[box] + offset)[order]
         self.is_top = (strip == first[box])[order]
         self.stop = np.searchsorted(self.start, self.end, "right")
 
@@ -54,10 +57,12 @@ class Index:
         total = np.cumsum(stop - start)
         for low, high in pairwise([0, *np.flatnonzero(np.diff(total // BATCH)) + 1, len(ours)]):
             row, column = _expand(start[low:high], stop[low:high])
-            a, b = ours[low + row], theirs[column]
+            a = ours[low + row]
+            b = theirs[column]
             # Two boxes may share several strips: count them in the first.
             first = np.flatnonzero(self.is_top[a] | self.is_top[b])
-            a, b = self.box[a[first]], self.box[b[first]]
+            a = self.box[a[first]]
+            b = self.box[b[first]]
             yield np.minimum(a, b), np.maximum(a, b)
 
 

@@ -11,6 +11,8 @@ from typer import Argument, Option
 from geodet.cli.tables import print_table
 from geodet.errors import InputError
 
+REBUILD_SECONDS = 3600
+
 
 def search(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="The results folder.")] = Path("geodet-out"),
@@ -26,27 +28,38 @@ def search(
 ) -> None:
     """Find runs in a results folder, with no server."""
     from geodet.index import cql, items
-    from geodet.index.live import Index
+    from geodet.index.live import Index, NotReadyError
     from geodet.index.selection import Query
 
     if not folder.is_dir():
         raise InputError(folder, "is not a folder", "Give the folder that `geodet run --out` wrote")
     if intersects and not intersects.lstrip().startswith("{"):
         from geodet.vectors.read import read_vector
+        from geodet.vectors.source import VectorSource
 
-        intersects = json.dumps(read_vector(Path(intersects)).to_crs(4326).make_valid().union_all().__geo_interface__)
+        intersects = json.dumps(
+            read_vector(VectorSource.of(intersects)).to_crs(4326).make_valid().union_all().__geo_interface__
+        )
     filters = [
         *items.one_of("collection", collections),
         *items.one_of("id", ids),
         *([cql.parse(where)] if where else []),
     ]
     index = Index(folder)
+
+    def look() -> list[dict[str, Any]]:
+        with index.reading() as connection:
+            for name in collections or ():
+                items.collection(connection, name)
+            selection = items.search(connection, Query(bbox, intersects, datetime, filters), sortby.split(","))
+            return [items.document(row) for row in islice(chain.from_iterable(selection.batches(connection)), limit)]
+
     index.refresh()
-    with index.reading() as connection:
-        for name in collections or ():
-            items.collection(connection, name)
-        selection = items.search(connection, Query(bbox, intersects, datetime, filters), sortby.split(","))
-        found = [items.document(row) for row in islice(chain.from_iterable(selection.batches(connection)), limit)]
+    try:
+        found = look()
+    except NotReadyError:  # The search met damage in the index, which is being built anew.
+        index.catch_up(wait=REBUILD_SECONDS)
+        found = look()
     for item in found:
         for each in [*item["links"], *item["assets"].values()]:
             if each["href"].startswith(("./", "../")):

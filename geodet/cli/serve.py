@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-RUN_OPTIONS = ("model", "workers", "device", "scheduler")
+RUN_OPTIONS = ("model", "grader", "workers", "device", "scheduler")
 
 
 def serve(
@@ -26,6 +26,7 @@ def serve(
     max_queued_jobs: Annotated[int | None, Option(help="The longest queue.  [default: 100]")] = None,
     terrain: Annotated[Path | None, Option(help="An elevation GeoTIFF for the tilted map.")] = None,
     model: Annotated[str | None, Option(help="The model that jobs use.")] = None,
+    grader: Annotated[str | None, Option(help="The grader that jobs use, or none.")] = None,
     workers: Annotated[int | None, Option(help="Worker processes for a job.")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
     scheduler: Annotated[str | None, Option(help="An existing Dask cluster for jobs.")] = None,

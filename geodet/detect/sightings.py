@@ -53,7 +53,7 @@ def ids_of(table: GeoDataFrame) -> NDArray[np.object_]:
 
 def _brief(visits: Sequence[Visit], table: GeoDataFrame) -> Briefs:
     found = np.empty(len(table), _BRIEF)
-    found["visit"] = table["visit" if "visit" in table else "view"]
+    found["visit"] = table["visit"]
     found["id"] = pd.util.hash_array(ids_of(table), categorize=False)
     found["place"] = shapely.bounds(unbroken(table.geometry.to_numpy()))
     found["score"] = table["score"].to_numpy(float, na_value=0)

@@ -14,9 +14,9 @@ from pydantic_core import to_json, to_jsonable_python
 
 from geodet.index.fields import Kind, Kinds, merge_kinds
 from geodet.index.literals import seconds
-from geodet.index.spatial import box_shape, place
-from geodet.index.tables import ASSESSED, BUILDINGS, ITEMS, LAYERS, RUN_SHIFT
-from geodet.lonlat import extent, span
+from geodet.index.spatial import place
+from geodet.index.tables import BUILDINGS, ITEMS, LAYERS, RUN_SHIFT, VISITS
+from geodet.index.visits import RunVisits
 from geodet.publish.folder import RunFolder
 from geodet.publish.layer import Layer, geometries
 
@@ -52,51 +52,61 @@ def add_items(connection: sa.Connection, rows: Sequence[dict[str, Any]]) -> None
         insert(connection, ITEMS, columns | place(np.array([shape or None for shape in columns["geometry"]], object)))
 
 
-def building_layers(run: RunFolder) -> list[Layer]:
-    """An overhead run's footprints and the detections on none of them, or else its detections."""
-    return [run.layer(name) for name in (("buildings", "unmatched") if run.has("buildings") else ("detections",))]
-
-
 def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, Any]) -> None:
-    key, collection = item["key"], item["collection"]
-    coverage = run.layer("coverage").read()
-    coverage = coverage[coverage["status"] == "assessed"]
-    ground, captured = coverage.geometry.to_numpy(), _times(coverage["datetime"])
-    assessed = {"run": [key] * len(ground), "datetime": captured, "geometry": shapely.to_wkb(ground).tolist()}
-    insert(connection, ASSESSED, assessed)
-
+    """Add an overhead run's sightings, all standing, and its visits."""
+    key = item["key"]
+    collection = item["collection"]
+    visits = RunVisits(run, key << RUN_SHIFT)
     kinds: list[Kinds] = []
-    reach, first = [extent(ground)], key << RUN_SHIFT
-    for layer in building_layers(run):
-        # Beside footprints, `id` is left to the user's own column of that name.
-        renamed = {"id": "detection_id"} if layer.name == "unmatched" else {}
-        names = [renamed.get(name, name) for name in layer.schema.names[:-1]]
-        kinds.append(dict(zip(names, map(_kind, layer.schema.types), strict=False)) | {"run_id": "string"})
+    first = key << RUN_SHIFT
+    for layer in run.sightings():
+        stored = _property_columns(run, layer)
+        kinds.append({name: _kind(layer.schema.field(column).type) for name, column in stored.items()})
+        kinds[-1]["run_id"] = "string"
         for batch in layer.batches():
             shapes = geometries(batch)
-            values = zip(*map(_values, batch.columns[:-1]), repeat(run.path.name))
+            values = zip(*(_values(batch[column]) for column in stored.values()), repeat(run.path.name))
             columns = {
                 "key": range(first, first + len(batch)),
                 "collection": [collection] * len(batch),
+                "visit": visits.take(batch["scene"].to_pylist(), shapes),
                 "standing": [True] * len(batch),
-                "feature": batch["building_id" if layer.name == "buildings" else "id"].to_pylist(),
-                "class": batch["class"].to_pylist(),
-                "score": batch["score"].to_pylist(),
+                "feature": batch["building_id"].to_pylist(),
+                **{name: batch[name].to_pylist() for name in ("class", "found_in", "score")},
                 "datetime": _times(batch["datetime"].to_pandas()),
                 "properties": [_json(dict(zip(kinds[-1], row, strict=True))) for row in values],
             }
             insert(connection, BUILDINGS, columns | place(shapes))
-            reach.append(extent(shapes))
             first += len(batch)
-    bounds = span(np.array([box for box in reach if box], float).reshape(-1, 4))
-    row = {"key": key, "collection": collection, "created": item["created"], "classes": _json(list(run.counts))}
-    columns = {name: [value] for name, value in row.items()} | {"fields": [_json(merge_kinds(kinds))]}
-    insert(connection, LAYERS, columns | place(np.array([bounds and box_shape(bounds)], object)))
+
+    visit_columns = visits.columns()
+    insert(connection, VISITS, visit_columns | {"collection": [collection] * len(visit_columns["key"])})
+    layer_columns = {
+        "key": [key],
+        "collection": [collection],
+        "created": [item["created"]],
+        "classes": [_json(run.classes.to_json())],
+        "fields": [_json(merge_kinds(kinds))],
+    }
+    insert(connection, LAYERS, layer_columns | place(np.array([visits.place], object)))
+
+
+def _property_columns(run: RunFolder, layer: Layer) -> dict[str, str]:
+    """The column behind each property. `id` is the building's, unless footprints may have one of their own."""
+    columns = {name: name for name in layer.schema.names[:-1]}
+    if not run.footprint_counts:
+        columns = {"id": "building_id"} | columns
+    if layer.name == "unmatched":
+        columns["detection_id"] = "id"
+        if run.footprint_counts:
+            del columns["id"]
+    return columns
 
 
 def insert(connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
     """Insert through the driver's bulk path, which is several times as fast as SQLAlchemy's. JSON is given as text."""
-    target, rows = f"{table.name} ({', '.join(columns)})", zip(*columns.values(), strict=True)
+    target = f"{table.name} ({', '.join(columns)})"
+    rows = zip(*columns.values(), strict=True)
     cursor: Any = connection.connection.cursor()
     if connection.dialect.name == "sqlite":
         cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)

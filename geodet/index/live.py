@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from geodet.database import connect
 from geodet.errors import GeodetError, InputError
 from geodet.index.refresh import refresh, subfolders
-from geodet.index.tables import FOLDERS, FORMAT, METADATA, VERSION
+from geodet.index.tables import COLLECTIONS, FOLDERS, FORMAT, METADATA, RETIRED, VERSION
 from geodet.publish.folder import ITEM
 from geodet.publish.stac import COLLECTION
 
@@ -28,31 +28,37 @@ RESCAN_SHARE = 0.01  # the most of its time that a server spends on them
 
 class NotReadyError(GeodetError):
     def __init__(self) -> None:
-        super().__init__("The index", "is not built yet", "Try again shortly; the server's log names any fault")
+        super().__init__("The index", "is being built", "Try again shortly; the server's log names any fault")
 
 
 class Index:
-    def __init__(self, folder: Path, database: str | None = None) -> None:
+    def __init__(self, folder: Path, database: str | None = None, verify: bool = False) -> None:
+        """With `verify`, a SQLite file is read through once, so that no query is the first to meet damage in it."""
         _check_folder(folder)
-        self.folder, self.database = folder, database
+        self.folder = folder
+        self.database = database
         self.engine = connect(folder, database, "index")
         self.problems: dict[str, str] = {}
-        """What is wrong with each damaged run folder."""
+        """What is wrong with each damaged run folder, by `COLLECTION/RUN`, or with all of them (`COLLECTION/*`)."""
         self.ready = False
         self._indexed: Marks = set()
         self._file = self._file_identity()
-        self._lock, self._worker = threading.Lock(), threading.Thread()
-        self._started = self._rescan_at = 0.0
+        self._suspect = verify
+        self._lock = threading.Lock()
+        self._worker = threading.Thread()
+        self._started = 0.0
+        self._rescan_at = 0.0
 
     def refresh(self) -> None:
         """Update the index now, building it anew if it is missing, damaged or of another version."""
         try:
+            if self._suspect and not self._is_sound():
+                self._discard()
             self._update()
         except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
-            code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
-            if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if not _is_corruption(error):
                 raise
-            Path(self.engine.url.database or "").unlink()
+            self._discard()
             self._update()
 
     def catch_up(self, wait: float = WAIT_SECONDS) -> None:
@@ -74,12 +80,34 @@ class Index:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """One consistent view of the index, with the runs that are in the folder now."""
+        """One consistent state of the index, with the runs that are in the folder now."""
         self.catch_up(WAIT_SECONDS if self.ready else BUILD_WAIT_SECONDS)
         if not self.ready:
             raise NotReadyError
-        with self._transaction("BEGIN", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ") as connection:
-            yield connection
+        try:
+            with self._transaction("BEGIN", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ") as connection:
+                yield connection
+        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
+            if not _is_corruption(error):
+                raise
+            self._suspect = True
+            self.ready = False
+            self.catch_up(wait=0)
+            raise NotReadyError from error
+
+    def _is_sound(self) -> bool:
+        self._suspect = False
+        if self.database:
+            return True
+        self._reconnect()  # an open connection may remember pages that are no longer on the disk
+        with self.engine.connect() as connection:
+            return connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() == "ok"
+
+    def _discard(self) -> None:
+        log.warning("The index is damaged, and is being built anew.")
+        self.ready = False
+        Path(self.engine.url.database or "").unlink(missing_ok=True)
+        self._file = None
 
     def _refresh_or_log(self) -> None:
         try:
@@ -93,19 +121,23 @@ class Index:
             self._reconnect()
         # One writer at a time, over all processes.
         with self._transaction("BEGIN IMMEDIATE", f"SELECT pg_advisory_xact_lock({WRITER_LOCK})") as connection:
-            self._file, marks, started = self._file_identity(), self._marks(), time.monotonic()
+            self._file = self._file_identity()
+            marks = self._marks()
+            started = time.monotonic()
             everything = _prepare(connection) or not self.ready or started > self._rescan_at
             names = {name for name, _ in (marks if everything else marks ^ self._indexed)}
-            names.update(connection.scalars(sa.select(FOLDERS.c.collection).distinct()) if everything else ())
+            if everything:
+                names.update(connection.scalars(sa.select(FOLDERS.c.collection).distinct()))
             changed = refresh(connection, self.folder, names)
-            damaged = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.problem > ""))
-            problems = {f"{row.collection}/{row.id}": row.problem for row in damaged}
+            problems = _problems(connection)
         for name, problem in sorted(problems.items() - self.problems.items()):
-            log.warning("Warning: run %s is damaged, and its buildings are left out: %s", name, problem)
+            log.warning("Warning: %s is damaged, and its layer may be incomplete: %s", name, problem)
         if everything:
             pause = 0 if changed else (time.monotonic() - started) / RESCAN_SHARE
             self._rescan_at = time.monotonic() + max(RESCAN_SECONDS, pause)
-        self.problems, self._indexed, self.ready = problems, marks, True
+        self.problems = problems
+        self._indexed = marks
+        self.ready = not self._suspect
 
     def _reconnect(self) -> None:
         """Let go of a SQLite file that was deleted or swapped."""
@@ -130,6 +162,18 @@ class Index:
         return None
 
 
+def _is_corruption(error: Exception) -> bool:
+    code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _problems(connection: sa.Connection) -> dict[str, str]:
+    runs = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.problem > ""))
+    problems = {f"{row.collection}/{row.id}": row.problem for row in runs}
+    unsettled = sa.select(COLLECTIONS.c.id, COLLECTIONS.c.problem).where(COLLECTIONS.c.problem > "")
+    return problems | {f"{row.id}/*": row.problem for row in connection.execute(unsettled)}
+
+
 def _check_folder(folder: Path) -> None:
     """A run's or a collection's own folder would pass for a catalog with no runs."""
     for name, what, levels in ((ITEM, "a run", 2), (COLLECTION, "a collection", 1)):
@@ -144,7 +188,8 @@ def _prepare(connection: sa.Connection) -> bool:
     present = set(sa.inspect(connection).get_table_names())
     if present >= set(METADATA.tables) and connection.scalar(sa.select(FORMAT.c.version)) == VERSION:
         return False
-    METADATA.drop_all(connection)
+    for name in present & {*METADATA.tables, *RETIRED}:
+        sa.Table(name, sa.MetaData()).drop(connection)
     METADATA.create_all(connection)
     connection.execute(FORMAT.insert().values(version=VERSION))
     return True

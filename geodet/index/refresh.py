@@ -3,27 +3,23 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import shapely
 import sqlalchemy as sa
 
 from geodet.errors import GeodetError
-from geodet.index import ingest, newest
-from geodet.index.fields import merge_kinds
-from geodet.index.selection import Row, geometries
-from geodet.index.spatial import WORLD
-from geodet.index.tables import ASSESSED, BUILDINGS, COLLECTIONS, FOLDERS, ITEMS, LAYERS, of_run
-from geodet.lonlat import extent
+from geodet.index import ingest, settling
+from geodet.index.selection import Row
+from geodet.index.summary import summarise
+from geodet.index.tables import BUILDINGS, COLLECTIONS, FOLDERS, ITEMS, LAYERS, RUN_SHIFT, VISITS, of_run
 from geodet.publish.folder import ITEM, RunFolder
 
 CHUNK = 1000  # runs read between inserts
 # What the libraries raise for a run folder that was cut short, or edited by hand.
 DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, pa.ArrowException, shapely.errors.ShapelyError)
+_VISITS = sa.select(VISITS.c.key, VISITS.c.scene_id, VISITS.c.geometry)
 
 
 def subfolders(folder: Path) -> Iterator[os.DirEntry[str]]:
@@ -40,18 +36,40 @@ def refresh(connection: sa.Connection, folder: Path, collections: Iterable[str])
 
 
 def _refresh_collection(connection: sa.Connection, home: Path) -> bool:
+    name = home.name
     stamps = _stamps(home)
-    known = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.collection == home.name)).all()
+    known = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.collection == name)).all()
     stale = [row.key for row in known if stamps.get(row.id) != row.stamp]
-    new = sorted(stamps.items() - {(row.id, row.stamp) for row in known})
-    if not (stale or new):
+    unseen = sorted(stamps.items() - {(row.id, row.stamp) for row in known})
+    if not (stale or unseen):
         return False
-    keys = count((connection.scalar(sa.select(sa.func.max(FOLDERS.c.key))) or 0) + 1)
+    first_key = (connection.scalar(sa.select(sa.func.max(FOLDERS.c.key))) or 0) + 1
+    new = [(key, run_id, stamp) for key, (run_id, stamp) in enumerate(unseen, first_key)]
+
+    changed = [visit for key in stale for visit in connection.execute(_VISITS.where(of_run(VISITS, key)))]
     _remove(connection, stale)
     for start in range(0, len(new), CHUNK):
-        _add(connection, home, [(next(keys), *run) for run in new[start : start + CHUNK]])
-    _summarise(connection, home.name)
+        _add(connection, home, new[start : start + CHUNK])
+    was_unsettled = connection.scalar(sa.select(COLLECTIONS.c.problem).where(COLLECTIONS.c.id == name))
+    since = 0 if was_unsettled else first_key << RUN_SHIFT
+    changed += connection.execute(_VISITS.where(VISITS.c.collection == name, VISITS.c.key >= since))
+    summarise(connection, name, problem=_settle(connection, name, changed))
     return True
+
+
+def _settle(connection: sa.Connection, collection: str, changed: Sequence[Row]) -> str | None:
+    """Returns what went wrong. Then every sighting stands: a building twice is better than none, or than no site."""
+    try:
+        with connection.begin_nested():
+            settling.settle_around(connection, collection, changed)
+    except (sa.exc.DBAPIError, MemoryError):
+        raise
+    except Exception as error:
+        fallen = (BUILDINGS.c.collection == collection) & (BUILDINGS.c.standing == sa.false())
+        connection.execute(BUILDINGS.update().where(fallen).values(standing=True, removal=None))
+        connection.execute(LAYERS.update().where(LAYERS.c.collection == collection).values(tally=None))
+        return f"its overlapping runs could not be settled, so a building may appear twice ({error!r})"
+    return None
 
 
 def _stamps(home: Path) -> dict[str, str]:
@@ -69,61 +87,26 @@ def _stamps(home: Path) -> dict[str, str]:
 
 
 def _remove(connection: sa.Connection, keys: Sequence[int]) -> None:
-    uncovered = {other for key in keys for other in newest.neighbours(connection, key)}
     for key in keys:
         for table in (FOLDERS, ITEMS, LAYERS):
             connection.execute(table.delete().where(table.c.key == key))
-        connection.execute(ASSESSED.delete().where(ASSESSED.c.run == key))
-        connection.execute(BUILDINGS.delete().where(of_run(key)))
-    newest.reconsider(connection, sorted(uncovered - set(keys)))
+        for table in (VISITS, BUILDINGS):
+            connection.execute(table.delete().where(of_run(table, key)))
 
 
 def _add(connection: sa.Connection, home: Path, runs: Sequence[tuple[int, str, str]]) -> None:
-    items, folders = [], []
+    items = []
+    folders = []
     for key, run_id, stamp in runs:
-        run, problem = RunFolder(home / run_id), None
+        run = RunFolder(home / run_id)
+        problem = None
         try:
             items.append(ingest.item_row(run) | {"key": key})
             if run.item["properties"].get("geodet:view") != "ground":
                 with connection.begin_nested():
                     ingest.add_buildings(connection, run, items[-1])
-                    newest.settle(connection, key)
         except (GeodetError, *DAMAGE, connection.dialect.loaded_dbapi.DataError) as error:
             problem = f"{error.cause} ({Path(error.where).name})" if isinstance(error, GeodetError) else repr(error)
         folders.append({"key": key, "collection": home.name, "id": run_id, "stamp": stamp, "problem": problem})
     ingest.add_items(connection, items)
     connection.execute(FOLDERS.insert(), folders)
-
-
-def _summarise(connection: sa.Connection, name: str) -> None:
-    connection.execute(COLLECTIONS.delete().where(COLLECTIONS.c.id == name))
-    c = ITEMS.c
-    own = c.collection == name
-    items = connection.execute(sa.select(c.start_datetime, c.end_datetime, c.license, c.geometry).where(own)).all()
-    if not items:
-        return
-    licences = {item.license for item in items}
-    times = [min(item.start_datetime for item in items), max(item.end_datetime for item in items)]
-    summary = {
-        "license": licences.pop() if len(licences) == 1 else "other",
-        "extent": _extent(items, times),
-        "fields": merge_kinds(connection.scalars(sa.select(c.fields).where(own).distinct())),
-        "layer": _layer(connection, name, times),
-    }
-    connection.execute(COLLECTIONS.insert().values(id=name, **summary))
-
-
-def _layer(connection: sa.Connection, name: str, times: Sequence[float]) -> dict[str, Any] | None:
-    runs = list(connection.execute(sa.select(LAYERS).where(LAYERS.c.collection == name).order_by(LAYERS.c.created)))
-    if not runs:
-        return None
-    c = BUILDINGS.c
-    counted = sa.select(c["class"], sa.func.count()).where(c.collection == name, c.standing == sa.true())
-    counts = {grade: 0 for run in runs for grade in run.classes}
-    counts.update((grade, number) for grade, number in connection.execute(counted.group_by(c["class"])))
-    return {"extent": _extent(runs, times), "kinds": merge_kinds(run.fields for run in runs), "counts": counts}
-
-
-def _extent(rows: Sequence[Row], times: Sequence[float]) -> dict[str, Any]:
-    interval = [datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z") for time in times]
-    return {"spatial": {"bbox": [extent(geometries(rows)) or WORLD]}, "temporal": {"interval": [interval]}}

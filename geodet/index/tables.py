@@ -4,8 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-VERSION = 1
-RUN_SHIFT = 32  # a building's key is its run's key, then its row number in 32 bits
+VERSION = 2
+RETIRED = ["index_assessed"]  # the tables that only earlier versions had
+RUN_SHIFT = 32  # the key of a building or a visit is its run's key, then its row number in 32 bits
 SIDES = ["west", "south", "east", "north"]
 
 METADATA = sa.MetaData()
@@ -17,7 +18,7 @@ def _key() -> sa.Column[int]:
 
 
 def _place() -> list[sa.Column[Any]]:
-    """The columns that `cells.place` fills."""
+    """The columns that `spatial.place` fills."""
     sides = [sa.Column(side, sa.Double) for side in SIDES]
     return [sa.Column("cell", sa.BigInteger), *sides, sa.Column("geometry", sa.LargeBinary)]
 
@@ -63,30 +64,48 @@ LAYERS = sa.Table(
     sa.Column("created", sa.Double),
     sa.Column("fields", sa.Text),
     sa.Column("classes", sa.JSON),
+    sa.Column("tally", sa.JSON(none_as_null=True)),  # what stands of it; null until that is counted anew
     *_place(),
-    sa.Index("index_layers_place", "collection", "cell"),
+    sa.Index("index_layers_collection", "collection"),
 )
 
-ASSESSED = sa.Table(
-    "index_assessed",
+# Each scene of each overhead run. Its place takes in its sightings as well as its ground.
+VISITS = sa.Table(
+    "index_visits",
     METADATA,
-    sa.Column("run", Key, index=True),
-    sa.Column("datetime", sa.Double),
-    sa.Column("geometry", sa.LargeBinary),
+    _key(),
+    sa.Column("collection", sa.Text),
+    sa.Column("scene_id", sa.Text, index=True),
+    sa.Column("name", sa.Text),
+    sa.Column("ground", sa.LargeBinary),
+    sa.Column("classes", sa.JSON),
+    sa.Column("captured", sa.Double),
+    sa.Column("sure", sa.Boolean),
+    sa.Column("whole", sa.Boolean),
+    sa.Column("made", sa.Double),
+    *_place(),
+    sa.Index("index_visits_place", "collection", "cell"),
 )
 
+# Every sighting of every run, whether it stands or not.
 BUILDINGS = sa.Table(
     "index_buildings",
     METADATA,
     _key(),
     sa.Column("collection", sa.Text),
-    sa.Column("standing", sa.Boolean),  # false where a newer run has replaced it
-    sa.Column("feature", sa.Text, index=True),  # a detection's `id` or a footprint's `building_id`
+    sa.Column("visit", sa.BigInteger),
+    sa.Column("standing", sa.Boolean),
+    sa.Column("feature", sa.Text, index=True),  # its `building_id`
     sa.Column("class", sa.Text),
+    sa.Column("found_in", sa.Text),
     sa.Column("score", sa.Double),
     sa.Column("datetime", sa.Double),
     *_place(),
     sa.Column("properties", sa.JSON),
+    # Where pieces were joined, the geometry and the properties that this one had by itself.
+    sa.Column("piece", sa.LargeBinary),
+    sa.Column("piece_properties", sa.Text),
+    sa.Column("removal", sa.Text),  # JSON, where it told of damage that no longer stands
     sa.Index("index_buildings_place", "collection", "standing", "cell", "key", *SIDES),
 )
 
@@ -97,10 +116,11 @@ COLLECTIONS = sa.Table(
     sa.Column("license", sa.Text),
     sa.Column("extent", sa.JSON),
     sa.Column("fields", sa.JSON),
-    sa.Column("layer", sa.JSON(none_as_null=True)),  # `extent`, `kinds` and `counts` of its buildings
+    sa.Column("layer", sa.JSON(none_as_null=True)),  # the fields of its `LiveLayer`
+    sa.Column("problem", sa.Text),  # why its overlapping runs could not be settled
 )
 
 
-def of_run(key: int) -> sa.ColumnElement[bool]:
-    """Selects a run's buildings."""
-    return BUILDINGS.c.key.between(key << RUN_SHIFT, ((key + 1) << RUN_SHIFT) - 1)
+def of_run(table: sa.Table, key: int) -> sa.ColumnElement[bool]:
+    """Selects a run's buildings or visits."""
+    return table.c.key.between(key << RUN_SHIFT, ((key + 1) << RUN_SHIFT) - 1)

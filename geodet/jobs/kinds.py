@@ -15,8 +15,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from geodet.config import Settings
 from geodet.errors import InputError
-from geodet.imagery.hrefs import file_name, redact
-from geodet.inference.models import find_model
+from geodet.hrefs import file_name, redact
+from geodet.inference.models import find_model, shipped_names
 from geodet.jobs import sources
 from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import Progress
@@ -43,8 +43,14 @@ def _hrefs(given: Any) -> list[Any]:
 Files = Annotated[
     list[Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=MAX_HREF)]],
     BeforeValidator(_hrefs),
-    Field(min_length=1, max_length=MAX_FILES, description="Uploads, paths under a root, or allowed URLs."),
+    Field(min_length=1, max_length=MAX_FILES),
 ]
+_SOURCES = "Uploads, paths under a root, or allowed URLs."
+
+
+def _title(hrefs: list[str]) -> str:
+    first, *others = hrefs
+    return f"{file_name(first)} and {len(others)} more" if others else file_name(first)
 
 
 class JobKind(Settings):
@@ -62,8 +68,7 @@ class JobKind(Settings):
 
     @property
     def title(self) -> str:
-        first, *others = self.hrefs
-        return f"{file_name(first)} and {len(others)} more" if others else file_name(first)
+        return _title(self.hrefs)
 
     @abstractmethod
     def check(self, paths: list[Path], settings: JobSettings) -> None:
@@ -77,9 +82,16 @@ class JobKind(Settings):
 class Detect(JobKind):
     """Find damaged buildings in overhead imagery."""
 
-    outputs = {"detections": "detections.geojson", "geopackage": "detections.gpkg", "report": "report.html"}  # noqa: RUF012
+    outputs = {  # noqa: RUF012
+        "buildings": "buildings.geojson",
+        "detections": "detections.geojson",
+        "geopackage": "detections.gpkg",
+        "report": "report.html",
+    }
 
-    scene: Files
+    scene: Files = Field(description=_SOURCES)
+    before: Files | None = Field(None, description=f"Imagery from before the event. {_SOURCES}")
+    grader: str | None = Field(None, description="A shipped grader, or `none`. The default is the server's.")
     collection: str = Field("uploads", description="The collection, and so the GIS layer, that gets the run.")
     min_score: float | None = Field(None, description="Replaces the model's own thresholds.")
     crs: str | None = Field(None, pattern=r"^\w+:\w+$", description="Corrects the CRS, as in EPSG:32617.")
@@ -89,14 +101,24 @@ class Detect(JobKind):
 
     @property
     def hrefs(self) -> list[str]:
-        return self.scene
+        return [*self.scene, *(self.before or ())]
 
-    def _settings(self, inputs: list[Any], settings: JobSettings) -> RunSettings:
-        given = self.model_dump(exclude={"scene"}, exclude_none=True)
-        return RunSettings.parse(settings.run | given | {"inputs": inputs, "out": settings.folder}, "inputs")
+    @property
+    def title(self) -> str:
+        return _title(self.scene)
+
+    def _settings(self, files: list[Any], settings: JobSettings) -> RunSettings:
+        """`files` stand for `hrefs`."""
+        given = self.model_dump(exclude={"scene", "before"}, exclude_none=True)
+        places = {"inputs": files[: len(self.scene)], "before": files[len(self.scene) :], "out": settings.folder}
+        return RunSettings.parse(settings.run | given | places, "inputs")
 
     def check(self, paths: list[Path], settings: JobSettings) -> None:
-        self._settings(self.scene, settings)
+        self._settings(self.hrefs, settings)
+        # Any other name would be taken for a folder on the server.
+        graders = [*shipped_names("grader"), "none"]
+        if self.grader not in (None, *graders):
+            raise InputError("inputs", "`grader` is not a shipped grader", f"Name one of {', '.join(graders)}")
         for path in paths:
             sources.check_scene(path, settings)
 
@@ -112,7 +134,7 @@ class Survey(JobKind):
 
     outputs = {"survey": SURVEY_JSON}  # noqa: RUF012
 
-    files: Files
+    files: Files = Field(description=_SOURCES)
     building: str = Field(pattern=r"^[^\x00]{1,300}$", description="The building's name or id.")
 
     @property

@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote, urlsplit
 from urllib.request import BaseHandler, Request, build_opener
 
 from geodet.errors import InputError
+from geodet.hrefs import file_name, redact, redact_text
 from geodet.imagery.gdal import open_raster
-from geodet.imagery.hrefs import file_name, redact
 from geodet.jobs import uploads
 from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import Progress
@@ -82,7 +82,7 @@ def _fetch(url: str, settings: JobSettings) -> Iterator[tuple[bytes, int]]:
             if response.length:
                 raise ConnectionError("the connection closed early")
     except (OSError, HTTPException) as error:
-        raise InputError(redact(url), f"cannot be fetched ({redact(str(error))})", "Check the address") from None
+        raise InputError(redact(url), f"cannot be fetched ({redact_text(str(error))})", "Check the address") from None
 
 
 def check_scene(path: Path, settings: JobSettings) -> None:

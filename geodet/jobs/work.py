@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from geodet.errors import GeodetError
-from geodet.imagery.hrefs import redact as redact_text
+from geodet.hrefs import redact_text
 from geodet.jobs import sources, uploads
 from geodet.jobs.kinds import KINDS, JobKind, Result
 from geodet.jobs.queue import LEASE_SECONDS, Job, Status

@@ -40,7 +40,7 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     )
     # stac-fastapi links to the docs by this name.
     app.add_route("/api.html", lambda _: RedirectResponse("docs"), name="swagger_ui_html", include_in_schema=False)
-    index = Index(settings.folder, settings.database)
+    index = Index(settings.folder, settings.database, verify=True)
     app.state.geodet = State(settings, JobQueue(connect(settings.folder, settings.database, "jobs")), index)
     index.catch_up(wait=0)
     stac.add_stac(app, index)

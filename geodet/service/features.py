@@ -5,26 +5,29 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import fastapi
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 from stac_fastapi.types.conformance import OAFConformanceClasses
 from starlette.background import BackgroundTask
 
-from geodet.database import STATE_FOLDER, state_folder
+from geodet.database import state_folder
 from geodet.errors import InputError
-from geodet.index.buildings import Buildings, layer, layers
+from geodet.index.buildings import LiveLayer, layer, layers
 from geodet.index.selection import MAX_LIMIT, Query
 from geodet.publish.formats import MEDIA_TYPES, write_features
 from geodet.publish.stac import Json
 from geodet.publish.tree import explained_writes
+from geodet.publish.whereabouts import STATE_FOLDER
 from geodet.service import ogc
+from geodet.service.field_types import xml_schema
 from geodet.service.links import GEOJSON, SCHEMA, address, link
 from geodet.service.security import TOKEN_PARAMETER
 from geodet.service.state import Service
 
 Format = Literal["geojson", "gpkg", "csv", "kml"]
 OPENAPI = "application/vnd.oai.openapi+json;version=3.0"
+XML = "application/xml"
 DEFAULT_LIMIT = 1000  # a GIS that sets no page size then needs few requests
 
 router = APIRouter(prefix="/features", tags=["Features"])
@@ -43,7 +46,7 @@ class Question(BaseModel):
     bbox_crs: str | None = Field(None, alias="bbox-crs")
     crs: str | None = None
 
-    def query(self, buildings: Buildings, request: Request) -> Query:
+    def query(self, buildings: LiveLayer, request: Request) -> Query:
         ogc.check_crs(self.crs, self.bbox_crs, self.filter_crs)
         conditions = ogc.filters(self.filter, self.filter_lang)
         ours = {TOKEN_PARAMETER, *(field.alias or name for name, field in type(self).model_fields.items())}
@@ -101,6 +104,14 @@ def queryables(collection_id: str, request: Request, service: Service) -> JSONRe
     return JSONResponse(fields.schema(_url(request, "collections", collection_id, "queryables")), media_type=SCHEMA)
 
 
+@router.get("/collections/{collection_id}/schema.xsd", response_class=Response, responses={200: {"content": {XML: {}}}})
+def field_types(collection_id: str, service: Service) -> Response:
+    """The type of each property, for GDAL and QGIS, which would otherwise guess from the first page."""
+    with service.index.reading() as connection:
+        kinds = layer(connection, collection_id).kinds
+    return Response(xml_schema(kinds | {"datetime": "time"}), media_type=XML)
+
+
 @router.get("/collections/{collection_id}/items", response_class=ogc.GeoJSON)
 def items(
     collection_id: str, page: Annotated[Page, fastapi.Query()], request: Request, service: Service
@@ -111,11 +122,24 @@ def items(
         query = page.query(buildings, request)
         selection = buildings.select(connection, query)
         rows, token = selection.page(connection, page.limit, page.token)
+        matched = None
         if query == Query(filters=[]):
-            matched: int | None = sum(buildings.counts.values())
-        else:
-            matched = None if page.token else selection.count(connection) if token else len(rows)
+            matched = buildings.size
+        elif not page.token:
+            matched = selection.count(connection) if token else len(rows)
     return ogc.feature_collection(buildings.features(rows), matched, ogc.page_links(request, token))
+
+
+@router.get("/collections/{collection_id}/removed", response_class=ogc.GeoJSON)
+def removed(
+    collection_id: str, page: Annotated[Page, fastapi.Query()], request: Request, service: Service
+) -> ogc.GeoJSON:
+    """Damage that one scene showed and another overruled, each with its reason. It takes the filters of `items`."""
+    with service.index.reading() as connection:
+        buildings = layer(connection, collection_id)
+        selection = buildings.select_removed(connection, page.query(buildings, request))
+        rows, token = selection.page(connection, page.limit, page.token)
+    return ogc.feature_collection(buildings.removals(rows), None, ogc.page_links(request, token))
 
 
 @router.get("/collections/{collection_id}/items/{feature_id}", response_class=ogc.GeoJSON)
@@ -135,8 +159,9 @@ def download(
         buildings = layer(connection, collection_id)
         scratch = tempfile.TemporaryDirectory(prefix="download-", dir=state_folder(service.index.folder))
         path = Path(scratch.name, f"buildings.{asked.f}")
-        write_features(path, buildings.pieces(connection, asked.query(buildings, request)), list(buildings.counts))
-    name, cleanup = f"{collection_id}.{asked.f}", BackgroundTask(scratch.cleanup)
+        write_features(path, buildings.pieces(connection, asked.query(buildings, request)), buildings.classes.colours)
+    name = f"{collection_id}.{asked.f}"
+    cleanup = BackgroundTask(scratch.cleanup)
     return FileResponse(path, media_type=MEDIA_TYPES[path.suffix], filename=name, background=cleanup)
 
 
@@ -144,25 +169,32 @@ def _url(request: Request, *parts: str) -> str:
     return address(request, "features", *parts)
 
 
-def _describe(request: Request, buildings: Buildings, service: Service) -> Json:
+def _describe(request: Request, buildings: LiveLayer, service: Service) -> Json:
     url = _url(request, "collections", buildings.id)
     links = [
         link("self", url),
         link("items", f"{url}/items", GEOJSON),
         link(ogc.QUERYABLES, f"{url}/queryables", SCHEMA),
+        link("describedby", f"{url}/schema.xsd", XML),
+        link("related", f"{url}/removed", GEOJSON, title="Damage that another scene overruled"),
     ]
     links += [link("enclosure", f"{url}/download?f={f}", MEDIA_TYPES[f".{f}"], title=f) for f in get_args(Format)]
     damaged = {run: cause for run, cause in service.index.problems.items() if run.startswith(f"{buildings.id}/")}
+    description = "Buildings graded by a model"
+    if damaged:
+        description += f". Incomplete: {len(damaged)} run(s) unreadable"
     return {
         "id": buildings.id,
         "title": buildings.id,
-        "description": "Buildings graded by a model"
-        + f". Incomplete: {len(damaged)} run(s) unreadable" * bool(damaged),
+        "description": description,
         "itemType": "feature",
         "crs": [ogc.CRS84],
         "extent": buildings.extent,
         "links": links,
         "geodet:counts": buildings.counts,
+        "geodet:unmatched": buildings.unmatched,
+        "geodet:damage_removed": buildings.damage_removed,
+        "geodet:classes": buildings.meanings,
         "geodet:unreadable_runs": damaged,
     }
 

@@ -70,15 +70,7 @@ def list_processes(request: Request, limit: int = Query(10, ge=1)) -> Json:
 def describe_process(process_id: str, request: Request) -> Json:
     process = _process(process_id)
     schema = process.model_json_schema()
-    inputs = {
-        name: {
-            "description": field.pop("description"),
-            "minOccurs": int(name in schema["required"]),
-            "maxOccurs": field.get("maxItems", 1),
-            "schema": field.get("items") or field.get("anyOf", [field])[0],
-        }
-        for name, field in schema["properties"].items()
-    }
+    inputs = {name: _input(field, name in schema["required"]) for name, field in schema["properties"].items()}
     links = {name: {"schema": {"type": "string", "format": "uri"}} for name in ("item", *process.outputs)}
     path = f"processes/{process_id}"
     return {
@@ -90,6 +82,13 @@ def describe_process(process_id: str, request: Request) -> Json:
         "outputs": {"summary": {"schema": {"type": "object"}}, **links},
         "links": [link("self", address(request, path)), link(f"{REL}execute", address(request, f"{path}/execution"))],
     }
+
+
+def _input(field: Json, required: bool) -> Json:
+    description = field.pop("description")
+    given = field.get("anyOf", [field])[0]  # the other choice of an optional input is null
+    occurs = {"minOccurs": int(required), "maxOccurs": given.get("maxItems", 1)}
+    return {"description": description, **occurs, "schema": given.get("items", given)}
 
 
 @router.post("/processes/{process_id}/execution", responses={201: {"description": "The status of the new job"}})
@@ -104,7 +103,7 @@ async def execute(
     """Submit a job. With `Prefer: respond-async` the answer is its status, at once; otherwise its results."""
     process = _process(process_id).parse(body.inputs, "inputs")
     await run_in_threadpool(_check, process, service.settings)
-    inputs = process.model_dump(mode="json")
+    inputs = process.model_dump(mode="json", exclude_none=True)
     job = await run_in_threadpool(service.jobs.submit, process_id, inputs, service.settings.max_queued_jobs)
     monitor = address(request, f"jobs/{job.id}")
     if "respond-async" in prefer:

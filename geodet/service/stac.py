@@ -21,12 +21,12 @@ from stac_fastapi.types.config import ApiSettings
 from stac_fastapi.types.core import BaseCoreClient
 from stac_fastapi.types.search import BaseSearchPostRequest
 
-from geodet.database import STATE_FOLDER
 from geodet.errors import InputError, NotFoundError
 from geodet.index import items
 from geodet.index.live import Index
 from geodet.index.selection import Query, Row
 from geodet.publish.stac import Json, new_collection
+from geodet.publish.whereabouts import STATE_FOLDER
 from geodet.service import ogc
 from geodet.service.links import GEOJSON, SCHEMA, address, link
 from geodet.service.security import TOKEN_PARAMETER

@@ -6,7 +6,7 @@ import pytest
 
 from geodet.errors import InputError, NotFoundError
 from geodet.index import items
-from geodet.index.live import Index
+from geodet.index.live import Index, NotReadyError
 from geodet.index.selection import Query
 from geodet.index.tables import BUILDINGS, FORMAT
 from geodet.publish.record import Omission
@@ -44,12 +44,12 @@ def test_a_run_that_is_moved_takes_its_folders_name(index, tmp_path):
 
 def test_damaged_folders_cost_only_themselves_and_recover_when_mended(index, tmp_path):
     run(tmp_path, "good", houses(2))
-    cut = run(tmp_path, "cut", houses(1), day=2).path / "detections.parquet"
+    cut = run(tmp_path, "cut", houses(1), day=2).path / "buildings.parquet"
     (run(tmp_path, "headless", houses(1), day=3).path / "item.json").unlink()
     whole = cut.read_bytes()
     cut.write_bytes(whole[:200])
     item = json.loads((tmp_path / "storm/good/item.json").read_text())
-    future = item | {"properties": item["properties"] | {"geodet:format_version": 2}}
+    future = item | {"properties": item["properties"] | {"geodet:format_version": 99}}
     broken = {
         "half": '{"type": "Fea',
         "list": "[]",
@@ -61,9 +61,9 @@ def test_damaged_folders_cost_only_themselves_and_recover_when_mended(index, tmp
         (tmp_path / "storm" / name / "item.json").write_text(text)
     assert (runs(index), ids(index)) == (["cut", "good"], ["good-0", "good-1"])
     assert set(index.problems) == {f"storm/{name}" for name in ["cut", "headless", *broken]}
-    assert "format version 2" in index.problems["storm/future"]
+    assert "format version 99" in index.problems["storm/future"]
     cut.write_bytes(whole)
-    wait_for(lambda: ids(index) == ["cut-0"])
+    wait_for(lambda: ids(index) == ["cut-0", "good-1"])
 
 
 @pytest.mark.parametrize("fault", ["version", "table"])
@@ -85,6 +85,28 @@ def test_a_deleted_or_corrupt_file_is_rebuilt(tmp_path):
     index.engine.dispose()
     (tmp_path / ".geodet/index.sqlite").write_bytes(b"not a database" * 1000)
     assert ids(Index(tmp_path)) == ["a-0", "a-1"]
+
+
+def zero_pages_of_buildings(index):
+    index.refresh()
+    with index.engine.connect() as connection:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    index.engine.dispose()
+    path = index.folder / ".geodet/index.sqlite"
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 8192 * 4096)
+        file.write(bytes(16384))
+
+
+def test_damage_inside_the_file_is_found_at_the_start_or_by_the_query_that_meets_it(tmp_path):
+    run(tmp_path, "a", houses(2000), ground=(0, 0, 1200, 1200))
+    zero_pages_of_buildings(Index(tmp_path))
+    index = Index(tmp_path, verify=True)
+    assert len(ids(index)) == 2000
+    zero_pages_of_buildings(index)
+    with pytest.raises(NotReadyError):
+        ids(index)
+    assert len(ids(index)) == 2000
 
 
 def test_the_folder_of_a_run_or_a_collection_is_not_taken_for_an_empty_catalog(tmp_path):

@@ -6,12 +6,14 @@ import sys
 
 import psutil
 import pytest
+import rasterio
 from owslib.ogcapi.processes import Processes
 
 from geodet.database import connect
+from geodet.demo import write_town
 from geodet.jobs.queue import JOBS, MAX_ATTEMPTS
 from tests.service.servers import serving, wait_for
-from tests.webmap.scenes import ended, hosting, status, submit, upload
+from tests.webmap.scenes import ended, hosting, status, submit, upload, write_scene
 
 FAULT = """
 from geodet.jobs import uploads
@@ -77,11 +79,25 @@ def test_owslib_submits_an_upload_and_the_run_is_served(server, scene):
     results = server.http.get(done["links"][1]["href"]).json()
     summary = results["summary"]["value"]
     assert summary["assessed_km2"] == pytest.approx(0.128**2, rel=0.02)
-    assert len(server.http.get(results["detections"]["href"]).json()["features"]) == sum(summary["counts"].values())
+    assert len(server.http.get(results["buildings"]["href"]).json()["features"]) == sum(summary["counts"].values())
     assert server.http.get(results["item"]["href"]).json()["collection"] == "storm"
 
     again = client.execute("detect", inputs | {"scene": upload(server, scene)})  # This one waits for the results.
     assert (again["summary"]["value"]["id"], again["summary"]["value"]["reused"]) == (summary["id"], True)
+
+
+def test_a_job_takes_a_before_image_and_a_grader(server, scene, tmp_path):
+    write_town(tmp_path / "town.tif")
+    with rasterio.open(tmp_path / "town.tif") as town:
+        pixels = town.read(window=((0, 256), (0, 256)))
+    before = upload(server, write_scene(tmp_path / "before.tif", pixels))
+    after = upload(server, write_scene(tmp_path / "after.tif", pixels))
+    done = ended(server, submit(server, after, before=before, grader="none").json()["jobID"])
+    assert (done["status"], done["title"]) == ("successful", "after.tif"), done
+    results = server.http.get(done["links"][1]["href"]).json()
+    buildings = server.http.get(results["buildings"]["href"]).json()["features"]
+    assert {each["properties"]["found_in"] for each in buildings} == {"before"}
+    assert "geodet:grader" not in server.http.get(results["item"]["href"]).json()["properties"]
 
 
 def test_while_a_job_runs_queries_answer_the_queue_is_bounded_and_all_can_be_cancelled(server, host):

@@ -109,6 +109,14 @@ def test_a_vrt_named_tif(server, root):
     assert response.json()["description"].startswith("vrt.tif: ")
 
 
+def test_a_before_image_is_held_to_the_same_rules(server, scene, root, unlisted):
+    after = upload(server, scene)
+    rasterio.shutil.copy(root.parent / "private.tif", root / "before.tif", driver="VRT")
+    refused(submit(server, after, before="link.tif"), "under this server's roots")
+    refused(submit(server, after, before=[after, f"{unlisted.url}/open/a.tif"]), "that this server may fetch")
+    refused(submit(server, after, before="before.tif"), "a VRT is not accepted")
+
+
 def test_an_oversized_upload_leaves_nothing(server):
     before = stored(server)
     for body in (bytes(1_000_001), iter([bytes(600_000)] * 2)):  # The second states no length.
@@ -133,7 +141,16 @@ def test_an_upload_name_that_is_not_plain(server, name):
 
 
 @pytest.mark.parametrize(
-    "inputs", [{"collection": "../up"}, {"min_score": 2}, {"bands": "1,2"}, {"model": "/x"}, {"crs": "+init=/x"}]
+    "inputs",
+    [
+        {"collection": "../up"},
+        {"min_score": 2},
+        {"bands": "1,2"},
+        {"model": "/x"},
+        {"grader": "/x"},
+        {"grader": "models"},
+        {"crs": "+init=/x"},
+    ],
 )
 def test_a_bad_or_unknown_input(server, scene, inputs):
     refused(submit(server, upload(server, scene), **inputs), next(iter(inputs)))

@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 
 from geodet.lonlat import Plane
-from tests.index.made import run, survey
-from tests.publish.made import houses, shapes
+from tests.index.made import run
+from tests.publish.made import houses, shapes, surveyed
 from tests.service.servers import new_database, postgres, serving  # noqa: F401
 
 TOWN = houses(2500)  # 1,250 m a side
@@ -22,8 +22,8 @@ def fill(out):
     footprints.loc[3, "geometry"] = None
     run(out, "parcels", houses(4), footprints=footprints, collection="café", day=3)
     run(out, "taveuni", houses(36), plane=Plane(179.9995, -16.8), collection="fiji", day=5)
-    survey(out, "photos", [(10, 10)])
-    survey(out, "nowhere", [None], collection="surveys")
+    surveyed(out, "photos", [(10, 10)])
+    surveyed(out, "nowhere", [None], collection="surveys")
     return out
 
 

@@ -1,17 +1,20 @@
 import csv
 import io
 import shutil
+from xml.etree import ElementTree
 
 import geopandas
+import pandas as pd
 import pyogrio
 import pytest
 import shapely
 
+from geodet.lonlat import Plane
 from geodet.service.ogc import CRS84
 from tests.index.made import run
-from tests.publish.made import JOPLIN, houses
+from tests.publish.made import JOPLIN, houses, shapes
 from tests.service.conftest import NAMES
-from tests.service.servers import wait_for
+from tests.service.servers import serving, wait_for
 
 STORM = "/features/collections/storm"
 
@@ -90,7 +93,7 @@ def test_a_mistaken_parameter_is_not_ignored(server, question):
 
 
 def test_a_collection_whose_only_run_is_damaged_is_still_reported(server, tmp_path):
-    (run(tmp_path, "cut", houses(1), collection="broken").path / "detections.parquet").write_bytes(b"PAR1")
+    (run(tmp_path, "cut", houses(1), collection="broken").path / "buildings.parquet").write_bytes(b"PAR1")
     home = (tmp_path / "broken").rename(server.folder / "broken")
     try:
         assert list(server.http.get("/features/collections").json()["geodet:unreadable_runs"]) == ["broken/cut"]
@@ -138,6 +141,69 @@ def test_a_spreadsheet_gets_no_formula(server):
 def test_a_geopackage_keeps_the_footprints_own_columns(server, tmp_path):
     (tmp_path / "a.gpkg").write_bytes(server.http.get("/features/collections/café/download").content)
     table = geopandas.read_file(tmp_path / "a.gpkg", layer="buildings")
-    own = table.dropna(subset="building_id").sort_values("floors")[["id", "Model", "built"]]
+    own = table.query("found_in == 'footprints'").sort_values("floors")[["id", "Model", "built"]]
     assert own.to_numpy().tolist() == [[number, "hut", "1999-12-31"] for number in (6, 7, 8, 9)]
     assert table["detection_id"].notna().sum() == 4
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    """Footprints whose values first appear on a later page, and whose columns clash with those of the downloads."""
+    out = tmp_path_factory.mktemp("awkward")
+    late = {"id": 2**40 + 1, "osm_id": 2**41, "building:levels": 3, "Roof height": 6.5, "listed": True}
+    kinds = {int: "Int64", float: "Float64", bool: "boolean"}
+    run(out, "first", [], footprints=shapes(houses(12), longitude="west", OGR_STYLE="PEN(c:#FF0000)"))
+    own = {name: pd.array([value], kinds[type(value)]) for name, value in late.items()}
+    run(out, "far", [], plane=Plane(10, 60), footprints=shapes(houses(1), Plane(10, 60), **own))
+    run(out, "old", houses(2), ["destroyed"], collection="flown")
+    run(out, "new", houses(1), ["damaged"], collection="flown", day=2)
+    with serving(out) as server:
+        yield server, late
+
+
+def test_gdal_gets_the_types_of_values_that_are_not_on_the_first_page(awkward):
+    server, late = awkward
+    assert server.http.get(f"{STORM}/items?limit=10").json()["features"][-1]["properties"]["osm_id"] is None
+    _, table = pyogrio.read_arrow(
+        f"OAPIF:{server.url}/features", layer="storm", PAGE_SIZE=10, INITIAL_REQUEST_PAGE_SIZE=10
+    )
+    assert len(set(table.column_names)) == table.num_columns
+    last = table.to_pylist()[-1]
+    assert {name: (last[name], type(last[name])) for name in late} == {n: (v, type(v)) for n, v in late.items()}
+
+
+def test_downloads_have_the_documented_columns(awkward, tmp_path):
+    server, _ = awkward
+    files = {f: server.http.get(f"{STORM}/download?f={f}").content for f in ("csv", "kml", "gpkg", "geojson")}
+    heading = next(csv.reader(io.StringIO(files["csv"].decode("utf-8-sig"))))
+    assert len(set(heading)) == len(heading)
+    assert {"run_id", "building_id", "found_in", "longitude", "latitude", "source_longitude"} <= set(heading)
+    for suffix in ("gpkg", "geojson"):
+        (tmp_path / f"a.{suffix}").write_bytes(files[suffix])
+        assert set(geopandas.read_file(tmp_path / f"a.{suffix}", layer=0)["run_id"]) == {"first", "far"}
+    names = [mark.findtext("{*}name") for mark in ElementTree.fromstring(files["kml"]).findall(".//{*}Placemark")]
+    assert sorted(names) == sorted(each["id"] for each in every(server, f"{STORM}/items"))
+
+
+def test_removed_damage_is_counted_and_listed_with_its_reason(awkward):
+    server, _ = awkward
+    assert server.http.get("/features/collections/flown").json()["geodet:damage_removed"] == 1
+    (removal,) = every(server, "/features/collections/flown/removed")
+    assert (removal["id"], removal["properties"]["class"]) == ("old-0", "destroyed")
+    assert removal["properties"]["reason"] == "A later picture shows the building"
+
+
+def test_the_servers_own_folder_is_never_served(awkward):
+    server, _ = awkward
+    record = next((server.folder / ".geodet/imagery").iterdir())
+    folder = server.folder / "storm/first"
+    (folder / "report.html").unlink()
+    (folder / "report.html").symlink_to(record)
+    paths = [
+        f"/.geodet/imagery/{record.name}",
+        f"/stac/collections/.geodet/items/imagery/assets/{record.name}",
+        f"/stac/collections/storm/items/first/assets/%2e%2e/%2e%2e/.geodet/imagery/{record.name}",
+        "/stac/collections/storm/items/first/assets/report.html",
+        "/map/runs/.geodet/imagery",
+    ]
+    assert [server.http.get(path).status_code for path in paths] == [404] * len(paths)

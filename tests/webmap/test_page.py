@@ -2,19 +2,23 @@
 
 import base64
 import contextlib
+import io
 import json
 import os
+import re
 from http.server import BaseHTTPRequestHandler
 
+import numpy as np
 import pytest
 import shapely
+from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
+from geodet.classes import Classes
 from geodet.demo import write_town
 from geodet.publish.record import Omission, Source
-from geodet.publish.style import colours
-from geodet.vectors.overlays import read_overlays
-from tests.publish.made import CLASSES, JOPLIN, detections, houses, published, record, shapes
+from geodet.vectors.footprints import identified
+from tests.publish.made import CLASSES, JOPLIN, card, detections, houses, published, record, shapes
 from tests.service.servers import PATIENCE_SECONDS, serving, wait_for
 from tests.webmap.browser import CHROMIUM, click_at, drawn, launched, new_page, on_map, settled
 from tests.webmap.scenes import hosting
@@ -22,6 +26,7 @@ from tests.webmap.scenes import hosting
 TOKEN = "a-token-of-some-length"
 PREFIX = "/team/geodet"
 MARKUP = "<img src=x onerror=alert(1)>"
+XBD = ["destroyed", "major-damage", "minor-damage", "no-damage"]  # as training sorts them
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
 
@@ -59,9 +64,9 @@ def site(browser, tmp_path_factory, terrain):
     run = record(coverage=coverage, sources=[Source(MARKUP, "/moved/a.tif")], failed=[Omission(MARKUP, "is cut short")])
     published(out, [found], run)
     footprints = shapes([*houses(9)[1:], [80, 80, 90, 90], [120, 40, 130, 50]], owner=[MARKUP] * 10)
-    footprints.to_file(out.parent / "footprints.gpkg")
-    overlays = read_overlays(out.parent / "footprints.gpkg", None)
-    published(out, [found], record(id="run-2", coverage=coverage), footprints=overlays.footprints)
+    published(out, [found], record(id="run-2", coverage=coverage), footprints=identified(footprints))
+    pile = detections(houses(4, size=20), XBD)
+    published(out, [pile], record(id="xbd", card=card(XBD), collection="xbd"))
     with (
         serving(out, "--token", TOKEN, "--terrain", terrain, "--workers", 1) as server,
         hosting(handler=Proxy) as proxy,
@@ -118,15 +123,15 @@ def test_a_dropped_scene_is_run_shown_and_its_buildings_can_be_clicked(page, sit
     settled(page)
     expect(page.locator("#overhead [aria-current=true]")).to_contain_text("Zürich")
 
-    features = page.request.get(page.locator("#run-files a", has_text="GeoJSON").get_attribute("href")).json()[
-        "features"
-    ]
+    features = page.request.get(
+        page.locator("#run-files a", has_text=re.compile("^GeoJSON")).get_attribute("href")
+    ).json()["features"]
     assert sum(int(count) for _, count in legend(page)) == len(features) > 0
     outlines = [shapely.geometry.shape(feature["geometry"]) for feature in features]
     alone = next(n for n, outline in enumerate(outlines) if shapely.intersects(outlines, outline).sum() == 1)
     click_at(page, outlines[alone].centroid.x, outlines[alone].centroid.y)
     expect(page.locator("#card h2")).to_have_text(features[alone]["properties"]["class"])
-    expect(page.locator("#card dl")).to_contain_text(features[alone]["properties"]["id"])
+    expect(page.locator("#card dl")).to_contain_text(features[alone]["properties"]["building_id"])
 
 
 def test_filters_gaps_downloads_and_refusals(page, site):
@@ -144,7 +149,7 @@ def test_filters_gaps_downloads_and_refusals(page, site):
     assert legend(page) == [[name, "2 of 3"] for name in CLASSES]
 
     links = page.locator("#export a").evaluate_all("links => links.map(link => link.href)")
-    assert [page.request.get(link).status for link in links] == [200] * 7
+    assert [page.request.get(link).status for link in links] == [200] * 8
     assert page.request.get(page.locator("#gis-url").input_value() + "/collections/storm").ok
 
     drop(page, "notes.tif", b"not a picture")
@@ -163,7 +168,14 @@ def test_zoomed_out_each_class_keeps_a_dot_that_leads_to_its_buildings(page, sit
 def test_footprints_stand_up_in_their_colours_on_the_terrain(page, site):
     visit(page, site, "run-2")
     counts = dict(legend(page))
-    assert (counts["undamaged"], counts["not detected"], counts["not assessed"]) == ("3", "1", "1")
+    assert (counts["undamaged"], counts["not detected"], counts["not assessed"]) == ("2", "1", "1")
+    expect(page.locator("#unmatched-count")).to_have_text("1")
+    assert [each["class"] for each in drawn(page, "unmatched-outline")] == ["undamaged"]
+    click_metres(page, 10, 10)
+    expect(page.locator("#card h2")).to_have_text("undamaged (unmatched)")
+    page.get_by_label("Unmatched detections").uncheck()
+    settled(page)
+    assert drawn(page, "unmatched-outline") == []
     click_metres(page, 85, 85)
     expect(page.locator("#card h2")).to_have_text("not detected")
     expect(page.locator("#card dl")).to_contain_text(MARKUP)
@@ -174,7 +186,32 @@ def test_footprints_stand_up_in_their_colours_on_the_terrain(page, site):
     settled(page)
     assert on_map(page, "map.queryTerrainElevation(map.getCenter())") == pytest.approx(350, abs=1)
     painted = on_map(page, "map.getPaintProperty('blocks', 'fill-extrusion-color')")[2:-1]
-    assert dict(zip(painted[::2], painted[1::2], strict=True)) == colours([*CLASSES, "not_detected", "not_assessed"])
+    assert (
+        dict(zip(painted[::2], painted[1::2], strict=True))
+        == Classes.of([*CLASSES, "not_detected", "not_assessed"]).colours
+    )
+
+
+def test_a_model_with_xbds_names_is_ranked_and_coloured_by_their_meaning(page, site):
+    page.goto(f"{site}?run=xbd/xbd#19/{JOPLIN.lat + 0.0002}/{JOPLIN.lon + 0.0003}")
+    settled(page)
+    assert [name for name, _ in legend(page)] == ["no-damage", "minor-damage", "major-damage", "destroyed"]
+    swatches = page.locator("#classes .swatch").evaluate_all("all => all.map(each => each.style.background)")
+    intact, *damage = colours = [ImageColor.getrgb(each) for each in swatches]
+    assert intact[2] > intact[0], "blue"
+    assert all(red > blue for red, _, blue in damage), "yellow to red"
+    assert [green for _, green, _ in damage] == sorted({green for _, green, _ in damage}, reverse=True)
+
+    picture = Image.open(io.BytesIO(page.locator("#map canvas").screenshot())).convert("RGB")
+    for (left, bottom, _, top), colour in zip(houses(4, size=20), colours[::-1], strict=True):
+        wall = JOPLIN.degrees((left, (bottom + top) / 2)).tolist()
+        x, y = on_map(page, f"(({{x, y}}) => [Math.round(x), Math.round(y)])(map.project({wall}))")
+        misses = [np.abs(np.subtract(picture.getpixel((x + step, y)), colour)).max() for step in range(-2, 3)]
+        assert min(misses) < 45
+
+    on_map(page, "void map.setZoom(6)")
+    settled(page)
+    assert [each["class"] for each in drawn(page, "dots")] == XBD  # The topmost comes first.
 
 
 def test_photos_of_a_building_show_their_boxes_and_its_level(page, site, data):

@@ -1,12 +1,15 @@
 """The tiles behind the map. GDAL, not geodet, decodes the vector ones."""
 
 import io
+import itertools
+import shutil
 
 import geopandas
 import numpy as np
 import pytest
 import rasterio.shutil
 import shapely
+from google.protobuf.internal.decoder import _DecodeVarint
 from PIL import Image
 from rasterio.transform import from_origin
 from rio_tiler.constants import WEB_MERCATOR_TMS
@@ -15,7 +18,8 @@ from geodet.imagery.check import describe
 from geodet.imagery.scene import SceneOptions, Source
 from geodet.lonlat import Plane, conform
 from geodet.publish import record as records
-from geodet.service.map.vector_tiles import DOT_CELLS, Buildings
+from geodet.service.map import mvt
+from geodet.service.map.vector_tiles import DOT_SQUARES, VectorTiles
 from tests.publish.made import JOPLIN, card, detections, houses, published, record, town
 from tests.service.servers import serving
 from tests.webmap.scenes import write_scene
@@ -35,28 +39,60 @@ def test_outlines_keep_their_holes_parts_class_and_score(tmp_path):
     found = detections(houses(3), classes, score=[0.29, 1.0, 0.555])
     first, second, third = found.geometry
     found.geometry = [first - first.buffer(-3e-5), second | shapely.affinity.translate(second, 1.5e-4), third]
-    buildings = Buildings(published(tmp_path / "out", [found], record(card=card(classes))))
+    buildings = VectorTiles(published(tmp_path / "out", [found], record(card=card(classes))))
     tile = decode(buildings, first.centroid.x, first.centroid.y, 15, tmp_path)
     assert tile[["class", "score"]].to_numpy().tolist() == [["undamaged", 29], ["détruit", 100], ["damaged", 55]]
-    assert [buildings.details(number)["id"] for number in tile["mvt_id"]] == ["d0", "d1", "d2"]
+    assert [buildings.details(number)["building_id"] for number in tile["mvt_id"]] == ["d0", "d1", "d2"]
     for sent, original in zip(tile.geometry, found.geometry, strict=True):
         assert (sent ^ original).area < 0.05 * original.area
+
+
+def rings(geometry):
+    """Follows the commands of a polygon feature as mvt.polygons encodes it: 2 bytes of type, then one field."""
+    numbers = []
+    position = 3
+    while position < len(geometry):
+        number, position = _DecodeVarint(geometry, position)
+        numbers.append(number)
+    commands = iter(numbers[1:])
+    pen = np.zeros(2, int)
+    for command in commands:
+        values = np.array(list(itertools.islice(commands, 0 if command == 15 else 2 * (command >> 3))), int)
+        steps = (values >> 1 ^ -(values & 1)).reshape(-1, 2)
+        assert command & 7 != 2 or steps.any(axis=1).all(), "LineTo(0, 0)"
+        points = pen + steps.cumsum(axis=0)
+        if command & 7 == 2:
+            yield shapely.LinearRing([pen, *points])
+        pen = points[-1] if len(points) else pen
+
+
+def test_outlines_finer_than_a_tiles_units_are_still_valid_mvt():
+    random = np.random.default_rng(0)
+    blobs = shapely.buffer(shapely.multipoints(random.uniform(0, 6, (300, 3, 2))), random.uniform(0.1, 3, 300))
+    encoded = list(mvt.polygons(blobs))
+    assert {index for index, _ in encoded} >= set(np.flatnonzero(shapely.area(blobs) > 8))
+    for _, geometry in encoded:
+        found = list(rings(geometry))
+        assert found[0].is_ccw
+        for ring in found:
+            assert ring.is_simple and shapely.Polygon(ring).area > 0
+            assert ring.coords[-2] != ring.coords[0]
 
 
 @pytest.mark.parametrize("z", [0, 5, 9])
 def test_zooming_out_thins_the_dots_but_hides_no_class_or_best_score(tmp_path, z):
     found = detections(houses(10_000), "undamaged", score=0.9)
     found.loc[[5000, 5001], ["class", "score"]] = [["destroyed", 0.31], ["destroyed", 0.42]]
-    tile = decode(Buildings(published(tmp_path / "out", [found])), JOPLIN.lon, JOPLIN.lat, z, tmp_path)
+    tile = decode(VectorTiles(published(tmp_path / "out", [found])), JOPLIN.lon, JOPLIN.lat, z, tmp_path)
     assert tile.groupby("class")["score"].max().to_dict() == {"undamaged": 90, "destroyed": 42}
-    assert shapely.get_num_coordinates(tile.geometry).sum() < DOT_CELLS
+    assert shapely.get_num_coordinates(tile.geometry).sum() < DOT_SQUARES
 
 
 @pytest.mark.parametrize("lon", [179.9999, -179.9999])
 def test_a_building_across_180_degrees_is_drawn_on_both_sides(tmp_path, lon):
     fiji = Plane(180, -16.8)
     found = detections([[-5, 0, 5, 10]], ["destroyed"], fiji)
-    buildings = Buildings(published(tmp_path / "out", [found], record((-50, -50, 50, 50), fiji)))
+    buildings = VectorTiles(published(tmp_path / "out", [found], record((-50, -50, 50, 50), fiji)))
     (half,) = decode(buildings, lon, fiji.lat + 5e-5, 17, tmp_path).geometry
     assert half.area == pytest.approx(conform(found.geometry.to_numpy())[0].area / 2, rel=0.05)
 
@@ -122,6 +158,13 @@ def test_imagery_is_never_read_through_a_vrt(server, tmp_path):
     assert (response.status_code, "VRT" in response.text) == (400, True)
 
 
+def test_a_catalog_that_was_copied_without_its_record_says_that_the_imagery_is_unknown(server, tmp_path):
+    publish_scene(tmp_path / "out", write_scene(tmp_path / "a.tif"), "copied")
+    shutil.copytree(tmp_path / "out/storm", server.folder / "copies")
+    response = server.http.get("/map/runs/copies/copied/imagery/0/0/0")
+    assert (response.status_code, "does not know where" in response.text) == (400, True)
+
+
 def test_only_runs_in_the_served_folder_have_tiles(server):
     published(server.folder.parent.parent, [town(3)], record(collection=server.folder.parent.name, id="beside"))
     assert (server.folder / "../beside/item.json").exists()
@@ -131,7 +174,7 @@ def test_only_runs_in_the_served_folder_have_tiles(server):
 
 def test_a_page_that_shows_an_older_version_of_a_run_is_told_so(server):
     created = published(server.folder, [town(3)]).item["properties"]["created"]
-    assert server.http.get("/map/runs/storm/run-1/buildings/2", params={"v": created}).json()["id"] == "d2"
+    assert server.http.get("/map/runs/storm/run-1/buildings/2", params={"v": created}).json()["building_id"] == "d2"
     assert "Reload" in server.http.get("/map/runs/storm/run-1/buildings/2?v=2001-01-01T00:00:00Z").text
 
 

@@ -13,8 +13,7 @@ from geodet.errors import InputError, NotFoundError
 from geodet.imagery.scene import SceneOptions, parse_bands
 from geodet.index.refresh import DAMAGE
 from geodet.publish.folder import ITEM, RunFolder
-from geodet.publish.style import colours
-from geodet.service.map.vector_tiles import MAX_LATITUDE, Buildings
+from geodet.service.map.vector_tiles import MAX_LATITUDE, VectorTiles
 
 CACHED_BUILDINGS = 2_000_000  # Some hundreds of megabytes.
 CACHED_RUNS = 32
@@ -24,7 +23,7 @@ MAX_TILE_SCENES = 200  # A tile that would open more files than a flight has sho
 @dataclass(frozen=True)
 class MappedRun:
     run: RunFolder
-    buildings: Buildings
+    buildings: VectorTiles
     assessed: shapely.Geometry
     failed: shapely.Geometry
     hrefs: list[str]
@@ -40,13 +39,26 @@ class MappedRun:
             for status, shape in parts.items()
             if not shape.is_empty
         ]
-        colour = colours(self.buildings.classes)
         return {
-            "classes": {name: {"colour": colour[name], "scores": n} for name, n in self.buildings.histogram().items()},
+            "classes": [self._described(name) for name in self.buildings.classes.by_severity],
             "coverage": {"type": "FeatureCollection", "features": features},
         }
 
+    def _described(self, name: str) -> dict[str, Any]:
+        classes = self.buildings.classes
+        return {
+            "name": name,
+            "colour": classes.colours[name],
+            "rank": classes.rank(name),
+            "may_be_damage": classes.may_be_damage(name),
+            "scores": self.buildings.histogram("buildings", name),
+            "unmatched_scores": self.buildings.histogram("unmatched", name),
+        }
+
     def scenes_in(self, bounds: tuple[float, float, float, float]) -> list[str]:
+        if not self.hrefs:
+            cause = "does not know where its imagery is"
+            raise InputError(f"run {self.run.path.name}", cause, "Copy `.geodet/imagery` along with the catalog")
         found = self.outlines.query(shapely.box(*bounds), "intersects")
         return [self.hrefs[index] for index in sorted(found)] if len(found) <= MAX_TILE_SCENES else []
 
@@ -59,7 +71,8 @@ class MappedRun:
 
 
 def mapped_run(out: Path, collection: str, run_id: str) -> MappedRun:
-    name, folder = f"run {collection}/{run_id}", out / collection / run_id
+    name = f"run {collection}/{run_id}"
+    folder = out / collection / run_id
     try:
         if not any(part.startswith(".") or Path(part).name != part for part in (collection, run_id)):
             return _load(folder, (folder / ITEM).stat().st_mtime_ns)
@@ -71,7 +84,7 @@ def mapped_run(out: Path, collection: str, run_id: str) -> MappedRun:
 
 
 def _weight(run: MappedRun) -> int:
-    return min(max(len(run.buildings.percent), CACHED_BUILDINGS // CACHED_RUNS), CACHED_BUILDINGS)
+    return min(max(len(run.buildings), CACHED_BUILDINGS // CACHED_RUNS), CACHED_BUILDINGS)
 
 
 @cached(LRUCache(CACHED_BUILDINGS, _weight), condition=threading.Condition())
@@ -83,6 +96,6 @@ def _load(folder: Path, version: int) -> MappedRun:
     coverage = run.layer("coverage").read()
     coverage.geometry = coverage.make_valid()
     assessed, failed = (coverage[coverage["status"] == status].union_all() for status in ("assessed", "failed"))
-    hrefs = {link["title"]: link["href"] for link in run.item["links"] if link["rel"] == "source"}
+    hrefs = run.imagery()
     outlines = coverage.dissolve("scene").reindex(hrefs)
-    return MappedRun(run, Buildings(run), assessed, failed, list(hrefs.values()), shapely.STRtree(outlines.geometry))
+    return MappedRun(run, VectorTiles(run), assessed, failed, list(hrefs.values()), shapely.STRtree(outlines.geometry))

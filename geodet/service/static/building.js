@@ -5,26 +5,34 @@ import { element, number, quiet, showCard, swatch, time, words } from "./dom.js"
 import { start } from "./jobs.js";
 import { surveyed } from "./survey.js";
 
-const LABELS = { area_m2: "Area (m²)", datetime: "Captured" };
+const LABELS = new Map([["area_m2", "Area (m²)"], ["datetime", "Captured"]]);
 
 export async function showBuilding(item, classes, id, { lat, lng }) {
   const address = url`map/runs/${item.collection}/${item.id}/buildings/${id}?v=${item.properties.created}`;
   const { class: name, ...attributes } = await json(address);
-  const heading = element("div", { className: "row" }, swatch(classes[name].colour), element("h2", {}, words(name)));
+  const { colour } = classes.find((each) => each.name === name);
+  const title = attributes.found_in === "unmatched" ? `${words(name)} (unmatched)` : words(name);
+  const heading = element("div", { className: "row" }, swatch(colour), element("h2", {}, title));
   const facts = Object.entries({ ...attributes, "lat, lon": `${lat.toFixed(5)}, ${lng.toFixed(5)}` })
     .filter(([, value]) => value !== null)
-    .flatMap(([key, value]) => [element("dt", {}, LABELS[key] ?? words(key)), element("dd", {}, text(key, value))]);
-  const building = attributes.building_id ?? attributes.id;
+    .flatMap(([key, value]) => {
+      const chance = classes.find((each) => key === `p_${each.name}`);
+      const label = chance ? `Chance: ${words(chance.name)}` : (LABELS.get(key) ?? words(key));
+      return [element("dt", {}, label), element("dd", {}, chance ? number(value) : text(key, value))];
+    });
+  const building = attributes.building_id;
   showCard(heading, element("dl", {}, ...facts), element("h3", {}, "From the ground"), ...photos(building));
 }
 
 function text(key, value) {
   if (key === "datetime" && typeof value === "string") return time(value);
-  return ["score", "area_m2"].includes(key) ? number(value) : typeof value === "string" ? value : JSON.stringify(value);
+  if (["score", "area_m2"].includes(key)) return number(value);
+  return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 function photos(building) {
-  const [tasks, findings] = [element("ul"), element("div")];
+  const tasks = element("ul");
+  const findings = element("div");
   async function refresh() {
     const { jobs } = await json(url`jobs?building=${building}&status=successful&limit=1000`);
     const results = await Promise.all(jobs.map(({ jobID }) => json(url`jobs/${jobID}/results`)));

@@ -17,6 +17,7 @@ export function swatch(colour) {
   return node;
 }
 
+export const sum = (counts) => counts.reduce((total, count) => total + count, 0);
 export const words = (name) => name.replaceAll("_", " ");
 export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 2 });
 export const time = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;

@@ -8,7 +8,9 @@ const followed = new Set();
 
 /** A row with a progress bar, whose button cancels the work or, after a failure, clears the row. */
 function task(list, title) {
-  const [button, bar, text] = [element("button", {}, "Cancel"), element("progress", { max: 100 }), quiet()];
+  const button = element("button", {}, "Cancel");
+  const bar = element("progress", { max: 100 });
+  const text = quiet();
   const head = element("div", { className: "row" }, element("b", { className: "grow" }, title), button);
   const row = list.appendChild(element("li", { className: "task" }, head, bar, text));
   return {

@@ -68,7 +68,7 @@ onClick(choose);
 map.on("zoomend", () => ($("zoom-hint").hidden = !showsDots()));
 map.on("pitchend", () => ($("tilt").checked = followTilt()));
 $("tilt").onchange = () => tilt($("tilt").checked);
-$("score").oninput = $("imagery").oninput = applyFilters;
+for (const control of ["score", "imagery", "with-unmatched"]) $(control).oninput = applyFilters;
 $("close").onclick = () => choose();
 $("copy").onclick = () => ($("gis-url").select(), document.execCommand("copy")); // The clipboard API needs HTTPS.
 

@@ -1,14 +1,15 @@
 // The sidebar's account of the run on the map: its facts, the legend with the filters, and ways to take it away.
 
 import { url } from "./api.js";
-import { $, element, number, quiet, swatch, time, words } from "./dom.js";
+import { $, element, number, quiet, sum, swatch, tally, time, words } from "./dom.js";
 import { filter, followTilt, show } from "./map.js";
 
 const FORMATS = { gpkg: "GeoPackage", geojson: "GeoJSON", csv: "CSV", kml: "KML" };
 const FILES = {
   "report.html": "Report",
   "detections.gpkg": "GeoPackage",
-  "detections.geojson": "GeoJSON",
+  "buildings.geojson": "GeoJSON",
+  "detections.geojson": "Boxes as GeoJSON",
   "zones.csv": "Zones",
 };
 
@@ -24,17 +25,20 @@ export function describe(item, classes) {
   $("run-facts").textContent = [
     `${number(properties["geodet:assessed_km2"])} km² assessed by ${properties["geodet:model"]}`,
     dated(item),
-    "buildings.parquet" in item.assets ? "Counts are of footprints, and detections without one" : "",
   ].join("\n");
   $("run-warnings").replaceChildren(...omissions(properties));
 
-  legend = Object.entries(classes).map(([name, { colour, scores }]) => {
+  legend = classes.map(({ name, colour, scores, unmatched_scores: unmatched }) => {
     const box = element("input", { type: "checkbox", checked: true, oninput: applyFilters });
     const count = element("b");
     const text = element("span", { className: "grow" }, words(name));
-    return { name, scores, box, count, row: element("label", { className: "row" }, box, swatch(colour), text, count) };
+    const row = element("label", { className: "row" }, box, swatch(colour), text, count);
+    return { name, scores, unmatched, box, count, row };
   });
   $("classes").replaceChildren(...legend.map(({ row }) => row));
+  const unmatchedCounts = Object.fromEntries(legend.map(({ name, unmatched }) => [name, sum(unmatched)]));
+  $("unmatched").hidden = !tally(unmatchedCounts);
+  $("unmatched-note").textContent = `${tally(unmatchedCounts)}. On no known building, and not counted above.`;
   $("score").value = 0;
   applyFilters();
   followTilt();
@@ -50,28 +54,33 @@ function offerFiles({ collection, assets }) {
   $("gis-url").value = url`features`;
   $("gis-hint").textContent =
     `Paste this into QGIS or ArcGIS as an OGC API Features server, and add the layer “${collection}”. ` +
-    "Where runs cover the same ground, the newest stands.";
+    "Where runs cover the same ground, each building is in it once.";
 }
 
 function omissions(properties) {
   const list = (heading, className, entries) =>
     element("details", { className }, element("summary", {}, heading),
-      ...entries.map(({ name, cause }) => quiet(`${name}: ${cause}`)));
+      ...entries.map((entry) => quiet(entry.cause ? `${entry.name}: ${entry.cause}` : entry)));
   const { "geodet:failed": failed, "geodet:skipped": skipped, "geodet:status": status } = properties;
+  const notes = properties["geodet:notes"] ?? [];
   return [
     status === "partial" && list("Partial: some imagery was not read", "warning", failed),
     skipped.length > 0 && list(`Files skipped: ${skipped.length}`, "quiet", skipped),
+    notes.length > 0 && list(`Notes on this run: ${notes.length}`, "quiet", notes),
   ].filter(Boolean);
 }
 
 export function applyFilters() {
   const percent = $("score").valueAsNumber;
-  const sum = (counts) => counts.reduce((total, count) => total + count, 0);
-  for (const { scores, count } of legend) {
-    const [passing, all] = [sum(scores.slice(percent)), sum(scores)];
-    count.textContent = passing < all ? `${number(passing)} of ${number(all)}` : number(all);
+  function counted(histograms) {
+    const passing = sum(histograms.map((scores) => sum(scores.slice(percent))));
+    const all = sum(histograms.map(sum));
+    return passing < all ? `${number(passing)} of ${number(all)}` : number(all);
   }
+  for (const { scores, count } of legend) count.textContent = counted([scores]);
+  $("unmatched-count").textContent = counted(legend.map(({ unmatched }) => unmatched));
   $("score-shown").value = (percent / 100).toFixed(2);
-  filter(legend.filter(({ box }) => box.checked).map(({ name }) => name), percent);
+  const names = legend.filter(({ box }) => box.checked).map(({ name }) => name);
+  filter(names, percent, $("with-unmatched").checked);
   show("imagery", $("imagery").checked);
 }

@@ -40,7 +40,10 @@ export async function listUnreadable() {
 
 function entry(item, open) {
   const { title, "geodet:status": status, "label:overviews": overviews } = item.properties;
-  const counts = Object.fromEntries(overviews[0].counts.map(({ name, count }) => [name, count]));
+  // A run of format version 1 counted its boxes here, and its footprints apart.
+  const isVersion1 = item.properties["geodet:format_version"] === 1;
+  const ofFootprints = (name) => (isVersion1 ? item.properties[`geodet:footprints_${name}`] : undefined);
+  const counts = Object.fromEntries(overviews[0].counts.map(({ name, count }) => [name, ofFootprints(name) ?? count]));
   const line = (text) => element("span", { className: "quiet" }, text);
   const button = element("button", { value: keyOf(item), onclick: () => open(item) },
     element("b", {}, title),
