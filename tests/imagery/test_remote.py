@@ -1,5 +1,7 @@
 """Imagery on HTTP and S3 servers."""
 
+from urllib.parse import quote
+
 import numpy as np
 import pytest
 import rasterio
@@ -7,6 +9,7 @@ import urllib3
 
 from geodet.errors import InputError
 from geodet.imagery.delivery import open_delivery
+from geodet.imagery.inputs import find_sources
 from geodet.imagery.scene import SceneOptions
 from tests.imagery.made import JPEG, images_of, land, north_up, pixels_of, save, scene_of, vrt
 
@@ -110,3 +113,56 @@ def test_an_s3_object_that_changes_or_is_missing(s3, tmp_path):
     assert len(prints) == 2
     with pytest.raises(InputError, match="does not exist"):
         scene_of("s3://imagery/missing.tif")
+
+
+def test_a_local_vrt_of_objects(s3, tmp_path):
+    path = save(tmp_path / "a.tif")
+    s3(path, "part.tif")
+    assert np.array_equal(pixels_of(vrt(tmp_path / "all.vrt", ["/vsis3/imagery/part.tif"])), pixels_of(path))
+
+
+def test_patterns_mean_in_a_bucket_what_they_mean_on_a_disk(s3, tmp_path):
+    names = [
+        "an.tif",
+        "b.tif",
+        "day/cn.tif",
+        "day/deep/dn.tif",
+        "day [2]/e.tif",
+        ".trash/fn.tif",
+        "$RECYCLE.BIN/gn.tif",
+    ]
+    for name in names:
+        s3(save(tmp_path / "survey" / name, land(8, 8)), quote(f"survey/{name}"))
+    expected = {"**/*n.tif": 3, "*.tif": 2, "*/*.tif": 2, "d*": 3, "**": 5, "day [2]/*.tif": 1, "[a-b]*.tif": 2, "": 5}
+    for pattern, count in expected.items():
+        on_disk, in_bucket = (
+            [
+                found.href.removeprefix(top)
+                for found in find_sources([f"{top}/survey/{pattern}"])
+                if hasattr(found, "href")
+            ]
+            for top in (str(tmp_path), "s3://imagery")
+        )
+        assert in_bucket == on_disk and len(on_disk) == count, pattern
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_public_bucket_of_googles(s3, files, name):
+    s3(files[name], f"google/{name}/{name}")
+    assert np.array_equal(pixels_of(f"gs://imagery/google/{name}/"), pixels_of(files[name]))
+
+
+def test_an_address_that_answers_to_any_name_has_no_sidecars(web, files):
+    web.requests()
+    assert np.array_equal(pixels_of(f"{web.url}/anyname/jpeg.tif/download/a.tif"), pixels_of(files["jpeg.tif"]))
+    assert len({request["path"] for request in web.requests()}) == 2
+
+
+@pytest.mark.parametrize("query", ["name=UTF-8''a.tif&token=secret", "a=b c&token=secret/hush", "token=secret&k=/hush"])
+def test_gdals_messages_quote_no_part_of_a_query(web, query):
+    path = save(web.folder / "quoted.tif")
+    scene = scene_of(f"{web.url}/signed/quoted.tif?{query}")
+    path.write_bytes(path.read_bytes()[:9000])
+    with pytest.raises(InputError) as cut:
+        images_of(scene)
+    assert "secret" not in str(cut.value) and "hush" not in str(cut.value)

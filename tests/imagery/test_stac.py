@@ -2,13 +2,17 @@
 
 import json
 
+import numpy as np
 import pytest
 import shapely
 
+from geodet.errors import InputError
+from geodet.imagery.check import describe
 from geodet.imagery.delivery import open_delivery
 from geodet.imagery.inputs import find_sources
-from geodet.imagery.scene import SceneOptions
-from tests.imagery.made import save
+from geodet.imagery.parts import from_bands
+from geodet.imagery.scene import SceneOptions, Source
+from tests.imagery.made import land, north_up, pixels_of, save, scene_of, vrt
 
 
 def write(path, **document):
@@ -108,3 +112,135 @@ def test_untrusted_stac_is_not_followed(tmp_path):
     save(tmp_path / "a.tif")
     delivery = open_delivery([str(write(tmp_path / "item.json", **item("a.tif")))], SceneOptions(untrusted=True))
     assert (len(delivery.scenes), len(delivery.failed)) == (0, 1)
+
+
+def with_assets(assets, **properties):
+    return {"type": "Feature", "id": "a", "properties": properties, "assets": assets}
+
+
+def bands(*names):
+    return [{"eo:common_name": name} for name in names]
+
+
+def deliver(href, **options):
+    """The names of the scenes, and the causes of what was skipped and what failed."""
+    delivery = open_delivery([str(href)], SceneOptions(**options))
+    causes = [[error.cause for error in errors] for errors in (delivery.skipped, delivery.failed)]
+    return [scene.name for scene in delivery.scenes], *causes
+
+
+def test_every_image_of_an_item_is_read_unless_a_better_one_shows_its_ground(tmp_path):
+    for name, east in {"west": 500_000, "east": 500_300, "raw": 500_000, "further": 500_600}.items():
+        save(tmp_path / f"{name}.tif", transform=north_up(east=east))
+    roles = {"west": ["visual"], "east": ["visual", "overview"], "raw": ["data"], "further": ["data"], "gone": None}
+    assets = {name: {"href": f"{name}.tif", "roles": role} for name, role in roles.items()}
+    assets["pan"] = {"href": "absent.tif", "bands": bands("pan")}
+    assert deliver(write(tmp_path / "item.json", **with_assets(assets))) == (
+        ["east.tif", "further.tif", "west.tif"],
+        ["is the same capture as west.tif"],
+        ["does not exist"],
+    )
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_one_asset_for_each_band_is_one_picture(web, remote):
+    for number in range(3):
+        save(web.folder / f"bands/B{4 - number}.tif", land()[..., number])
+    assets = {
+        "B2": {"href": "B2.tif", "bands": bands("blue")},
+        "green": {"href": "B3.tif"},
+        "B4": {"href": "B4.tif", "eo:bands": [{"name": "B4", "common_name": "red"}]},
+        "B8": {"href": "absent.tif", "bands": bands("nir")},
+    }
+    path = write(web.folder / "bands/item.json", **with_assets(assets))
+    href = f"{web.url}/plain/bands/item.json" if remote else path
+    assert deliver(href) == (["B4.tif"], [], [])
+    assert np.array_equal(pixels_of(href), pixels_of(save(web.folder / "colour.tif")))
+    as_the_map_opens_it = describe(Source(scene_of(href).location), SceneOptions(untrusted=True))
+    assert as_the_map_opens_it.bands == (1, 2, 3)
+
+
+def test_an_untrusted_band_cannot_be_a_vrt(tmp_path):
+    band = save(tmp_path / "a.tif", land()[..., 0])
+    joined = from_bands(str(band), str(band), str(vrt(tmp_path / "b.tif", ["a.tif"])))
+    with pytest.raises(InputError, match="VRT is not accepted"):
+        describe(Source(joined), SceneOptions(untrusted=True))
+
+
+def test_an_items_bands_hold_for_its_assets_but_not_for_a_picture_made_from_them(tmp_path):
+    save(tmp_path / "a.tif")
+    order = bands("blue", "green", "red")
+    plain = with_assets({"image": {"href": "a.tif"}}, bands=order)
+    made = with_assets({"visual": {"href": "a.tif"}, "analytic": {"href": "absent.tif"}}, bands=order)
+    assert scene_of(write(tmp_path / "item.json", **plain)).bands == (3, 2, 1)
+    assert scene_of(write(tmp_path / "item.json", **made)).bands == (1, 2, 3)
+
+
+def test_bands_that_are_not_red_green_and_blue_are_refused(tmp_path):
+    save(tmp_path / "a.tif")
+    path = write(tmp_path / "item.json", **with_assets({"a": {"href": "a.tif", "bands": bands("nir", "red", "green")}}))
+    assert deliver(path)[2] == ["has the bands nir, red, green, where red, green and blue are needed"]
+    assert deliver(path, bands=(1, 2, 3))[0] == ["a.tif"]
+
+
+def test_null_fields_are_absent_and_one_bad_item_costs_only_itself(tmp_path):
+    save(tmp_path / "day 1/a.tif")
+    asset = {"href": "day%201/a.tif", "roles": None, "type": None, "eo:bands": None, "alternate": None}
+    nulls = with_assets({"image": asset, "none": None}) | {"properties": None, "links": None, "bbox": None}
+    path = write(tmp_path / "search.json", features=[with_assets(7), nulls], links=None)
+    assert deliver(path) == (["a.tif"], [], ["is not valid STAC (a field holds the wrong kind of value)"])
+
+
+def hrefs_in(href):
+    return [entry.href for entry in find_sources([str(href)])]
+
+
+def test_a_next_link_may_need_headers(web):
+    following = {"rel": "next", "href": "../keyed/search", "headers": {"X-Page": "later"}}
+    write(web.folder / "first.json", features=[item("/plain/a.tif")], links=[following])
+    write(web.folder / "later", features=[item("/plain/b.tif")], numberMatched=2)
+    assert hrefs_in(f"{web.url}/plain/first.json") == [f"{web.url}/plain/a.tif", f"{web.url}/plain/b.tif"]
+
+
+def test_a_search_that_gives_fewer_items_than_it_matches_is_a_failure(web):
+    write(web.folder / "short.json", features=[item("a.tif")], numberMatched=40)
+    _, error = find_sources([f"{web.url}/plain/short.json"])
+    assert error.cause == "matches 40 Items, but gave only 1"
+
+
+def test_relative_hrefs_start_from_where_a_redirect_leads(web):
+    write(web.folder / "deep/item.json", **item("a.tif"))
+    assert hrefs_in(f"{web.url}/moved/item.json") == [f"{web.url}/plain/deep/a.tif"]
+
+
+def test_relative_hrefs_start_from_a_self_link(web, tmp_path):
+    own = {"rel": "self", "href": f"{web.url}/plain/home/item.json"}
+    write(web.folder / "home/item.json", **item("a.tif"))
+    write(web.folder / "results.json", features=[item("a.tif") | {"links": [own]}])
+    downloaded = catalog(tmp_path / "catalog.json", ("self", f"{web.url}/plain/home/c.json"), ("item", "item.json"))
+    assert hrefs_in(f"{web.url}/plain/results.json") == hrefs_in(downloaded) == [f"{web.url}/plain/home/a.tif"]
+
+
+@pytest.mark.parametrize("first", ["{}/login/other.tif", "az://container/other.tif"])
+def test_an_alternate_stands_in_for_an_asset_that_is_out_of_reach(web, tmp_path, first):
+    save(web.folder / "other.tif")
+    asset = {"href": first.format(web.url), "alternate": {"public": {"href": f"{web.url}/plain/other.tif"}}}
+    path = write(tmp_path / "item.json", **with_assets({"visual": asset}))
+    assert scene_of(path).location == f"{web.url}/plain/other.tif"
+
+
+@pytest.mark.parametrize("start", ["api/search", "api/collections"])
+def test_an_api_is_followed_through_its_collections(web, start):
+    def collection(name):
+        write(web.folder / f"api/{name}", features=[item(f"{name}.tif")])
+        return {"type": "Collection", "id": name, "links": [{"rel": "items", "href": name}]}
+
+    catalog(web.folder / "api/search", ("data", "collections"))
+    write(web.folder / "api/collections", collections=[collection("a")], links=[{"rel": "next", "href": "more"}])
+    write(web.folder / "api/more", collections=[collection("b")])
+    assert hrefs_in(f"{web.url}/plain/{start}") == [f"{web.url}/plain/api/{name}.tif" for name in "ab"]
+
+
+def test_an_asset_in_googles_store(s3, tmp_path):
+    s3(save(tmp_path / "a.tif"), "a.tif")
+    assert scene_of(write(tmp_path / "item.json", **item("gs://imagery/a.tif"))).location == "gs://imagery/a.tif"
