@@ -3,7 +3,7 @@
 import io
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, BinaryIO
@@ -17,6 +17,7 @@ from geodet.hrefs import in_bucket, redact, redact_text
 
 RETRY_STATUSES = {429, 500, 502, 503, 504}
 _CHUNK_BYTES = 1 << 20
+_FAULTS = (OSError, ValueError, urllib3.exceptions.HTTPError)
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,27 @@ class _InterruptedError(InputError):
 def fetch(request: Request, sink: BinaryIO | None = None) -> Answer:
     """The answer of a web server, whose body goes to `sink` if there is one. Any failure raises `InputError`."""
     answer = send(request, request.url, sink)
-    if answer.status >= 400:
-        error = MissingError if answer.status == 404 else InputError
-        raise error(redact(request.url), f"cannot be fetched (HTTP {answer.status} {answer.reason})", network.FIX)
+    _check_status(request.url, answer.status, answer.reason)
     return answer
+
+
+def stream_for_stranger(url: str, check: Callable[[str], None]) -> Iterator[tuple[bytes, int]]:
+    """Each chunk of a file that someone else has named, with the whole file's size or 0.
+
+    `check` sees each URL before it is requested, after a redirect too. None of this machine's logins is sent.
+    """
+    try:
+        with _new_session(check) as session:
+            headers = {"Accept-Encoding": "identity"}
+            verify = network.verification(for_bucket=False)
+            response = session.get(url, headers=headers, verify=verify, timeout=network.timeout_s(), stream=True)
+            with response:
+                _check_status(url, response.status_code, response.reason)
+                size = response.raw.length_remaining or 0
+                for chunk in _chunks(response):
+                    yield chunk, size
+    except _FAULTS as error:
+        raise _explain(redact(url), error) from None
 
 
 def send(request: Request, href: str, sink: BinaryIO | None = None) -> Answer:
@@ -86,7 +104,7 @@ def _attempt(request: Request, href: str, sink: BinaryIO | None) -> Answer:
     with stalls.watching(href):
         try:
             return _exchange(request, in_bucket(href), sink)
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+        except _FAULTS as error:
             raise _explain(redact(href), error) from None
 
 
@@ -110,20 +128,34 @@ def _exchange(request: Request, for_bucket: bool, sink: BinaryIO | None) -> Answ
     ) as response:
         body = io.BytesIO()
         if not request.headers_only:
-            _receive(response.raw, sink or body)
+            _receive(response, sink or body)
         return Answer(response.url, response.status_code, response.reason, response.headers, body.getvalue())
 
 
-def _receive(stream: urllib3.BaseHTTPResponse, sink: BinaryIO) -> None:
-    sink.seek(0)
+def _receive(response: requests.Response, sink: BinaryIO) -> None:
+    sink.seek(0)  # An earlier attempt may have written some.
     sink.truncate()
+    for chunk in _chunks(response):
+        sink.write(chunk)
+
+
+def _chunks(response: requests.Response) -> Iterator[bytes]:
+    """A body that is cut short, or that trickles, raises."""
     started = time.monotonic()
     timeout_s = network.timeout_s()
-    while chunk := stream.read1(_CHUNK_BYTES, decode_content=True):
-        sink.write(chunk)
+    received = 0
+    while chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True):
+        yield chunk
+        received += len(chunk)
         elapsed_s = time.monotonic() - started
-        if elapsed_s > timeout_s and sink.tell() < elapsed_s * network.SLOWEST_BYTES_PER_S:
+        if elapsed_s > timeout_s and received < elapsed_s * network.SLOWEST_BYTES_PER_S:
             raise TimeoutError
+
+
+def _check_status(url: str, status: int, reason: str) -> None:
+    if status >= 400:
+        error = MissingError if status == 404 else InputError
+        raise error(redact(url), f"cannot be fetched (HTTP {status} {reason})", network.FIX)
 
 
 def _explain(where: str, error: BaseException) -> InputError:
@@ -141,11 +173,18 @@ def _explain(where: str, error: BaseException) -> InputError:
     return _InterruptedError(where, cause, network.FIX)
 
 
-class _ProxyAdapter(requests.adapters.HTTPAdapter):
-    """Chooses the proxy for each hop, since a redirect may lead to a host that needs another."""
+class _EveryHop(requests.adapters.HTTPAdapter):
+    """Checks each URL and chooses its proxy, since a redirect may lead to any host."""
+
+    def __init__(self, check: Callable[[str], None] | None) -> None:
+        super().__init__(pool_maxsize=network.THREADS)
+        self._check = check
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
-        proxy = network.proxy_for(request.url or "")
+        url = request.url or ""
+        if self._check:
+            self._check(url)
+        proxy = network.proxy_for(url)
         options["proxies"] = {"all": proxy} if proxy else {}
         return super().send(request, *args, **options)
 
@@ -153,9 +192,13 @@ class _ProxyAdapter(requests.adapters.HTTPAdapter):
 @cache
 def _session(process: int) -> requests.Session:
     """One for each process, since connections must not be shared across a fork."""
+    return _new_session(None)
+
+
+def _new_session(check: Callable[[str], None] | None) -> requests.Session:
     session = requests.Session()
     session.trust_env = False  # Its reading of the environment differs from GDAL's.
-    adapter = _ProxyAdapter(pool_maxsize=network.THREADS)
+    adapter = _EveryHop(check)
     session.mount("http://", adapter)
     session.mount("https://", adapter)
     return session

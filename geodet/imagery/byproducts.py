@@ -47,6 +47,8 @@ class Neighbourhood:
         """What a file is, if it turns out to have no position."""
         if any(file.startswith(f"{project}images/") for project in self._projects):
             return SOURCE_PHOTOS
+        if _is_web_tile(file):
+            return WEB_TILES
         folder, name = posixpath.split(file)
         is_beside_mesh = folder in self._mesh_folders and suffix(file) in PICTURE_SUFFIXES
         if is_beside_mesh or _TEXTURE.search(f"{posixpath.basename(folder)}/{name}"):

@@ -55,8 +55,7 @@ def _expand(text: str, untrusted: bool) -> list[Found | InputError]:
     if not text.strip():  # As from an unset shell variable. It must not mean the current folder.
         raise InputError("inputs", "one is blank", "Name a file, folder or URL")
     href = from_user(text)
-    is_one_object = suffix(href.partition("::")[0]) in RASTER_SUFFIXES | stac.SUFFIXES and not folders.is_pattern(href)
-    listing = None if in_bucket(href) and is_one_object else folders.list_files(href)
+    listing = None if _is_one_object(href) else folders.list_files(href)
     if listing is None:
         return stac.find_in_stac(href) if not untrusted and _is_stac(href) else [Found(href)]
     if found := _in_listing(href, listing):
@@ -64,6 +63,13 @@ def _expand(text: str, untrusted: bool) -> list[Found | InputError]:
     if suffix(href) in stac.SUFFIXES and listing.files and not untrusted:
         return [entry for file in listing.files for entry in stac.find_in_stac(file)]
     raise no_imagery(href)
+
+
+def _is_one_object(href: str) -> bool:
+    """Such an object is not listed, since reading it may be allowed where listing is not."""
+    if not in_bucket(href) or href.endswith("/") or folders.is_pattern(href):
+        return False
+    return suffix(href.partition("::")[0]) in RASTER_SUFFIXES | stac.SUFFIXES
 
 
 def no_imagery(href: str) -> InputError:

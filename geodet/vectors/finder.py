@@ -67,8 +67,7 @@ class Finder:
             return self._in_folder(where, source.href, members, depth=0)
 
     def _list(self, href: str) -> list[str] | None:
-        is_one_remote_file = is_remote(href) and suffix(href) in _VECTOR_SUFFIXES and not folders.is_pattern(href)
-        if is_one_remote_file or suffix(href) == ".gdb":
+        if suffix(href) == ".gdb" or _is_one_object(href):
             return None
         if is_remote(href) and not in_bucket(href):
             return self._list_web(href)
@@ -169,6 +168,8 @@ class Finder:
     def _download(self, href: str) -> Path:
         from geodet.fetch.client import MissingError
 
+        if suffix(href) == ".gdb":
+            raise InputError(redact(href), "is a geodatabase, which cannot be read on a server", "Give it as a zip")
         path = self._scratch.new_folder() / (file_name(href).strip(".") or "download")
         files.download(href, path)
         if path.suffix.lower() == ".shp":
@@ -182,6 +183,18 @@ class Finder:
                     if not is_optional:
                         raise
         return path
+
+
+def _is_one_object(href: str) -> bool:
+    """Spark gives a folder the suffix of its files, so the name does not tell."""
+    if not in_bucket(href) or href.endswith("/") or folders.is_pattern(href) or suffix(href) not in _VECTOR_SUFFIXES:
+        return False
+    from geodet.fetch.client import MissingError
+
+    with suppress(MissingError):
+        files.version(href)
+        return True
+    return False
 
 
 def _vector_files(members: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 import pandas as pd
+import shapely
 from geopandas import GeoDataFrame
 
 from geodet.errors import InputError
@@ -28,7 +29,7 @@ class MemoryLayer(Layer):
         attributes = attributes.reset_index(drop=True)
         attributes.columns = distinct_names([str(name) for name in attributes.columns])
         for name in attributes.select_dtypes("geometry"):  # Further shapes are kept as text.
-            attributes[name] = attributes[name].array.to_wkt(rounding_precision=-1)
+            attributes[name] = shapely.to_wkt(attributes[name].to_numpy(), rounding_precision=-1)
         features = GeoDataFrame(attributes, geometry=table.geometry.to_numpy(), crs=table.crs)
         for start in range(0, len(features), BATCH_ROWS):
             yield features.iloc[start : start + BATCH_ROWS]

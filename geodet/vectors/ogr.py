@@ -42,6 +42,8 @@ class OgrLayer(Layer):
                 whole.check_json(self.where, self._path)
             if info["driver"] == "GeoJSONSeq":
                 whole.check_lines(self.where, self._path, info["features"])
+            if info["driver"] == "GML":
+                whole.check_xml(self.where, self._path)
             if info["driver"] == "FlatGeobuf" and info["features"] > 0:
                 whole.check_last_feature(self.where, self._dataset, info["features"])
             return info

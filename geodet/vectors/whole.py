@@ -4,6 +4,7 @@ import mmap
 import re
 import struct
 from pathlib import Path
+from xml.parsers import expat
 
 import pyogrio
 from pyogrio.errors import DataLayerError
@@ -63,6 +64,14 @@ def check_lines(where: str, path: Path, features: int) -> None:
     if features < written:
         cause = f"is truncated or damaged: only {features:,} of its {written:,} lines can be read"
         raise InputError(where, cause, DAMAGED_FIX)
+
+
+def check_xml(where: str, path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            expat.ParserCreate().ParseFile(file)
+    except expat.ExpatError as error:
+        raise InputError(where, f"is truncated or damaged ({error})", DAMAGED_FIX) from None
 
 
 def check_last_feature(where: str, dataset: str, features: int) -> None:

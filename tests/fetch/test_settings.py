@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from geodet.errors import InputError
-from geodet.fetch import files
+from geodet.fetch import client, files
 from geodet.imagery.delivery import open_delivery
 from geodet.imagery.scene import SceneOptions
 from tests.imagery.made import JPEG, images_of, pixels_of, save, scene_of
@@ -183,6 +183,21 @@ def test_a_server_that_has_stalled_on_three_files_is_given_up(own_web):
         with pytest.raises(InputError, match="stopped answering"):
             files.version(f"{own_web.url}/silent/{name}.tif")
     assert own_web.requests() == []
+
+
+def test_a_strangers_url_is_checked_at_every_hop_and_gets_no_login(web, expected, monkeypatch):
+    def refuse_deep(url):
+        if "deep" in url:
+            raise InputError(url, "is not allowed", "Ask")
+
+    change(monkeypatch, GDAL_HTTP_USERPWD="me:secret")
+    chunks, sizes = zip(*client.stream_for_stranger(f"{web.url}/plain/bucket/a.tif", refuse_deep), strict=True)
+    assert b"".join(chunks) == (web.folder / "bucket/a.tif").read_bytes()
+    assert set(sizes) == {sum(map(len, chunks))}
+    for path, cause in {"moved/a.tif": "is not allowed", "login/bucket/a.tif": "HTTP 401"}.items():
+        with pytest.raises(InputError, match=cause):
+            list(client.stream_for_stranger(f"{web.url}/{path}", refuse_deep))
+    assert not any("deep" in request["path"] for request in web.requests())
 
 
 def test_local_work_loads_no_client_and_leaves_the_process_as_it_was(tmp_path):

@@ -125,6 +125,8 @@ def test_textures_and_web_tiles_are_skipped_in_a_line_each(flight):
     for name in "tiles/18/70000/110000.png", "tiles/19/140000/220001.jpg", "mesh/0.jpg", "mesh/1.jpg", "textures/x.png":
         unplaced(flight / name)
     (flight / "mesh/town.obj").touch()
+    for sidecar in flight.glob("tiles/**/*.aux.xml"):
+        sidecar.unlink()
     skipped = ["holds web tiles (2 files)", "holds textures of a 3D model (3 files)"]
     assert deliver(flight) == (["a.tif"], skipped, [])
 

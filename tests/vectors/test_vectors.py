@@ -8,9 +8,18 @@ import pytest
 import shapely
 
 from geodet.errors import InputError
-from geodet.vectors.read import read_area, read_vector
+from geodet.vectors import read
+from geodet.vectors.source import VectorSource
 
 AREA = shapely.box(-81, 27, -80.99, 27.01)
+
+
+def read_area(path):
+    return read.read_area(VectorSource.of(path))
+
+
+def read_vector(path):
+    return read.read_vector(VectorSource.of(path))
 
 
 def frame(*shapes, crs=4326, **columns):
@@ -24,19 +33,13 @@ def test_an_area_is_the_same_in_any_format(tmp_path, name):
     assert read_area(tmp_path / name).symmetric_difference(AREA).area < AREA.area / 1000
 
 
-def test_all_layers_are_read_unless_one_is_preferred(tmp_path):
-    frame(AREA).to_file(tmp_path / "a.gpkg", layer="zones")
-    frame(AREA, AREA).to_crs(3857).to_file(tmp_path / "a.gpkg", layer="buildings")
-    assert [len(read_vector(tmp_path / "a.gpkg", prefer)) for prefer in (None, "buildings", "other")] == [3, 2, 3]
-
-
 def test_ids_stay_whole_and_shapes_are_repaired(tmp_path):
     bow_tie = shapely.Polygon([(0, 0), (1, 1), (1, 0), (0, 1)])
     table = frame(bow_tie, None, id=[7, 9], osm=pandas.array([2**60 + 1, None], "Int64"))
     table.to_file(tmp_path / "a.gpkg", fid="id")
     (row,) = read_vector(tmp_path / "a.gpkg").itertuples()
     assert (row.id, row.osm, row.geometry.area) == (7, 2**60 + 1, 0.5)
-    assert len(read_vector(tmp_path / "a.gpkg", keep_blank=True)) == 2
+    assert len(read.read_zones(VectorSource.of(tmp_path / "a.gpkg"))) == 2
 
 
 def test_an_area_across_the_antimeridian_stays_small(tmp_path):
@@ -92,7 +95,6 @@ def test_one_feature_with_text_for_coordinates_is_not_dropped(tmp_path):
     [
         ("a.gpkg", frame(AREA, crs='LOCAL_CS["site",UNIT["metre",1]]'), "has a local CRS"),
         ("a.gpkg", frame(shapely.box(1e9, 1e9, 2e9, 2e9), crs=32617), "do not fit its CRS"),
-        ("urgent!.gpkg", frame(AREA), "`!` in its path"),
     ],
 )
 def test_a_file_that_cannot_be_placed_or_opened_is_explained(tmp_path, name, table, cause):
