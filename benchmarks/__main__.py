@@ -6,7 +6,20 @@ import os
 import tempfile
 from pathlib import Path
 
-TOPICS = ("sahi", "scaling", "models", "pipeline", "imagery", "merge", "publish", "survey", "service", "jobs", "gpu")
+TOPICS = (
+    "sahi",
+    "scaling",
+    "models",
+    "pipeline",
+    "imagery",
+    "merge",
+    "publish",
+    "footprints",
+    "survey",
+    "service",
+    "jobs",
+    "gpu",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}; all by default")
