@@ -93,9 +93,9 @@ def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, 
 
 def _property_columns(run: RunFolder, layer: Layer) -> dict[str, str]:
     """The column behind each property. `id` is the building's, unless footprints may have one of their own."""
-    columns = {name: name for name in layer.schema.names[:-1]}
+    columns = {name: name for name in ("building_id", *layer.schema.names[:-1])}
     if not run.footprint_counts:
-        columns = {"id": "building_id"} | columns
+        columns["id"] = "building_id"
     if layer.name == "unmatched":
         columns["detection_id"] = "id"
         if run.footprint_counts:

@@ -108,8 +108,13 @@ def queryables(collection_id: str, request: Request, service: Service) -> JSONRe
 def field_types(collection_id: str, service: Service) -> Response:
     """The type of each property, for GDAL and QGIS, which would otherwise guess from the first page."""
     with service.index.reading() as connection:
-        kinds = layer(connection, collection_id).kinds
-    return Response(xml_schema(kinds | {"datetime": "time"}), media_type=XML)
+        buildings = layer(connection, collection_id)
+        first, _ = buildings.select(connection, Query()).page(connection, 1, None)
+    kinds = buildings.kinds | {"datetime": "time"}
+    # Where the first feature has no property `id`, GDAL makes a text field of that name, and would then have two.
+    if any(feature["properties"].get("id") is None for feature in buildings.features(first)):
+        kinds.pop("id", None)
+    return Response(xml_schema(kinds), media_type=XML)
 
 
 @router.get("/collections/{collection_id}/items", response_class=ogc.GeoJSON)

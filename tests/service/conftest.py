@@ -18,7 +18,7 @@ def fill(out):
     run(out, "first", TOWN, ground=(0, 0, 1250, 1250))
     run(out, "again", TOWN[:500], ["destroyed"], ground=(0, 0, 250, 1250), day=9)
     footprints = shapes(houses(4), name=[*NAMES, None], floors=[1, 2, 3, 4], public=[True, False, False, True])
-    footprints = footprints.assign(id=[6, 7, 8, 9], Model="hut", built=date(1999, 12, 31))
+    footprints = footprints.assign(id=[6, 7, 8, 9], Kind="hut", built=date(1999, 12, 31))
     footprints.loc[3, "geometry"] = None
     run(out, "parcels", houses(4), footprints=footprints, collection="café", day=3)
     run(out, "taveuni", houses(36), plane=Plane(179.9995, -16.8), collection="fiji", day=5)

@@ -141,7 +141,7 @@ def test_a_spreadsheet_gets_no_formula(server):
 def test_a_geopackage_keeps_the_footprints_own_columns(server, tmp_path):
     (tmp_path / "a.gpkg").write_bytes(server.http.get("/features/collections/café/download").content)
     table = geopandas.read_file(tmp_path / "a.gpkg", layer="buildings")
-    own = table.query("found_in == 'footprints'").sort_values("floors")[["id", "Model", "built"]]
+    own = table.query("found_in == 'footprints'").sort_values("floors")[["id", "Kind", "built"]]
     assert own.to_numpy().tolist() == [[number, "hut", "1999-12-31"] for number in (6, 7, 8, 9)]
     assert table["detection_id"].notna().sum() == 4
 
@@ -152,9 +152,13 @@ def awkward(tmp_path_factory):
     out = tmp_path_factory.mktemp("awkward")
     late = {"id": 2**40 + 1, "osm_id": 2**41, "building:levels": 3, "Roof height": 6.5, "listed": True}
     kinds = {int: "Int64", float: "Float64", bool: "boolean"}
-    run(out, "first", [], footprints=shapes(houses(12), longitude="west", OGR_STYLE="PEN(c:#FF0000)"))
+    run(
+        out, "first", [], footprints=shapes(houses(12), longitude=["west"] * 12, use="home", OGR_STYLE="PEN(c:#FF0000)")
+    )
     own = {name: pd.array([value], kinds[type(value)]) for name, value in late.items()}
-    run(out, "far", [], plane=Plane(10, 60), footprints=shapes(houses(1), Plane(10, 60), **own))
+    run(out, "far", [], plane=Plane(10, 60), footprints=shapes(houses(1), Plane(10, 60), USE="shop", **own))
+    run(out, "first", [], footprints=shapes(houses(12), id=range(12)), collection="numbered")
+    run(out, "far", [], plane=Plane(10, 60), footprints=shapes(houses(1), Plane(10, 60), **own), collection="numbered")
     run(out, "old", houses(2), ["destroyed"], collection="flown")
     run(out, "new", houses(1), ["damaged"], collection="flown", day=2)
     with serving(out) as server:
@@ -164,12 +168,12 @@ def awkward(tmp_path_factory):
 def test_gdal_gets_the_types_of_values_that_are_not_on_the_first_page(awkward):
     server, late = awkward
     assert server.http.get(f"{STORM}/items?limit=10").json()["features"][-1]["properties"]["osm_id"] is None
-    _, table = pyogrio.read_arrow(
-        f"OAPIF:{server.url}/features", layer="storm", PAGE_SIZE=10, INITIAL_REQUEST_PAGE_SIZE=10
-    )
-    assert len(set(table.column_names)) == table.num_columns
-    last = table.to_pylist()[-1]
-    assert {name: (last[name], type(last[name])) for name in late} == {n: (v, type(v)) for n, v in late.items()}
+    pages = {"PAGE_SIZE": 10, "INITIAL_REQUEST_PAGE_SIZE": 10}
+    for name, expected in (("storm", late | {"id": str(late["id"])}), ("numbered", late)):
+        _, table = pyogrio.read_arrow(f"OAPIF:{server.url}/features", layer=name, **pages)
+        assert len(set(table.column_names)) == table.num_columns
+        last = table.to_pylist()[-1]
+        assert {column: repr(last[column]) for column in late} == {column: repr(expected[column]) for column in late}
 
 
 def test_downloads_have_the_documented_columns(awkward, tmp_path):

@@ -39,9 +39,9 @@ def imagery_tile(run: MappedRun, xyz: tuple[int, int, int]) -> ImageData | None:
     tile = Tile(*xyz)
     scenes = []
     errors = []
-    for href in run.scenes_in(WEB_MERCATOR_TMS.bounds(tile)):
+    for source in run.scenes_in(WEB_MERCATOR_TMS.bounds(tile)):
         try:
-            scenes.append(_scene(href, run.options))
+            scenes.append(_scene(source, run.options))
         except InputError as error:
             errors.append(error)
     if errors and not scenes:
@@ -53,8 +53,8 @@ def imagery_tile(run: MappedRun, xyz: tuple[int, int, int]) -> ImageData | None:
 
 
 @cached(TTLCache(1024, SCENE_SECONDS), lock=threading.Lock())
-def _scene(href: str, options: SceneOptions) -> Scene:
-    return describe(Source(href), options)
+def _scene(source: Source, options: SceneOptions) -> Scene:
+    return describe(source, options)
 
 
 def _scene_tile(scene: Scene, tile: Tile) -> ImageData:

@@ -10,7 +10,7 @@ import shapely
 from cachetools import LRUCache, cached
 
 from geodet.errors import InputError, NotFoundError
-from geodet.imagery.scene import SceneOptions, parse_bands
+from geodet.imagery.scene import SceneOptions, Source, parse_bands
 from geodet.index.refresh import DAMAGE
 from geodet.publish.folder import ITEM, RunFolder
 from geodet.service.map.vector_tiles import MAX_LATITUDE, VectorTiles
@@ -26,10 +26,10 @@ class MappedRun:
     buildings: VectorTiles
     assessed: shapely.Geometry
     failed: shapely.Geometry
-    hrefs: list[str]
+    sources: list[Source]
     """The imagery, latest capture first."""
     outlines: shapely.STRtree
-    """The ground of each of `hrefs`."""
+    """The ground of each of `sources`."""
 
     def description(self) -> dict[str, Any]:
         world = shapely.box(-180, -MAX_LATITUDE, 180, MAX_LATITUDE)
@@ -55,12 +55,12 @@ class MappedRun:
             "unmatched_scores": self.buildings.histogram("unmatched", name),
         }
 
-    def scenes_in(self, bounds: tuple[float, float, float, float]) -> list[str]:
-        if not self.hrefs:
+    def scenes_in(self, bounds: tuple[float, float, float, float]) -> list[Source]:
+        if not self.sources:
             cause = "does not know where its imagery is"
             raise InputError(f"run {self.run.path.name}", cause, "Copy `.geodet/imagery` along with the catalog")
         found = self.outlines.query(shapely.box(*bounds), "intersects")
-        return [self.hrefs[index] for index in sorted(found)] if len(found) <= MAX_TILE_SCENES else []
+        return [self.sources[index] for index in sorted(found)] if len(found) <= MAX_TILE_SCENES else []
 
     @property
     def options(self) -> SceneOptions:
@@ -97,5 +97,7 @@ def _load(folder: Path, version: int) -> MappedRun:
     coverage.geometry = coverage.make_valid()
     assessed, failed = (coverage[coverage["status"] == status].union_all() for status in ("assessed", "failed"))
     hrefs = run.imagery()
+    bands = run.bands()
+    sources = [Source(href, bands=bands.get(name)) for name, href in hrefs.items()]
     outlines = coverage.dissolve("scene").reindex(hrefs)
-    return MappedRun(run, VectorTiles(run), assessed, failed, list(hrefs.values()), shapely.STRtree(outlines.geometry))
+    return MappedRun(run, VectorTiles(run), assessed, failed, sources, shapely.STRtree(outlines.geometry))
