@@ -26,3 +26,8 @@ def calibrated(raw: Floats, line: Floats) -> Floats:
 
 def uncalibrated(score: Floats, line: Floats) -> Floats:
     return sigmoid((logit(score) - line[..., 1]) / line[..., 0])
+
+
+def log_softmax(logits: Floats) -> Floats:
+    """Along the last axis."""
+    return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)

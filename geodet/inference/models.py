@@ -10,12 +10,14 @@ from typing_extensions import TypeVar
 
 from geodet.errors import ModelError
 from geodet.inference.card import DETECTOR, Card, ModelCard, View
+from geodet.inference.grader_card import GraderCard
 
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
-KINDS: dict[str, type[ModelCard]] = {"detector": Card}
+KINDS: dict[str, type[ModelCard]] = {"detector": Card, "grader": GraderCard}
 """The type of card for each value of `kind`. A card without one is a detector's."""
 DEFAULT: dict[View, str] = {"overhead": "swift", "ground": "la-yolov5-ground"}
+DEFAULT_GRADER = "keen"
 _COMMAND: dict[View, str] = {"overhead": "geodet run", "ground": "geodet survey"}
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds the models inside the package, and a checkout beside it.
@@ -64,6 +66,10 @@ def find_model(name: str | Path, view: View | None = None) -> Model:
         fix = f"Use it with `{_COMMAND[model.card.view]}`"
         raise ModelError(name, f"is a model for {model.card.view} imagery", fix)
     return model
+
+
+def find_grader(name: str | Path) -> Model[GraderCard]:
+    return open_model(name, GraderCard)
 
 
 def open_model(name: str | Path, card_type: type[CardType]) -> Model[CardType]:

@@ -27,8 +27,6 @@ class Description(NamedTuple):
     descriptor: Tensor
     outline: Tensor
     """(batch, side / MASK_STRIDE, side / MASK_STRIDE) logits."""
-    presence: Tensor
-    """The logit of a building, or its ruin, lying under the prompt."""
     fit: Tensor
     """The logit of the IoU that the outline is expected to have with the true one."""
 
@@ -49,9 +47,10 @@ class ChipNetwork(nn.Module):
         self.outline = nn.Conv2d(NECK_WIDTH, _MASK_CELLS**2, 1)
         pooled = 3 * NECK_WIDTH + channels[0] + channels[1] + channels[-1]
         self.describe_pooled = nn.Sequential(nn.LayerNorm(pooled), nn.Linear(pooled, DESCRIPTOR), nn.GELU())
-        self.scores = nn.Linear(DESCRIPTOR, 2)
+        self.fit = nn.Linear(DESCRIPTOR, 1)
         self.alone = nn.Linear(DESCRIPTOR, EMBEDDING)
         self.change = nn.Linear(2 * DESCRIPTOR, EMBEDDING)
+        self.presence = nn.Linear(EMBEDDING, 1)
         self.classes = nn.Linear(EMBEDDING, classes)
 
     def describe(self, pixels: Tensor, prompt: Tensor) -> Description:
@@ -78,8 +77,7 @@ class ChipNetwork(nn.Module):
             features[-1].mean((2, 3)),
         ]
         descriptor = self.describe_pooled(torch.cat(pooled, 1))
-        scores = self.scores(descriptor)
-        return Description(descriptor, outline[:, 0], scores[:, 0], scores[:, 1])
+        return Description(descriptor, outline[:, 0], self.fit(descriptor)[:, 0])
 
     def embed(self, descriptor: Tensor, before: Tensor) -> Tensor:
         """The input of the last layer. `before` is the descriptor of the before chip, or zeros where there is none."""
@@ -88,7 +86,9 @@ class ChipNetwork(nn.Module):
         return functional.gelu(self.alone(descriptor) + change * has_before)
 
     def forward(self, pixels: Tensor, prompt: Tensor, before: Tensor) -> tuple[Tensor, ...]:
-        """The fields of `Description`, then the embedding and the class logits."""
+        """The fields of `Description`, the embedding, the logit of there being or having been a building, and the
+        class logits.
+        """
         description = self.describe(pixels, prompt)
         embedding = self.embed(description.descriptor, before)
-        return *description, embedding, self.classes(embedding)
+        return *description, embedding, self.presence(embedding)[:, 0], self.classes(embedding)

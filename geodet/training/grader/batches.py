@@ -21,8 +21,8 @@ from geodet.training.rubble import shatter, wither
 
 KIND_SHARES = {"buildings": 0.62, "detected": 0.22, "mistaken": 0.10, "empty": 0.06}
 """How often each kind of place is drawn."""
-PAIRED_SHARE = 0.25
-"""The share of a batch that is the before chips of others."""
+PAIRED_SHARE = 0.45
+"""Of the places that have a before chip, the share that is shown with it."""
 SWEPT_SHARE = 0.03
 """The share of the buildings with a before chip that is made to vanish."""
 EDGE_SHARE = 0.06
@@ -91,10 +91,9 @@ class Chips(Batches):
             turning = turn(place, recipe.augment, random)
             drawn = self._altered(self._cut(place, number, turning, random), random)
             label = drawn.place.label
-            has_room = len(pairs) < PAIRED_SHARE * recipe.batch and len(rows) + 2 <= recipe.batch
-            if place.before and has_room:
+            if place.before and random.random() < PAIRED_SHARE and len(rows) + 2 <= recipe.batch:
                 grounds = self._empty[id(place.picture)]
-                if grounds and random.random() < SWEPT_SHARE:
+                if grounds and label != NO_BUILDING and random.random() < SWEPT_SHARE:
                     ground = self._cut(grounds[random.integers(len(grounds))], IGNORED, turning, random)
                     drawn = _Drawn(swept_away(drawn.chip, ground.chip), ground.place, IGNORED)
                     label = self._worst

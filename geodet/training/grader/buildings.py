@@ -76,20 +76,21 @@ def read_places(folder: Folder, labelled: LabelledSet, before: LabelledSet | Non
             continue
         picture = Picture(read_pixels(image), folder.resolution_m)
         buildings = _buildings(image, picture, folder)
-        views = [(image, picture, buildings)]
+        earlier = None
         if twin := twin_of(image, before):
             earlier = Picture(read_pixels(twin), folder.resolution_m)
             standing = _buildings(twin, earlier, folder)
             buildings = _paired(buildings, image, standing, twin)
-            views = [(image, picture, buildings), (twin, earlier, standing)]
+            found = _detect(detector, earlier)
+            places.detected.extend(_detected(found, twin, standing))
+            places.mistaken.extend(_clear(corners(found.xyxy), twin, picture, earlier, are_boxes=True))
         places.buildings.extend(buildings)
-        if not folder.outlines:
-            continue
-        for labels, shown, own in views:
-            found = _detect(detector, shown)
-            places.detected.extend(_detected(found, labels, own))
-            places.mistaken.extend(_clear(corners(found.xyxy), labels, shown, are_boxes=True))
-        places.empty.extend(_clear(_scattered(places.buildings, picture, random), image, picture, are_boxes=False))
+        if folder.outlines:
+            found = _detect(detector, picture)
+            places.detected.extend(_detected(found, image, buildings))
+            places.mistaken.extend(_clear(corners(found.xyxy), image, picture, earlier, are_boxes=True))
+            scattered = _scattered(places.buildings, picture, random)
+            places.empty.extend(_clear(scattered, image, picture, earlier, are_boxes=False))
     return places
 
 
@@ -136,10 +137,13 @@ def _scattered(buildings: list[Place], picture: Picture, random: np.random.Gener
         yield outline - outline.mean(0) + random.uniform(0, picture.pixels.shape[1::-1])
 
 
-def _clear(outlines: Iterable[Floats], image: LabelledImage, picture: Picture, are_boxes: bool) -> Iterator[Place]:
+def _clear(
+    outlines: Iterable[Floats], image: LabelledImage, picture: Picture, earlier: Picture | None, are_boxes: bool
+) -> Iterator[Place]:
     """Those of the outlines that lie on no building."""
     taken = np.vstack([image.xyxy, image.ignored])
     for outline in outlines:
         bounds = np.hstack([outline.min(0), outline.max(0)])
         if (intersection(bounds, taken) < CLEAR_SHARE * np.minimum(area(bounds), area(taken))).all():
-            yield Place(picture, image.event, outline, NO_BUILDING, box=outline if are_boxes else None)
+            place = Place(picture, image.event, outline, NO_BUILDING, box=outline if are_boxes else None)
+            yield replace(place, before=earlier and replace(place, picture=earlier))

@@ -22,9 +22,13 @@ def _mean(losses: Tensor, counted: Tensor) -> Tensor:
     return (losses * counted).sum() / counted.sum().clamp(min=1)
 
 
-def _class_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    losses = cross_entropy(logits.float(), labels.clamp(min=0), reduction="none", label_smoothing=LABEL_SMOOTHING)
-    return _mean(losses, labels != NO_BUILDING)
+def _verdict_loss(network: ChipNetwork, embedding: Tensor, labels: Tensor) -> Tensor:
+    """For whether there is a building, and for its class if there is."""
+    is_building = labels != NO_BUILDING
+    absent = bce(network.presence(embedding)[:, 0].float(), is_building.float(), reduction="none")
+    logits = network.classes(embedding).float()
+    wrong = cross_entropy(logits, labels.clamp(min=0), reduction="none", label_smoothing=LABEL_SMOOTHING)
+    return _mean(absent, torch.ones_like(is_building)) + _mean(wrong, is_building)
 
 
 def _outline_loss(description: Description, batch: ChipBatch) -> Tensor:
@@ -55,10 +59,10 @@ class Objective(nn.Module):
         network = self.network
         description = network.describe(batch.pixels, batch.prompts)
         descriptor = description.descriptor
-        alone = network.classes(network.embed(descriptor, torch.zeros_like(descriptor)))
-        paired = network.classes(network.embed(descriptor[batch.after], descriptor[batch.before]))
-        loss = _class_loss(alone, batch.labels) + PAIRED_WEIGHT * _class_loss(paired, batch.paired_labels)
-        loss = loss + bce(description.presence.float(), (batch.labels != NO_BUILDING).float())
+        alone = network.embed(descriptor, torch.zeros_like(descriptor))
+        paired = network.embed(descriptor[batch.after], descriptor[batch.before])
+        loss = _verdict_loss(network, alone, batch.labels)
+        loss = loss + PAIRED_WEIGHT * _verdict_loss(network, paired, batch.paired_labels)
         loss = loss + _outline_loss(description, batch)
         if self.adapter:
             wanted = self.get_buffer("taught")[batch.places]
