@@ -9,8 +9,8 @@ from PIL import Image, ImageOps
 from geodet.boxes import Floats, Integers, Pixels, area, corners
 from geodet.errors import InputError
 from geodet.inference.chips import warp
+from geodet.labels.labelled import LabelledImage
 from geodet.nets.network import IGNORED
-from geodet.training.coco import LabelledImage
 from geodet.training.recipe import Recipe
 
 _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False) + 0.01

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from geodet.inference.models import Model
 from geodet.labels.labelled import LabelledSet
+from geodet.training.drafts import finish
 from geodet.training.loop import Progress
 from geodet.training.recipe import Recipe
-from geodet.training.train import finish, train_draft
+from geodet.training.train import train_draft
 
 log = logging.getLogger(__name__)
 

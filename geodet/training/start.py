@@ -1,10 +1,13 @@
 """The network that training starts from: new, on a pretrained backbone, or an existing model with other classes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
 from geodet.errors import ModelError
 from geodet.inference.models import Model
@@ -15,31 +18,45 @@ from geodet.nets.network import Network
 from geodet.nets.spec import NetworkSpec, SsdSpec
 
 
+def pretrained_weights(pretrained: str) -> dict[str, Tensor]:
+    """From a safetensors file, or from a Hugging Face repository."""
+    try:
+        if pretrained.endswith(".safetensors"):
+            return load_file(Path(pretrained))
+        from huggingface_hub import hf_hub_download
+
+        return load_file(hf_hub_download(pretrained, "model.safetensors"))
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = f"cannot be read ({str(error).splitlines()[0]})"
+        raise ModelError(pretrained, cause, "Check `pretrained`; `geodet pretrain` makes an SSD's") from None
+
+
+@contextmanager
+def fitting(pretrained: str) -> Iterator[None]:
+    """Explain a failure to put pretrained weights into a backbone."""
+    try:
+        yield
+    except (KeyError, RuntimeError):
+        raise ModelError(pretrained, "holds the weights of another backbone", "Match it to `network`") from None
+
+
 def new_network(spec: NetworkSpec, classes: int, pretrained: str | None) -> Network:
     network = build(spec, classes)
     if pretrained is None:
         return network
-    try:
-        if not pretrained.endswith(".safetensors"):
-            from huggingface_hub import hf_hub_download
-
-            pretrained = hf_hub_download(pretrained, "model.safetensors")
-        weights = load_file(Path(pretrained))
+    weights = pretrained_weights(pretrained)
+    with fitting(pretrained):
         if isinstance(spec, SsdSpec) or spec.backbone not in convnext.SIZES:
             network.backbone.load_state_dict(weights)
         else:
             convnext.load_imagenet(network.backbone, weights)
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = f"cannot be read ({str(error).splitlines()[0]})"
-        raise ModelError(pretrained, cause, "Check `pretrained`; `geodet pretrain` makes an SSD's") from None
-    except (KeyError, RuntimeError):
-        raise ModelError(pretrained, "holds the weights of another backbone", "Match it to `network`") from None
     return network
 
 
 def with_classes(model: Model, classes: list[str]) -> Network:
     """The model's network, giving `classes`. A class that the model knows keeps its output weights."""
-    old, known = load_network(model), model.card.classes
+    old = load_network(model)
+    known = model.card.classes
     network = build(model.card.network, len(classes))
     network.normalise = old.normalise
     state = old.state_dict()

@@ -1,30 +1,27 @@
 """Trains a model from a recipe and writes its folder. It imports no geospatial library, so it does not calibrate."""
 
-import hashlib
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from geodet.classes import Meaning, stated_classes
 from geodet.errors import InputError, ModelError, writing
 from geodet.inference.calibration import DEFAULT_THRESHOLD, IDENTITY
 from geodet.inference.card import Card
-from geodet.inference.graphs import write_graphs
 from geodet.inference.int8 import measure_ranges
-from geodet.inference.models import WEIGHTS, Model, find_model, write_card
+from geodet.inference.models import Model, find_model
 from geodet.inference.weights import load_network, weights_bytes
-from geodet.labels.coco import ANNOTATIONS, read_coco
 from geodet.labels.labelled import LabelledImage, LabelledSet
 from geodet.labels.names import counterpart
 from geodet.nets.network import MEAN, STD, Network
 from geodet.nets.spec import SsdSpec
 from geodet.nets.vgg import Autoencoder
 from geodet.training.crops import Crops, Source
+from geodet.training.drafts import DRAFT, read_folder, write_draft
+from geodet.training.drafts import finish as finish
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
 from geodet.training.objective import Objective
@@ -32,7 +29,6 @@ from geodet.training.recipe import Recipe
 from geodet.training.start import favour, new_network, with_classes
 
 ENCODER = "encoder.safetensors"
-DRAFT = ".draft"
 INT8_BATCHES = 8
 
 
@@ -49,21 +45,6 @@ class Draft:
 def _source(images: Sequence[LabelledImage], share: float, recipe: Recipe) -> Source:
     with ThreadPoolExecutor() as pool:
         return Source(list(pool.map(lambda image: load(image, recipe), images)), [i.event for i in images], share)
-
-
-def _read(folder: Path, classes: list[str] | None = None) -> LabelledSet:
-    """The folder's labels, numbered as `classes` are."""
-    if not (folder.is_file() or (folder / ANNOTATIONS).is_file()):
-        fix = "Check the recipe's paths, which start from the working directory"
-        raise InputError(folder, f"is not a folder with an {ANNOTATIONS}", fix)
-    labelled = read_coco(folder)
-    classes = classes or labelled.classes
-    if not (labelled.images and classes):
-        raise InputError(folder, "holds no images, or no classes", "Remove it from the recipe")
-    if unknown := sorted(set(labelled.classes) - set(classes)):
-        raise InputError(folder, f"has classes that the first folder lacks ({unknown})", "Use the same names in all")
-    number = np.array([classes.index(name) for name in labelled.classes], np.int64)
-    return LabelledSet(classes, [replace(image, label=number[image.label]) for image in labelled.images])
 
 
 def _teacher(recipe: Recipe, student: Card, device: str) -> Network | None:
@@ -130,45 +111,25 @@ def train_draft(
     if start:
         start.card.require_trainable()
         recipe = _continuing(recipe, start.card)
-    classes = _read(next(iter(recipe.data))).classes
+    classes = read_folder(next(iter(recipe.data))).classes
     if unknown := sorted(set(recipe.favour) - set(classes)):
         raise InputError(recipe.name, f"`favour` names {unknown}", f"Name only its classes: {', '.join(classes)}")
     card = _draft_card(recipe, classes, start.card if start else None, severity)
     network = _first_network(recipe, classes, start)
     objective = Objective(network, _teacher(recipe, card, device), len(classes), recipe)
-    val = _read(recipe.val, classes) if recipe.val else None
+    val = read_folder(recipe.val, classes) if recipe.val else None
     for image in val.images if val else ():  # A bad one must not wait to be found until training is over.
         load(image, recipe)
-    crops = Crops([_source(_read(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe)
+    crops = Crops(
+        [_source(read_folder(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe
+    )
     steps = fit(objective, crops, out, device, progress)
 
     favour(network, [recipe.favour.get(name, 1) for name in classes])
     facts: dict[str, object] = {"recipe": f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"}
     if recipe.int8:
         facts["int8_ranges"] = measure_ranges(network, (crops[n].pixels.to(device) for n in range(INT8_BATCHES)))
-    return Draft(_write(network, card.model_copy(update=facts), out), steps, val)
-
-
-def _write(network: Network, card: Card, out: Path) -> Model:
-    weights = weights_bytes(network)
-    card = card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
-    with writing(out):
-        (out / DRAFT).mkdir(exist_ok=True)
-        (out / DRAFT / WEIGHTS).write_bytes(weights)
-        model = write_card(out / DRAFT, card)
-    write_graphs(model)
-    return model
-
-
-def finish(draft: Model, out: Path) -> Model:
-    """The card is written last, since it is what makes a folder a model."""
-    with writing(out):
-        for path in draft.weights, *map(draft.graph, draft.card.signatures()):
-            path.replace(out / path.name)
-        model = write_card(out, draft.card)
-        shutil.rmtree(draft.folder)
-        (out / CHECKPOINT).unlink()
-    return model
+    return Draft(write_draft(network, card.model_copy(update=facts), out), steps, val)
 
 
 def pretrain(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from geodet.training.coco import LabelledImage, stack
+from geodet.labels.labelled import LabelledImage, stack
 from geodet.training.crops import Crops, Source
 from geodet.training.examples import load, view
 from geodet.training.recipe import Recipe

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geodet.boxes import Floats
+from geodet.boxes import Floats, Integers
 from geodet.nets.network import IGNORED
+from geodet.nets.spec import ChipSpec
 from geodet.training.examples import Example
 from geodet.training.grader.buildings import NO_BUILDING, Place, Places
 from geodet.training.grader.chips import Chip, cut, swept_away, turn, without_surroundings
-from geodet.training.grader.recipe import LookRecipe
+from geodet.training.grader.recipe import NetworkRecipe
 from geodet.training.loop import Batches
 from geodet.training.photometry import vary
 from geodet.training.rubble import shatter, wither
@@ -60,11 +61,14 @@ def _chances(places: Sequence[Place], balance: float) -> Floats:
 
 
 class Chips(Batches):
-    recipe: LookRecipe
+    recipe: NetworkRecipe
 
-    def __init__(self, folders: Sequence[tuple[Places, float]], worst: int, recipe: LookRecipe) -> None:
+    def __init__(
+        self, folders: Sequence[tuple[Places, float]], spec: ChipSpec, worst: int, recipe: NetworkRecipe
+    ) -> None:
         """Each folder comes with its share of the chips. `worst` is the class of rubble."""
         self.recipe = recipe
+        self._spec = spec
         self._worst = worst
         self.places: list[Place] = []
         chances = []
@@ -103,7 +107,7 @@ class Chips(Batches):
         return self._stack(rows, np.array(pairs, np.int64).reshape(-1, 3), random)
 
     def _cut(self, place: Place, number: int, turning: Floats, random: np.random.Generator) -> _Drawn:
-        return _Drawn(cut(place, self.recipe.network, turning, self.recipe.augment, random), place, number)
+        return _Drawn(cut(place, self._spec, turning, self.recipe.augment, random), place, number)
 
     def _altered(self, drawn: _Drawn, random: np.random.Generator) -> _Drawn:
         """Sometimes with leafless trees, drawn rubble, or no surroundings."""
@@ -121,7 +125,7 @@ class Chips(Batches):
             chip = without_surroundings(chip, random)
         return replace(drawn, chip=chip)
 
-    def _stack(self, rows: list[_Drawn], pairs: np.ndarray, random: np.random.Generator) -> ChipBatch:
+    def _stack(self, rows: list[_Drawn], pairs: Integers, random: np.random.Generator) -> ChipBatch:
         prompts, outlines = zip(*(row.chip.masks(row.place) for row in rows), strict=True)
         arrays = (
             np.stack([vary(row.chip.pixels, self.recipe.augment, random) for row in rows]),

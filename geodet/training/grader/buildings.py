@@ -8,7 +8,7 @@ import numpy as np
 
 from geodet.boxes import Boxes, Floats, Pixels, area, corners, intersection, iou
 from geodet.inference.detector import Detector
-from geodet.training.coco import LabelledImage, LabelledSet
+from geodet.labels.labelled import LabelledImage, LabelledSet
 from geodet.training.examples import read_pixels
 from geodet.training.grader.recipe import Folder
 

@@ -15,7 +15,7 @@ LABEL_SMOOTHING = 0.04
 """People disagree on many grades."""
 PAIRED_WEIGHT = 0.5
 OUTLINE_WEIGHT = 2.0
-TEACHER_WEIGHT = 2.0
+TEACHER_WEIGHT = 1.5
 
 
 def _mean(losses: Tensor, counted: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
-"""The recipe of one chip network."""
+"""A grader's recipe: its labelled folders, and how each of its two networks is trained."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from geodet.config import Settings
+from geodet.inference.models import DEFAULT
 from geodet.nets.spec import ChipSpec
 from geodet.training.recipe import Augmentation
 from geodet.training.schedule import Schedule
@@ -20,17 +21,47 @@ class Folder(Settings):
     before: Path | None = None
     """A COCO folder in which `X_before.tif` shows the ground of `X.tif`, on about the same grid, before the event."""
     outlines: bool = True
-    """Whether every building is labelled, with its true outline. Otherwise only the classes are learnt."""
+    """Whether every building is labelled. Otherwise only the classes are learnt."""
     held_out: Annotated[float, Field(ge=0, le=1)] = 0
-    """The share of its images that is kept from training, to fit the weights of the evidence on."""
+    """The share of its images that is kept from training, for weighing the evidence. 1 keeps them all."""
 
 
-class LookRecipe(Schedule):
-    network: ChipSpec
+class NetworkRecipe(Schedule):
+    network: ChipSpec | None = None
+    """Taken from `start_from` if there is one."""
     pretrained: str | None = None
     """Backbone weights: a detector with the `residual` backbone, or the Hugging Face repository of a ResNet-18."""
-    teacher: str | None = None
-    """The Hugging Face repository of a DINOv2, whose features the network learns to give."""
     balance: float = Field(0.5, ge=0, le=1)
     """0 draws every building equally often; 1 every class of every event."""
+    fine_favour: PositiveFloat = 1
+    """Multiplies the shares of the folders of fine imagery."""
     augment: Augmentation = Augmentation()
+
+
+class GraderRecipe(Settings):
+    """Paths are relative to the working directory."""
+
+    kind: Literal["grader"] = "grader"
+    name: str
+    description: str = ""
+    training_data: str = "The user's own labels."
+    licence: str = "other"
+    known_failures: list[str] = Field(default_factory=list)
+
+    start_from: str | None = None
+    """A grader to fine-tune."""
+    detector: str = DEFAULT["overhead"]
+    """Its boxes, right and wrong, are among the prompts, and the evidence is weighed for it."""
+    teacher: str | None = None
+    """The Hugging Face repository of a DINOv2, whose features the networks learn to give."""
+    data: list[Folder] = Field(min_length=1)
+    glance: NetworkRecipe
+    close: NetworkRecipe
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any((own.network is None) == (self.start_from is None) for own in (self.glance, self.close)):
+            raise ValueError("give either `start_from`, or a `network` in both `glance` and `close`")
+        if all(folder.held_out == 1 for folder in self.data):
+            raise ValueError("every folder of `data` is held out")
+        return self
