@@ -28,15 +28,16 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
         probability = np.empty((0, len(card.classes)))
         return Grades(np.empty(0, int), np.empty(0), probability, np.empty(0, bool), np.empty(0, object))
     weighing = card.weighing
-    probability = _class_probability(card, buildings, looks)
+    probability = class_probability(card, buildings, looks)
     label = (probability * by_class(card, weighing.favour, 1)).argmax(axis=1)
     of_its_class = probability[np.arange(len(label)), label]
 
     is_footprint = buildings["found_in"] == FOOTPRINTS
     outline = outlines(buildings, looks)
-    existence = np.where(is_footprint, 1, _existence(card, buildings, looks))
+    existence = np.where(is_footprint, 1, existence_of(card, buildings, looks))
     score = existence * of_its_class
-    reported = existence >= weighing.threshold if min_score is None else score >= min_score
+    threshold = np.where(buildings["found_in"] == BEFORE, weighing.before.threshold, weighing.after.threshold)
+    reported = existence >= threshold if min_score is None else score >= min_score
     candidates = np.flatnonzero(reported & ~is_footprint)
     keep = is_footprint.copy()
     keep[candidates] = is_best_of_its_place(outline[candidates], existence[candidates])
@@ -131,13 +132,13 @@ def _weighted(terms: Mapping[str, Floats], weights: ClassWeights | ExistenceWeig
     return np.sum([getattr(weights, name) * term for name, term in terms.items()], axis=0)
 
 
-def _class_probability(card: GraderCard, buildings: Buildings, looks: Looks) -> Floats:
+def class_probability(card: GraderCard, buildings: Buildings, looks: Looks) -> Floats:
     weights = card.weighing.fine if looks["fine"][0] else card.weighing.coarse
     logits = _weighted(class_terms(card, buildings, looks), weights) + by_class(card, weights.bias, 0)
     return np.exp(log_softmax(logits))
 
 
-def _existence(card: GraderCard, buildings: Buildings, looks: Looks) -> Floats:
+def existence_of(card: GraderCard, buildings: Buildings, looks: Looks) -> Floats:
     terms = existence_terms(buildings, looks)
     after = _weighted(terms, card.weighing.after)
     before = _weighted(terms, card.weighing.before)

@@ -38,6 +38,8 @@ class ExistenceWeights(Settings):
     agreement: float = 0
     size: float = 0
     bias: float = 0
+    threshold: Share = 0.3
+    """By default, a box is reported if it is this likely to be a building."""
 
 
 class Weighing(Settings):
@@ -54,8 +56,6 @@ class Weighing(Settings):
     """The class given is the one whose probability, times this, is highest. A class without one has 1."""
     least_presence: Share = 0.1
     """A footprint that is less likely to hold a building or a ruin, and has no box, is `not_detected`."""
-    threshold: Share = 0.3
-    """By default, what was found in imagery is reported if it is this likely to be a building."""
 
 
 class GradeAccuracy(Settings):

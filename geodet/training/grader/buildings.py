@@ -9,6 +9,7 @@ import numpy as np
 from geodet.boxes import Boxes, Floats, Pixels, area, corners, intersection, iou
 from geodet.inference.detector import Detector
 from geodet.labels.labelled import LabelledImage, LabelledSet
+from geodet.labels.twins import twin_of
 from geodet.training.examples import read_pixels
 from geodet.training.grader.recipe import Folder
 
@@ -61,11 +62,6 @@ def is_held_out(number: int, folder: Folder) -> bool:
     """Whether the image of that number is kept from training."""
     run = number // HELD_OUT_RUN
     return int((run + 1) * folder.held_out) > int(run * folder.held_out)
-
-
-def twin_of(image: LabelledImage, before: LabelledSet | None) -> LabelledImage | None:
-    name = f"{image.path.stem}_before"
-    return next((twin for twin in before.images if twin.path.stem == name), None) if before else None
 
 
 def read_places(folder: Folder, labelled: LabelledSet, before: LabelledSet | None, detector: Detector) -> Places:
