@@ -27,8 +27,8 @@ from geodet.inference.detector import Detector
 from geodet.inference.grader import Grader
 from geodet.inference.grader_card import GradeAccuracy, GraderCard
 from geodet.labels.labelled import LabelledImage, LabelledSet
-from geodet.labels.twins import twin_of
 from geodet.labels.sites import Site, folder_sites
+from geodet.labels.twins import twin_of
 from geodet.lonlat import Shapes
 
 

@@ -17,7 +17,6 @@ WEIGHTS = "weights.safetensors"
 KINDS: dict[str, type[ModelCard]] = {"detector": Card, "grader": GraderCard}
 """The type of card for each value of `kind`. A card without one is a detector's."""
 DEFAULT: dict[View, str] = {"overhead": "swift", "ground": "la-yolov5-ground"}
-DEFAULT_GRADER = "keen"
 _COMMAND: dict[View, str] = {"overhead": "geodet run", "ground": "geodet survey"}
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds the models inside the package, and a checkout beside it.
