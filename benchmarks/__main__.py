@@ -11,6 +11,8 @@ TOPICS = (
     "scaling",
     "models",
     "pipeline",
+    "workers",
+    "buildings",
     "imagery",
     "merge",
     "publish",

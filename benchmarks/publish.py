@@ -1,19 +1,14 @@
-"""Each writer, a whole run folder, a long catalog, and the join of footprints."""
+"""Each writer, a whole run folder, and a long catalog."""
 
 import json
 import shutil
 from functools import partial
 
-import numpy as np
-import pyogrio
-
 from benchmarks.timing import seconds
 from geodet.classes import Classes
 from geodet.publish.formats import export
 from geodet.publish.layer import Layer, write_layer
-from geodet.vectors.footprints import read_footprints
-from geodet.vectors.source import VectorSource
-from tests.publish.made import CLASSES, houses, published, record, shapes, town
+from tests.publish.made import CLASSES, houses, published, record, town
 
 
 def measure(work, data, quick):
@@ -21,7 +16,7 @@ def measure(work, data, quick):
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
     scale = 100 if quick else 1
-    return _writers(out, 25_000 // scale) | _catalog(out, 10_000 // scale) | _footprints(out, 1_000_000 // scale)
+    return _writers(out, 25_000 // scale) | _catalog(out, 10_000 // scale)
 
 
 def _ground(count):
@@ -47,17 +42,3 @@ def _catalog(out, runs):
         (out / "long" / f"copy-{number}" / "item.json").write_text(json.dumps(item | {"id": f"copy-{number}"}))
     published(out, run=record(collection="long", id="next-to-last"))
     return {f"run number {runs:,} (s)": seconds(partial(published, out, run=record(collection="long", id="last")))}
-
-
-def _footprints(out, count):
-    """From the footprint file to the finished run folder, with as many detections, 3 m away."""
-    footprints = shapes(houses(count) + np.array([3, 0, 3, 0]), osm_id=np.arange(count), building="yes")
-    pyogrio.write_dataframe(footprints.to_crs(32615), out / "footprints.gpkg", use_arrow=True)
-    features, run = town(count), record(_ground(count), id="joined")
-
-    def join():
-        published(
-            out, [features], run, footprints=read_footprints(VectorSource.of(out / "footprints.gpkg"), None).table
-        )
-
-    return {f"run folder with {count:,} footprints and detections (s)": seconds(join)}

@@ -65,4 +65,4 @@ def about_result(
     if zones is not None and not zones["assessed_share"].any():
         yield f"no zone {check}"
     if removals:
-        yield f"{removals:,} sightings of damage gave way to a later or fuller picture: the report lists them"
+        yield f"some sightings of damage gave way to a later or fuller picture ({removals:,}): the report lists them"

@@ -18,6 +18,7 @@ from geodet.hrefs import redact
 from geodet.imagery.delivery import Delivery, open_delivery
 from geodet.imagery.grid import Task, Tiling, near, plan_grid, plan_tasks
 from geodet.imagery.scene import Scene, SceneOptions
+from geodet.inference.grader_card import GraderCard
 from geodet.inference.models import Model
 from geodet.lonlat import Plane, span
 from geodet.report.sizes import PREVIEW_PX
@@ -25,8 +26,6 @@ from geodet.settings import RunSettings
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
-
-    from geodet.inference.grader import GraderCard
 
 # In tiles. Larger tasks decode fewer blocks twice, but lose more when a run is killed.
 TASK_SIDE = 5
@@ -64,7 +63,7 @@ class ScenePlan:
 class Plan:
     settings: RunSettings
     model: Model
-    grader: "Model[GraderCard] | None"
+    grader: Model[GraderCard] | None
     delivery: Delivery
     scenes: list[ScenePlan]
     """From north to south."""
@@ -132,7 +131,7 @@ class Plan:
         return self.model.fingerprint, device, self.settings.overlap_m, self.least_score
 
 
-def make_plan(settings: RunSettings, model: Model, grader: "Model[GraderCard] | None", untrusted: bool) -> Plan:
+def make_plan(settings: RunSettings, model: Model, grader: Model[GraderCard] | None, untrusted: bool) -> Plan:
     aoi, zones = read_vectors(settings)
     delivery, tiling = open_inputs(settings, model, aoi, untrusted)
     delivery.require_scenes()

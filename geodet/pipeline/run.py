@@ -10,8 +10,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from geodet.inference.devices import choose_device
+from geodet.inference.grader_card import GraderCard
 from geodet.inference.graphs import prepare
-from geodet.inference.models import Model, find_model, shipped_names
+from geodet.inference.models import Model, find_grader, find_model, shipped_names
 from geodet.pipeline.processes import Processes
 from geodet.pipeline.status import CancelledError, Progress, Summary
 from geodet.settings import NO_GRADER, RunSettings
@@ -19,7 +20,6 @@ from geodet.settings import NO_GRADER, RunSettings
 if TYPE_CHECKING:
     from distributed import Client
 
-    from geodet.inference.grader import GraderCard
     from geodet.pipeline.cluster import Cluster
     from geodet.pipeline.plan import Plan
 
@@ -68,15 +68,13 @@ def execute(
         return _finish(plan, cluster, watch)
 
 
-def choose_grader(settings: RunSettings, detector: Model) -> "Model[GraderCard] | None":
+def choose_grader(settings: RunSettings, detector: Model) -> Model[GraderCard] | None:
     """A user's own detector gets no grader unasked, so that it keeps its own classes and licence."""
     name = settings.grader
     if name is None and detector.shipped:
         name = next(iter(shipped_names("grader")), None)
     if name is None or name.lower() == NO_GRADER:
         return None
-    from geodet.inference.grader import find_grader
-
     return find_grader(name)
 
 

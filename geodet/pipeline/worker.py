@@ -21,7 +21,7 @@ import psutil
 from geodet.errors import GeodetError
 from geodet.inference.detector import Detector
 from geodet.inference.devices import choose_device
-from geodet.inference.models import find_model
+from geodet.inference.models import find_grader, find_model
 
 if TYPE_CHECKING:
     from geodet.inference.grader import Grader
@@ -50,7 +50,7 @@ def _detector(folder: Path, device: str) -> Detector:
 
 @lru_cache(MODELS_KEPT)
 def _grader(folder: Path, device: str) -> "Grader":
-    from geodet.inference.grader import Grader, find_grader
+    from geodet.inference.grader import Grader
 
     return Grader(find_grader(folder), choose_device(device))
 

@@ -11,6 +11,7 @@ from geodet.demo import write_town
 from geodet.inference.card import Card
 from geodet.inference.models import write_card
 from tests.imagery.servers import s3, web  # noqa: F401
+from tests.pipeline import painted_grader
 from tests.pipeline.painted import CLASSES, PaintDetector, save
 
 
@@ -75,3 +76,13 @@ def run(client, paint_model, tmp_path):
     """`geodet.run` with the detector of painted buildings."""
     defaults = {"client": client, "model": paint_model.folder, "out": tmp_path / "out", "device": "cpu"}
     return lambda inputs, **options: geodet.run(inputs, **defaults | options)
+
+
+@pytest.fixture
+def grader(tmp_path, monkeypatch):
+    """The folder of the grader of painted buildings."""
+    monkeypatch.setattr("geodet.pipeline.task.load_grader", lambda folder, device: None)
+    monkeypatch.setattr("geodet.pipeline.remote.model_files", lambda model, with_graphs: {})
+    monkeypatch.setattr("geodet.grade.looks.look", painted_grader.look)
+    monkeypatch.setattr("geodet.grade.evidence.weigh", painted_grader.weigh)
+    return painted_grader.save_grader(tmp_path / "grader").folder
