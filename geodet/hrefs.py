@@ -11,6 +11,8 @@ BUCKET_SCHEMES = ("s3://", "gs://")
 SCHEMES = ("http://", "https://", *BUCKET_SCHEMES)
 
 _HOST_AND_PORT = re.compile(r"(\[[^]]*\]|[^:@]*)(:\d*)?")
+_LOGIN_LIKE_A_PORT = re.compile(r"(?!localhost:)[\w-]+:\d*[/?#][^@]*@[\w.:-]+/")
+"""As in `me:12/34@host/`, where the user would otherwise pass for a host."""
 _PATH_PARAMETER = re.compile(r";[^/;]*=[^/]*")
 _LOGIN_IN_TEXT = re.compile(r"(?<=://)(?:[^/:\s@\[]*:(?!\d+[/\s])[^\n@]*@)?(?:[^/\s]*@)?")
 _QUERY_IN_TEXT = re.compile(r"(://[^\s?]*)\?.*|\?(?=\S).*=.*")
@@ -54,7 +56,7 @@ def redact(href: str) -> str:
 def _without_login(address: str) -> str:
     """`address` is what follows `://`. A password that was pasted unescaped may hold `/`, `?`, `#` or `@`."""
     authority = re.split("[/?#]", address)[0]
-    has_login = "@" in authority or not _HOST_AND_PORT.fullmatch(authority)
+    has_login = "@" in authority or not _HOST_AND_PORT.fullmatch(authority) or _LOGIN_LIKE_A_PORT.match(address)
     if not has_login or "@" not in address:
         return address
     after_login = address.partition("@")[2]

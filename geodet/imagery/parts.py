@@ -32,7 +32,7 @@ def from_bands(red: str, green: str, blue: str) -> str:
 
 def files_of(href: str) -> list[str]:
     """The one file that holds a picture, or the files of its red, green and blue bands."""
-    if _NEXT_BAND in href and not _exists(href):
+    if href.count(_NEXT_BAND) == 2 and not _exists(href):
         return href.split(_NEXT_BAND)
     return [split_part(href)[0]]
 

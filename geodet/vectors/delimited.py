@@ -38,7 +38,7 @@ class DelimitedLayer(Layer):
             header = text.readline(_BLOCK_BYTES)
             first_row = text.readline(csv.field_size_limit() - 1)
         self._delimiter = max(_DELIMITERS, key=header.count)
-        self._names = self._split(header[: csv.field_size_limit() - 1])
+        self._names = [name.strip() for name in self._split(header[: csv.field_size_limit() - 1])]
         self._has_header = not self._is_googles_row(self._names)
         if not self._has_header:
             self._names = _GOOGLE_COLUMNS
@@ -63,7 +63,8 @@ class DelimitedLayer(Layer):
             rows = np.flatnonzero(wanted)
             table = pyarrow.table(block.take(rows))
             shapes = encoded.decode(table[self.shapes_column])
-            batch = as_batch(self.where, table.drop_columns(self.shapes_column), shapes, crs, start + rows)
+            named = [number for number, name in enumerate(self._names) if name not in {"", self.shapes_column}]
+            batch = as_batch(self.where, table.select(named), shapes, crs, start + rows)
             yield encoded.in_degrees_if_they_fit(batch)
             start += len(block)
 
@@ -72,15 +73,16 @@ class DelimitedLayer(Layer):
         reading = pyarrow.csv.ReadOptions(
             use_threads=False, block_size=_BLOCK_BYTES, column_names=self._names, skip_rows=int(self._has_header)
         )
-        parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank
+        )
         converting = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(self._names, pyarrow.string()),
             null_values=[""],
             strings_can_be_null=True,
             check_utf8=False,
         )
-        opener = gzip.open if self._is_gzipped else open
-        with opener(self._path, "rb") as file:
+        with pyarrow.input_stream(self._path, "gzip" if self._is_gzipped else None) as file:
             yield from pyarrow.csv.open_csv(file, reading, parsing, converting)
 
     def finish(self, table: GeoDataFrame) -> GeoDataFrame:
@@ -91,6 +93,11 @@ class DelimitedLayer(Layer):
                 has_fractions = values.str.contains(".", regex=False).any()
                 table[name] = table[name].astype(float if has_fractions else pd.Int64Dtype())
         return table
+
+
+def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+    """Any other row with too few or too many values means that the file is cut or damaged."""
+    return "error" if row.text.strip() else "skip"
 
 
 def _is_blank_row(block: pyarrow.RecordBatch) -> NDArray[np.bool_]:

@@ -58,7 +58,7 @@ class ParquetLayer(Layer):
     def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
         size = self._remote_size
         with (
-            open(self._href, "rb") if size is None else RemoteFile(self._href, size) as file,  # noqa: PTH123
+            pyarrow.OSFile(self._href) if size is None else RemoteFile(self._href, size) as file,
             pyarrow.parquet.ParquetFile(file, pre_buffer=size is not None) as parquet,
         ):
             yield parquet

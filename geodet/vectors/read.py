@@ -11,22 +11,22 @@ from geopandas import GeoDataFrame
 
 from geodet.errors import InputError
 from geodet.vectors.choice import ANY_SHAPES, AREA, ZONES, Purpose, choose
-from geodet.vectors.columns import WHOLE_TYPES, flattened
+from geodet.vectors.columns import flattened
 from geodet.vectors.layer import Layer
 from geodet.vectors.shapes import as_lonlat, in_lonlat, is_blank, is_polygon, repaired
 from geodet.vectors.source import VectorSource
 from geodet.vectors.window import LONLAT
 
-__all__ = ["LONLAT", "WHOLE_TYPES", "check_name", "joined", "read_area", "read_table", "read_vector", "read_zones"]
+__all__ = ["LONLAT", "check_name", "read_area", "read_table", "read_vector", "read_zones"]
 
 EDGE_STEPS = 64
 """An area's straight edges bend in another CRS, so they are cut into this many steps first."""
 
 
-def read_vector(source: VectorSource, prefer: str | None = None, keep_blank: bool = False) -> GeoDataFrame:
+def read_vector(source: VectorSource) -> GeoDataFrame:
     """Shapes of any kind, valid and flat, in their own CRS."""
-    table = read_table(source, Purpose("shapes", None, (prefer,), joins_folders=True) if prefer else ANY_SHAPES)
-    return table if keep_blank else table[~is_blank(table.geometry.to_numpy())].reset_index(drop=True)
+    table = read_table(source, ANY_SHAPES)
+    return table[~is_blank(table.geometry.to_numpy())].reset_index(drop=True)
 
 
 def read_zones(source: VectorSource) -> GeoDataFrame:
@@ -51,7 +51,7 @@ def read_area(source: VectorSource) -> shapely.Geometry:
 
 def read_table(source: VectorSource, purpose: Purpose) -> GeoDataFrame:
     """Every row of the layer that fits, in the file's order and CRS, with valid, flat shapes."""
-    choice = choose(VectorSource.of(source), purpose)
+    choice = choose(source, purpose)
     parts = [joined(layer, (repaired(batch, layer.where) for batch in layer.batches())) for layer in choice.layers]
     filled = [part for part in parts if part is not None and not is_blank(part.geometry.to_numpy()).all()]
     if not filled:

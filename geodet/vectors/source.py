@@ -45,8 +45,7 @@ class VectorSource:
         if not text.strip():  # As from an unset shell variable. It must not mean the current folder.
             raise ValueError("is blank")
         place, separator, layer = text.rpartition("::")
-        is_ipv6_host = place.count("[") > place.count("]")
-        if not separator or is_ipv6_host or os.path.exists(text):  # noqa: PTH110 (never raises)
+        if not separator or _is_within_url(place, layer) or os.path.exists(text):  # noqa: PTH110 (never raises)
             return cls(from_user(text))
         if not place or not layer:
             raise InputError(redact(text), "lacks a file before `::` or a layer after it", "Write FILE::LAYER")
@@ -61,8 +60,7 @@ class VectorSource:
         return replace(self, untrusted=True)
 
     def _with_layer(self, place: str) -> str:
-        may_be_a_credential = "?" in self.href and "=" in (self.layer or "")
-        return f"{place}::{self.layer}" if self.layer and not may_be_a_credential else place
+        return f"{place}::{self.layer}" if self.layer else place
 
     def __str__(self) -> str:
         return self._with_layer(redact(self.href))
@@ -86,3 +84,12 @@ class VectorSource:
             json_schema_input_schema=core_schema.str_schema(),
             serialization=core_schema.to_string_ser_schema(),
         )
+
+
+def _is_within_url(before: str, after: str) -> bool:
+    """Whether a `::` is part of an IPv6 address, a password or a query."""
+    if "://" not in before:
+        return False
+    is_in_host = "/" not in before.partition("://")[2]
+    is_in_query = "?" in before and ("=" in after or "&" in after)
+    return is_in_host or is_in_query or "@" in after

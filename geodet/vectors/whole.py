@@ -12,7 +12,9 @@ from pyogrio.errors import DataLayerError
 from geodet.errors import InputError
 from geodet.vectors.layer import DAMAGED_FIX
 
-_MISSPELT_FEATURE = re.compile(rb'"type"\s*:\s*(?!"Feature")("\s*(?i:feature)[\s.]*")')
+_MISSPELT_FEATURE = re.compile(
+    rb'"type"\s*:\s*(?!"Feature"|"name")("\s*(?i:feature)[\s.]*"|"[^"]*"(?=\s*,\s*"(?:geometry|properties)"\s*:\s*{))'
+)
 """GDAL drops such a feature."""
 _BAD_COORDINATE = re.compile(rb'"coordinates"\s*:\s*\[[][\s\d.,eE+-]*+("[^"]*"|null|NaN|Infinity)\s*[],]')
 """And such a feature's geometry."""

@@ -33,6 +33,7 @@ def test_no_password_is_shown_whatever_it_holds(before, after, query):
         ("https://SECRET@host:8080/a.tif#SECRET", "https://host:8080/a.tif"),
         ("https://host/a.tif;jsessionid=SECRET", "https://host/a.tif"),
         ("https://gateway/https://me:SECRET@host/a.tif", "https://gateway/https://host/a.tif"),
+        ("https://me:12/SECRET@host/a.tif", "https://host/a.tif"),
         ("s3://key:SEC/RET@bucket/a.tif", "s3://bucket/a.tif"),
         ("/vsicurl/https://me:SECRET@host/a.tif?sig=SECRET", "/vsicurl/https://host/a.tif"),
         ("https://host:8080/a@2x.tif", "https://host:8080/a@2x.tif"),

@@ -48,7 +48,7 @@ def test_googles_tiles(tmp_path, header):
 def test_a_spreadsheet_with_wkt(tmp_path):
     table = street().assign(code="007").rename_geometry("outline")
     path = write(table, tmp_path / "a.csv", sep=";", encoding="utf-8-sig", lineterminator="\r\n")
-    path.write_bytes(path.read_bytes() + b";;\r\n")
+    path.write_bytes(path.read_bytes() + b";;\r\n  \r\n")
     held = footprints(path).table
     assert (held["lot"].tolist(), held["code"][0]) == (ON_THE_IMAGERY, "007")
 
@@ -318,7 +318,8 @@ def test_settings_hold_a_source_and_show_no_credential():
     options = Options.parse({"zones": "https://me:secret@[::1]:8080/a.gpkg?sig=secret::wards"}, "options")
     assert (options.zones.layer, options.zones.name) == ("wards", "a.gpkg::wards")
     assert "secret" not in options.model_dump_json() + repr(options)
-    assert VectorSource.of("http://[::1]/a.gpkg").layer is None
+    for url in "http://[::1]/a.gpkg", "http://me:a::b@host/a.gpkg", "http://host/a.gpkg?ip=::1&sig=secret":
+        assert VectorSource.of(url).href == url
     assert isinstance(Options(zones=street().geometry).zones.table, geopandas.GeoDataFrame)
     for value in "", 7:
         with pytest.raises(InputError, match="`zones`: is"):

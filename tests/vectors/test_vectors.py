@@ -61,6 +61,10 @@ def test_an_area_may_be_the_whole_world(tmp_path):
             '{"type": "FeatureCollection", "features": [{"type": "feature", "geometry": null}]}',
             'whose type is "feature"',
         ),
+        (
+            '{"type": "FeatureCollection", "features": [{"type": "Objet", "properties": {}, "geometry": null}]}',
+            'whose type is "Objet"',
+        ),
         ("not a map", "cannot be read as a vector file"),
         ('{"type": "FeatureCollection", "features": []}', "holds no shapes"),
         ('{"type": "Point", "coordinates": [1, 2]}', "holds no polygons"),
