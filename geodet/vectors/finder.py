@@ -200,7 +200,7 @@ def _is_one_object(href: str) -> bool:
 def _vector_files(members: list[str]) -> list[str]:
     """A file geodatabase is a folder, and stands for all that is in it."""
     present = set(members)
-    found = {}
+    found = []
     for member in members:
         unfinished = _UNFINISHED.fullmatch(member)
         if unfinished and suffix(unfinished[1]) in _VECTOR_SUFFIXES and unfinished[1] not in present:
@@ -208,8 +208,8 @@ def _vector_files(members: list[str]) -> list[str]:
         if suffix(os.path.dirname(member)) == ".gdb":  # noqa: PTH120 (it may be a URL)
             member = os.path.dirname(member)  # noqa: PTH120
         if suffix(member) in _VECTOR_SUFFIXES:
-            found[member] = None
-    return list(found)
+            found.append(member)
+    return list(dict.fromkeys(found))
 
 
 def _belongs_to_vectors(inner_path: str) -> bool:

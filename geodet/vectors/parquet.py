@@ -69,7 +69,7 @@ class ParquetLayer(Layer):
             schema = parquet.schema_arrow
             geo = json.loads((parquet.metadata.metadata or {}).get(b"geo", "{}"))
             shapes = geo.get("primary_column") or encoded.shapes_column(schema.names)
-            if shapes not in schema.names:
+            if shapes is None or shapes not in schema.names:
                 raise InputError(self.where, "has no column of shapes", "Give it one called `geometry`, as WKB or WKT")
             described = geo.get("columns", {}).get(shapes)
             covering = _covering(schema, described or {})

@@ -47,7 +47,7 @@ class Window:
         if bounds is None or crs.is_geographic:
             return np.ones(len(boxes), bool)
         overlaps = (boxes[:, :2] <= bounds[2:]) & (boxes[:, 2:] >= bounds[:2])
-        return overlaps.all(axis=1) | unknown
+        return np.asarray(overlaps.all(axis=1) | unknown)
 
     def bounds_in(self, crs: pyproj.CRS) -> Bounds | None:
         """Bounds that surely hold the ground; none if the CRS cannot tell."""
