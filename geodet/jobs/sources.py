@@ -1,23 +1,17 @@
 """What a job may read: an upload, a file under a root, or a copy of a file at a listed URL."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
-from string import punctuation
-from urllib.parse import quote, unquote, urlsplit
-from urllib.request import BaseHandler, Request, build_opener
+from urllib.parse import unquote, urlsplit
 
 from geodet.errors import InputError
-from geodet.hrefs import file_name, redact, redact_text
+from geodet.hrefs import file_name, redact
 from geodet.imagery.gdal import open_raster
 from geodet.jobs import uploads
 from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import Progress
 
-CHUNK_BYTES = 1 << 20
-STALL_SECONDS = 30
 MAX_BLOCK_VALUES = 1 << 30  # A block is decoded whole, so a tiny file could otherwise ask for any amount of memory.
 _PORTS = {"http": 80, "https": 443}
 
@@ -56,33 +50,14 @@ def _parts(url: str) -> list[object]:
 
 def download(url: str, settings: JobSettings, progress: Progress) -> Path:
     """Copy a URL to the uploads. GDAL is never given it, because GDAL would follow a redirect anywhere."""
+    from geodet.fetch.client import stream_for_stranger
+
     with uploads.receiving(file_name(url), settings) as incoming:
-        for chunk, size in _fetch(url, settings):
+        for chunk, size in stream_for_stranger(url, lambda hop: check_url(hop, settings)):
             incoming.expect(size)
             incoming.write(chunk)
             progress(f"Downloading: {incoming.file.tell() // 10**7 * 10:,} MB", 0, 0)
         return incoming.keep()
-
-
-def _fetch(url: str, settings: JobSettings) -> Iterator[tuple[bytes, int]]:
-    """Each chunk, with the whole file's size or 0."""
-
-    class CheckEveryHop(BaseHandler):
-        def http_request(self, request: Request) -> Request:
-            check_url(request.full_url, settings)
-            return request
-
-        https_request = ftp_request = http_request  # These are the schemes that a redirect may have.
-
-    try:
-        with build_opener(CheckEveryHop).open(quote(url, safe=punctuation), timeout=STALL_SECONDS) as response:
-            size = response.length or 0
-            while chunk := response.read(CHUNK_BYTES):
-                yield chunk, size
-            if response.length:
-                raise ConnectionError("the connection closed early")
-    except (OSError, HTTPException) as error:
-        raise InputError(redact(url), f"cannot be fetched ({redact_text(str(error))})", "Check the address") from None
 
 
 def check_scene(path: Path, settings: JobSettings) -> None:

@@ -29,7 +29,5 @@ def xml_schema(kinds: Kinds) -> bytes:
     content = SubElement(SubElement(schema, "xs:complexType", name="buildingType"), "xs:complexContent")
     fields = SubElement(SubElement(content, "xs:extension", base="gml:AbstractFeatureType"), "xs:sequence")
     for name, kind in kinds.items():
-        # GDAL drops what comes before a name's first colon, as in OpenStreetMap's `building:levels`.
-        spelt = f"geodet:{name}" if ":" in name else name
-        SubElement(fields, "xs:element", name=spelt, type=TYPES[kind], minOccurs="0", nillable="true")
+        SubElement(fields, "xs:element", name=name, type=TYPES[kind], minOccurs="0", nillable="true")
     return tostring(schema, "utf-8")

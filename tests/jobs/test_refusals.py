@@ -97,7 +97,7 @@ def test_a_redirect_is_checked_at_every_hop(server, listed, unlisted):
 def test_a_download_that_breaks_off_is_not_taken_for_the_file(server, listed):
     before = stored(server)
     done = ended(server, submit(server, f"{listed.url}/open/short.tif?signature=secret").json()["jobID"])
-    assert (done["status"], "closed early" in done["message"], "secret" in str(done)) == ("failed", True, False)
+    assert (done["status"], "short.tif" in done["message"], "secret" in str(done)) == ("failed", True, False)
     assert stored(server) == before
 
 

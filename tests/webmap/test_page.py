@@ -64,7 +64,9 @@ def site(browser, tmp_path_factory, terrain):
     run = record(coverage=coverage, sources=[Source(MARKUP, "/moved/a.tif")], failed=[Omission(MARKUP, "is cut short")])
     published(out, [found], run)
     footprints = shapes([*houses(9)[1:], [80, 80, 90, 90], [120, 40, 130, 50]], owner=[MARKUP] * 10)
-    published(out, [found], record(id="run-2", coverage=coverage), footprints=identified(footprints))
+    published(
+        out, [found], record(id="run-2", coverage=coverage.assign(scene="a.tif")), footprints=identified(footprints)
+    )
     pile = detections(houses(4, size=20), XBD)
     published(out, [pile], record(id="xbd", card=card(XBD), collection="xbd"))
     with (
@@ -173,6 +175,7 @@ def test_footprints_stand_up_in_their_colours_on_the_terrain(page, site):
     assert [each["class"] for each in drawn(page, "unmatched-outline")] == ["undamaged"]
     click_metres(page, 10, 10)
     expect(page.locator("#card h2")).to_have_text("undamaged (unmatched)")
+    page.get_by_label("Close").click()
     page.get_by_label("Unmatched detections").uncheck()
     settled(page)
     assert drawn(page, "unmatched-outline") == []
