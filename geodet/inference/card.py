@@ -97,6 +97,8 @@ class ImportedSpec(Settings):
     side: int | None = Field(None, gt=0)
     """The one side that it takes, if its size is fixed."""
     stride: int = Field(32, gt=0)
+    fill: int = Field(0, ge=0, le=255)
+    """The grey with which its images were padded in training."""
 
     def padded(self, side: int) -> int:
         return self.side or -(-side // self.stride) * self.stride

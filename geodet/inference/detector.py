@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from geodet.boxes import Boxes, Integers, Pixels, area, intersection, iou
 from geodet.boxes.nms import winners
 from geodet.inference.calibration import calibrated, uncalibrated
+from geodet.inference.card import ImportedSpec
 from geodet.inference.models import Model
 
-MAX_IOU, MAX_NESTING = 0.35, 0.85
+MAX_IOU = 0.35
+MAX_NESTING = 0.85
 """Boxes show the same thing if they overlap more, or if more of one lies in the other.
 
 Stricter limits would drop real neighbours, whose boxes overlap where streets run aslant.
 """
-VOTE_IOU, VOTE_SHARE = 0.6, 0.5
+VOTE_IOU = 0.6
+VOTE_SHARE = 0.5
 """A box is averaged with those that it suppresses and that come this near to its place and its score."""
 MIN_RAW_SCORE = 0.002
 """Below this, nearly every cell of the network would give a box."""
@@ -33,15 +36,18 @@ class Runtime(Protocol):
 
 def _vote(ranked: Boxes, by_class: bool) -> Boxes:
     """The boxes that survive suppression, each moved to the weighted mean of its near twins."""
-    xyxy, score, label = ranked.xyxy, ranked.score, ranked.label * by_class
+    xyxy = ranked.xyxy
+    score = ranked.score
+    group = ranked.label if by_class else np.zeros_like(ranked.label)
     areas = area(xyxy)
 
     def same(a: Integers, b: Integers) -> NDArray[np.bool_]:
         nesting = intersection(xyxy[a], xyxy[b]) / np.minimum(areas[a], areas[b])
-        return ((iou(xyxy[a], xyxy[b]) > MAX_IOU) | (nesting > MAX_NESTING)) & (label[a] == label[b])
+        return ((iou(xyxy[a], xyxy[b]) > MAX_IOU) | (nesting > MAX_NESTING)) & (group[a] == group[b])
 
     winner = winners(xyxy, same)
-    weight = score**2 * ((iou(xyxy, xyxy[winner]) > VOTE_IOU) & (score >= VOTE_SHARE * score[winner]))
+    is_twin = (iou(xyxy, xyxy[winner]) > VOTE_IOU) & (score >= VOTE_SHARE * score[winner])
+    weight = np.where(is_twin, score**2, 0)
     sums = np.column_stack([np.bincount(winner, weight * x, len(xyxy)) for x in (*xyxy.T, 1)])
     kept = winner == np.arange(len(xyxy))
     return Boxes((sums[kept, :4] / sums[kept, 4:]).astype(np.float32), score[kept], ranked.label[kept])
@@ -83,8 +89,12 @@ class Detector:
         return [found[number] for number in range(len(images))]
 
     def _pad(self, image: Pixels) -> Pixels:
-        padding = [(0, self.card.network.padded(side) - side) for side in image.shape[:2]]
-        return np.pad(image, [*padding, (0, 0)]) if np.any(padding) else np.ascontiguousarray(image)
+        network = self.card.network
+        padding = [(0, network.padded(side) - side) for side in image.shape[:2]]
+        if not np.any(padding):
+            return np.ascontiguousarray(image)
+        fill = network.fill if isinstance(network, ImportedSpec) else 0
+        return np.pad(image, [*padding, (0, 0)], constant_values=fill)
 
     def _finish(self, raw: Boxes, image: Pixels) -> Boxes:
         """One object gets one box and one class. Ground-level damage nests, so there each class stands alone."""

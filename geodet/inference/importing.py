@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 YOLO_THRESHOLD = 0.25
 """The score from which YOLOs are commonly taken to report."""
 YOLO_SIDE = 640
+YOLO_GREY = 114
 OLDEST_OPSET = 11
 RESOLUTION_RANGE = (0.01, 10)
 _LARGEST_SHARE = 4
@@ -119,7 +120,7 @@ def _from_yolo(
     if options.resolution_m is None:
         raise InputError(path, "needs --resolution", "Give the metres per pixel that the network saw in training")
     classes = _class_names(path, metadata, options)
-    spec = ImportedSpec(side=min(fixed_size) if fixed_size else None, stride=_largest(metadata, "stride", 32))
+    spec = ImportedSpec(side=min(fixed_size) if fixed_size else None, stride=_largest(metadata, "stride", 32), fill=YOLO_GREY)
     side = spec.padded(_largest(metadata, "imgsz", YOLO_SIDE))
     layout = _layout(path, graph, fixed_size or (side, side), len(classes))
     failures = ["Its scores are not calibrated until `geodet evaluate --calibrate` has run."]
@@ -208,7 +209,7 @@ def _run(path: Path, graph: bytes, image: NDArray[Any]) -> list[NDArray[Any]]:
 def _try(path: Path, graph: bytes, card: Card) -> None:
     """Refuse a graph whose numbers mean something else than its shapes suggest."""
     side = card.network.padded(card.input_size)
-    outputs = _run(path, graph, np.full((1, side, side, 3), 114, np.uint8))
+    outputs = _run(path, graph, np.full((1, side, side, 3), YOLO_GREY, np.uint8))
     if [output.shape[2:] for output in outputs] != [(4,), (len(card.classes),)]:
         raise InputError(path, "does not give the boxes and scores that its card describes", "Export it again")
     boxes, scores = outputs

@@ -81,7 +81,7 @@ def imported(folder, graph, options=HALF_METRE):
     ],
 )
 def test_every_layout_gives_the_painted_boxes(tmp_path, graph, objectness):
-    image = np.zeros((90, 96, 3), np.uint8)
+    image = np.zeros((93, 96, 3), np.uint8)
     image[:32, 64:, 0] = 255
     image[32:64, :32, 1] = 204
     (found,) = Detector(imported(tmp_path, graph)).detect([image])
