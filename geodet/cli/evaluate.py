@@ -1,5 +1,6 @@
 """`geodet evaluate`: measures a model on a labelled folder."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,12 +13,21 @@ from geodet.errors import InputError, writing
 
 if TYPE_CHECKING:
     from geodet.evaluation.figures import Evaluation, Figures
+    from geodet.evaluation.grader import GradeEvaluation
+    from geodet.evaluation.settings import EvaluationSettings
+    from geodet.inference.grader_card import GraderCard
+    from geodet.inference.models import CardType, Model
 
 
 def evaluate(
-    context: typer.Context,
     folder: Annotated[Path, Argument(help="Images with COCO, Pascal VOC, YOLO or LabelMe labels.")],
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="See `geodet models`.")] = None,
+    detector: Annotated[
+        str | None, Option(metavar="NAME|PATH", help="For a grader: the detector whose boxes it weighs too.")
+    ] = None,
+    before: Annotated[
+        Path | None, Option(metavar="DIR", help="For a grader: images from before the event, X_before.tif for X.tif.")
+    ] = None,
     plots: Annotated[Path | None, Option(metavar="DIR", help="Draw precision-recall and reliability here.")] = None,
     record: Annotated[str | None, Option(metavar="NAME", help="Write the accuracy into the model's card.")] = None,
     calibrate: Annotated[
@@ -32,36 +42,95 @@ def evaluate(
     crs: Crs = None,
     bands: Bands = None,
 ) -> None:
-    """Measure a model's accuracy on labelled images."""
-    from geodet.evaluation.measure import measure, read_truth
+    """Measure a detector's or a grader's accuracy on labelled images."""
     from geodet.evaluation.settings import EvaluationSettings
-    from geodet.evaluation.thresholds import calibrate as calibrated_card
-    from geodet.inference.models import find_model, write_card
+    from geodet.inference.card import Card, ModelCard
+    from geodet.inference.grader_card import GraderCard
+    from geodet.inference.models import Model, open_model
 
-    given = {key: value for key in EvaluationSettings.model_fields if (value := context.params.get(key)) is not None}
-    settings = EvaluationSettings.parse(given | {"inputs": folder}, "options")
-    chosen = find_model(settings.model)
+    given = {"model": model, "device": device, "resolution": resolution, "crs": crs, "bands": bands, "inputs": folder}
+    settings = EvaluationSettings.parse({key: value for key, value in given.items() if value is not None}, "options")
+    chosen = open_model(settings.model, ModelCard)
     if calibrate and chosen.shipped:
         raise InputError("--calibrate", "would change a shipped model", f"Give --model a copy of {chosen.folder}")
-    truth = read_truth(chosen, folder)
-    if calibrate:
-        card = calibrated_card(chosen, truth, settings, miss_cost)
-        with writing(chosen.folder):
-            chosen = write_card(chosen.folder, card)
-    evaluation = measure(truth, chosen, settings)
-    if as_json:
+    task = _Task(folder, settings, calibrate, record, as_json)
+    if isinstance(chosen.card, GraderCard):
+        if plots:
+            raise InputError("--plots", "is for a detector", "Leave it out")
+        _evaluate_grader(Model(chosen.folder, chosen.card), task, detector, before)
+    elif isinstance(chosen.card, Card):
+        if before or detector:
+            raise InputError("--before" if before else "--detector", "is for a grader", "Name one with --model")
+        _evaluate_detector(Model(chosen.folder, chosen.card), task, miss_cost, plots)
+
+
+@dataclass(frozen=True)
+class _Task:
+    folder: Path
+    settings: "EvaluationSettings"
+    calibrate: bool
+    record: str | None
+    as_json: bool
+
+
+def _evaluate_detector(model: "Model", task: _Task, miss_cost: float, plots: Path | None) -> None:
+    from geodet.evaluation.measure import measure, read_truth
+    from geodet.evaluation.thresholds import calibrate
+
+    truth = read_truth(model, task.folder)
+    if task.calibrate:
+        model = _rewrite(model, calibrate(model, truth, task.settings, miss_cost))
+    evaluation = measure(truth, model, task.settings)
+    if task.as_json:
         typer.echo(evaluation.model_dump_json(indent=2))
     else:
         _print_evaluation(evaluation)
-    if record:
-        accuracy = chosen.card.accuracy | {record: evaluation.accuracy}
-        with writing(chosen.folder):
-            write_card(chosen.folder, chosen.card.model_copy(update={"accuracy": accuracy}))
+    if task.record:
+        accuracy = model.card.accuracy | {task.record: evaluation.accuracy}
+        _rewrite(model, model.card.model_copy(update={"accuracy": accuracy}))
     if plots:
         from geodet.evaluation.plots import draw
 
         with writing(plots):
             draw(evaluation, plots)
+
+
+def _evaluate_grader(model: "Model[GraderCard]", task: _Task, detector: str | None, before: Path | None) -> None:
+    from geodet.evaluation.grader import read_before, read_graded, summarise_grades, try_grader
+    from geodet.evaluation.weighing import fit_weighing
+    from geodet.inference.models import DEFAULT, find_model
+
+    detecting = find_model(detector or DEFAULT["overhead"], "overhead")
+    truth = read_graded(model.card, task.folder)
+    earlier = read_before(before, truth) if before else None
+    trials = try_grader(model, detecting, truth.images, earlier, task.settings)
+    if task.calibrate:
+        model = _rewrite(model, fit_weighing(model.card, trials))
+    evaluation = summarise_grades(model.card, trials)
+    if task.as_json:
+        typer.echo(evaluation.model_dump_json(indent=2))
+    else:
+        _print_grades(evaluation)
+    if task.record:
+        accuracy = model.card.accuracy | {task.record: evaluation.accuracy}
+        _rewrite(model, model.card.model_copy(update={"accuracy": accuracy}))
+
+
+def _rewrite(model: "Model[CardType]", card: "CardType") -> "Model[CardType]":
+    from geodet.inference.models import write_card
+
+    with writing(model.folder):
+        return write_card(model.folder, card)
+
+
+def _print_grades(result: "GradeEvaluation") -> None:
+    typer.echo(f"{result.buildings} known buildings: mean F1 {result.mean_F1:.3f}, {result.ungraded:.1%} ungraded")
+    typer.echo()
+    given = next(iter(result.confusion.values()))
+    print_table(
+        ["label \\ graded as", *given, "F1"],
+        ([name, *row.values(), result.per_class.get(name, "-")] for name, row in result.confusion.items()),
+    )
 
 
 def _print_evaluation(result: "Evaluation") -> None:

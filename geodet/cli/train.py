@@ -60,22 +60,54 @@ def train(
 def _follow_recipe(path: Path, out: Path | None, device: str, given: dict[str, Any]) -> None:
     """Imports no geospatial library, so that it runs on a bare GPU machine."""
     from geodet.inference.devices import choose_device
-    from geodet.training.recipe import Recipe
+    from geodet.training.schedule import read_recipe
 
     changes = {key: value for key, value in given.items() if key not in ("inputs", "out", "device", "severity")}
     if len(given["inputs"]) > 1 or set(changes) - {"minutes", "steps", "seed"}:
         fix = "Give it alone, with any of --out, --device, --severity, --minutes, --steps and --seed"
         raise InputError(path, "a recipe names its own data and model", fix)
+    is_grader = read_recipe(path).get("kind") == "grader"
+    follow = _follow_grader_recipe if is_grader else _follow_detector_recipe
+    folder = follow(path, changes, out, choose_device(device), given.get("severity"))
+    typer.echo(f"Wrote {folder}. Use it with {'--grader' if is_grader else '--model'}.")
+
+
+def _follow_detector_recipe(
+    path: Path, changes: dict[str, Any], out: Path | None, device: str, severity: list[str] | None
+) -> Path:
+    from geodet.training.recipe import Recipe
+
     recipe = Recipe.parse(Recipe.read(path).model_dump() | changes, "options")
     folder = _unused(out, recipe.name)
-    device = choose_device(device)
     from geodet.training.from_recipe import train
 
     with training_progress() as progress:
-        card = train(recipe, folder, device, progress, given.get("severity")).card
+        card = train(recipe, folder, device, progress, severity).card
     for name, figures in card.accuracy.items():
         typer.echo(f"{name}: mAP {figures.mAP:.3f}, AP with classes ignored {figures.object_AP:.3f}")
-    typer.echo(f"Wrote {folder}. Use it with --model.")
+    return folder
+
+
+def _follow_grader_recipe(
+    path: Path, changes: dict[str, Any], out: Path | None, device: str, severity: list[str] | None
+) -> Path:
+    """Each of its two networks takes the steps and the seed, and half of the minutes."""
+    from geodet.inference.grader_card import CLOSE, GLANCE
+    from geodet.training.grader.recipe import GraderRecipe
+    from geodet.training.schedule import read_recipe
+
+    values = GraderRecipe.parse(read_recipe(path), path).model_dump()
+    if "minutes" in changes:
+        changes = changes | {"minutes": changes["minutes"] / 2}
+    recipe = GraderRecipe.parse(values | {name: values[name] | changes for name in (GLANCE, CLOSE)}, "options")
+    folder = _unused(out, recipe.name)
+    from geodet.training.from_recipe import train_grader
+
+    with training_progress() as progress:
+        card = train_grader(recipe, folder, device, progress, severity).card
+    for name, figures in card.accuracy.items():
+        typer.echo(f"{name}: mean F1 {figures.mean_F1:.3f}")
+    return folder
 
 
 def _unused(out: Path | None, name: str) -> Path:

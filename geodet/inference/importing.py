@@ -120,7 +120,9 @@ def _from_yolo(
     if options.resolution_m is None:
         raise InputError(path, "needs --resolution", "Give the metres per pixel that the network saw in training")
     classes = _class_names(path, metadata, options)
-    spec = ImportedSpec(side=min(fixed_size) if fixed_size else None, stride=_largest(metadata, "stride", 32), fill=YOLO_GREY)
+    spec = ImportedSpec(
+        side=min(fixed_size) if fixed_size else None, stride=_largest(metadata, "stride", 32), fill=YOLO_GREY
+    )
     side = spec.padded(_largest(metadata, "imgsz", YOLO_SIDE))
     layout = _layout(path, graph, fixed_size or (side, side), len(classes))
     failures = ["Its scores are not calibrated until `geodet evaluate --calibrate` has run."]

@@ -41,6 +41,10 @@ class LabelledSet:
         return {name: sum(int((i.label == n).sum()) for i in self.images) for n, name in enumerate(self.classes)}
 
 
+def unlabelled(path: Path) -> LabelledImage:
+    return LabelledImage(path, stack([]), np.empty(0, np.int64), stack([]), "")
+
+
 class Label(NamedTuple):
     name: str | None
     """None for a box that is neither taught nor scored."""

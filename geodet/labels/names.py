@@ -46,5 +46,11 @@ def counterpart(name: str, model: Classes) -> str | None:
     return min(distances, key=distances.__getitem__, default=None)
 
 
+def as_counterparts(labelled: LabelledSet, model: Classes) -> LabelledSet:
+    """Numbered as the model's classes are. Those that it has nothing like come after."""
+    renamed = [counterpart(name, model) or name for name in labelled.classes]
+    return unite([LabelledSet(renamed, labelled.images)], model.names)
+
+
 def _band(severity: float) -> float:
     return severity if severity in (0, 1) else 0.5

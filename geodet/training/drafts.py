@@ -2,6 +2,8 @@
 
 import hashlib
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +34,15 @@ def read_folder(folder: Path, classes: list[str] | None = None) -> LabelledSet:
         raise InputError(folder, f"has classes that the first folder lacks ({unknown})", "Use the same names in all")
     number = np.array([classes.index(name) for name in labelled.classes], np.int64)
     return LabelledSet(classes, [replace(image, label=number[image.label]) for image in labelled.images])
+
+
+@contextmanager
+def keeping(network: nn.Module, share: float) -> Iterator[None]:
+    """After training, move the weights that share of the way back to where they began."""
+    first_weights = [weight.detach().clone() for weight in network.parameters()]
+    yield
+    for weight, first in zip(network.parameters(), first_weights, strict=True):
+        weight.detach().lerp_(first.to(weight.device), share)
 
 
 def write_draft(network: nn.Module, card: CardType, out: Path) -> Model[CardType]:

@@ -1,6 +1,8 @@
 """Fine-tunes a model on a user's labels, and measures it before and after on places that it was not taught."""
 
+import logging
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -25,6 +27,8 @@ from geodet.training.settings import TuningSettings
 from geodet.training.train import finish, train_draft
 from geodet.training.verdict import Comparison
 
+log = logging.getLogger(__name__)
+
 # A few hundred labels should nudge the model, not replace what it knows. The head must move fast enough to learn
 # new classes, and the backbone slowly.
 LEARNING_RATE = 5e-4
@@ -33,6 +37,9 @@ STEP_RANGE = (300, 5000)
 """There is one step for each label, within this range."""
 BATCH = 8
 CROP = 256
+ENOUGH_LABELS = 30
+"""Taught with fewer, a class is crowded out by the others, and the model forgets it."""
+LEAST_LEARNT_SHARE = 0.25
 
 
 def fine_tune(settings: TuningSettings, progress: Progress | None = None) -> tuple[Model, Comparison]:
@@ -42,7 +49,7 @@ def fine_tune(settings: TuningSettings, progress: Progress | None = None) -> tup
     with _workspace(settings.out) as work:
         taught, held = prepare(settings, start.card, work)
         recipe = _recipe(settings, start, taught, work)
-        draft = train_draft(recipe, settings.out, device, progress, settings.severity)
+        draft = train_draft(recipe, settings.out, device, progress, settings.severity, _learnt_share(start, taught))
         model = calibrated_on(held, start.card.resolution_m, draft.model, recipe.miss_cost, device)
         before = _measure_start(start, held, settings)
     after = model.card.accuracy["val"]
@@ -64,6 +71,30 @@ def _workspace(out: Path) -> Iterator[Path]:
         shutil.rmtree(work)
         with suppress(OSError):  # Only if it is empty.
             out.rmdir()
+
+
+def _learnt_share(start: Model, taught: LabelledSet) -> float:
+    """How far the weights may move, so that a class with too few labels keeps what the starting model knew of it.
+
+    A model part of the way between the two keeps most of what each is good at (Wortsman et al. 2022, WiSE-FT).
+    """
+    labels: Counter[str | None] = Counter()
+    for name, count in taught.counts.items():
+        labels[counterpart(name, start.card.legend)] += count
+    is_mostly_new = labels.pop(None, 0) > labels.total()
+    scarce = {name: count for name, count in labels.items() if count < ENOUGH_LABELS}
+    if is_mostly_new or not scarce:
+        return 1
+    share = max(LEAST_LEARNT_SHARE, min(scarce.values()) / ENOUGH_LABELS)
+    log.warning(
+        "Too few labels to teach (%s). To keep what %s knows of them, the model takes %.0f%% of what it learns; "
+        "with %d of each class it takes all.",
+        ", ".join(f"{count} {name}" for name, count in scarce.items()),
+        start.card.name,
+        100 * share,
+        ENOUGH_LABELS,
+    )
+    return share
 
 
 def _recipe(settings: TuningSettings, start: Model, taught: LabelledSet, work: Path) -> Recipe:

@@ -20,7 +20,7 @@ from geodet.nets.network import MEAN, STD, Network
 from geodet.nets.spec import SsdSpec
 from geodet.nets.vgg import Autoencoder
 from geodet.training.crops import Crops, Source
-from geodet.training.drafts import DRAFT, read_folder, write_draft
+from geodet.training.drafts import DRAFT, keeping, read_folder, write_draft
 from geodet.training.drafts import finish as finish
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
@@ -105,8 +105,12 @@ def train_draft(
     device: str = "cpu",
     progress: Progress | None = None,
     severity: Sequence[str] | None = None,
+    learnt_share: float = 1,
 ) -> Draft:
-    """Train in `out`, going on from a checkpoint that an interrupted run left there."""
+    """Train in `out`, going on from a checkpoint that an interrupted run left there.
+
+    The model's weights lie `learnt_share` of the way from the first ones to the trained ones.
+    """
     start = find_model(recipe.start_from) if recipe.start_from else None
     if start:
         start.card.require_trainable()
@@ -123,7 +127,8 @@ def train_draft(
     crops = Crops(
         [_source(read_folder(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe
     )
-    steps = fit(objective, crops, out, device, progress)
+    with keeping(network, 1 - learnt_share):
+        steps = fit(objective, crops, out, device, progress)
 
     favour(network, [recipe.favour.get(name, 1) for name in classes])
     facts: dict[str, object] = {"recipe": f"{recipe.name}: {steps} steps of {recipe.batch} crops of {recipe.crop} px"}

@@ -10,16 +10,16 @@ import numpy as np
 
 from geodet.errors import InputError, OutputError
 from geodet.evaluation.settings import EvaluationSettings
+from geodet.hrefs import is_remote
 from geodet.imagery.delivery import open_delivery
 from geodet.imagery.grid import Tiling, plan_tasks
-from geodet.imagery.hrefs import is_remote
 from geodet.imagery.placement import UnreferencedError
 from geodet.imagery.read import read_task
 from geodet.imagery.scene import Scene
 from geodet.inference.devices import choose_device
 from geodet.inference.models import find_model
 from geodet.labels.chips import Chip, fingerprint, save_chips
-from geodet.labels.labelled import LabelledImage, stack
+from geodet.labels.labelled import unlabelled
 from geodet.labels.sites import folder_sites
 from geodet.nets.spec import SsdSpec
 from geodet.training.loop import Progress
@@ -27,7 +27,8 @@ from geodet.training.recipe import Recipe
 from geodet.training.train import ENCODER, pretrain
 
 log = logging.getLogger(__name__)
-TILE_PX, MAX_TILES = 1024, 1000
+TILE_PX = 1024
+MAX_TILES = 1000
 """Training holds its images in memory, so a larger delivery is sampled: at most 3 GB."""
 
 
@@ -41,17 +42,13 @@ def default_recipe() -> Recipe:
     )
 
 
-def _unlabelled(path: str) -> LabelledImage:
-    return LabelledImage(Path(path), stack([]), np.empty(0, np.int64), stack([]), "")
-
-
 def _chips(scenes: list[Scene], resolution_m: float, seed: int) -> Iterator[Chip]:
     tiling = Tiling(resolution_m, TILE_PX, 0)
     tasks = [task for scene in scenes for task in plan_tasks(scene, tiling, side=1)]
     for number in np.random.default_rng(seed).permutation(len(tasks)):
         for image in read_task(tasks[number]):
             if not image.empty:
-                yield image.pixels, _unlabelled("")
+                yield image.pixels, unlabelled(Path())
 
 
 def _scenes(settings: EvaluationSettings, resolution_m: float, scratch: Path) -> list[Scene]:
@@ -63,7 +60,7 @@ def _scenes(settings: EvaluationSettings, resolution_m: float, scratch: Path) ->
     for error in delivery.failed:
         if error not in plain:
             log.warning("Left out %s", error)
-    images = [_unlabelled(error.where) for error in plain]
+    images = [unlabelled(Path(error.where)) for error in plain]
     sites = folder_sites(images, settings.scene_options, settings.resolution, resolution_m, scratch)
     return delivery.scenes + [site.scene for site in sites]
 
@@ -76,7 +73,8 @@ def pretrain_on(settings: EvaluationSettings, recipe: Recipe, progress: Progress
         raise OutputError(settings.out, "already holds an encoder", "Choose another --out, or delete the folder")
     device = choose_device(settings.device)
     with tempfile.TemporaryDirectory() as scratch:
-        scenes, folder = _scenes(settings, recipe.resolution_m, Path(scratch)), Path(scratch, "chips")
+        scenes = _scenes(settings, recipe.resolution_m, Path(scratch))
+        folder = Path(scratch, "chips")
         saved = save_chips(islice(_chips(scenes, recipe.resolution_m, recipe.seed), MAX_TILES), [], folder).images
         if not saved:
             raise InputError(scenes[0].location, "shows no ground", "Give imagery with valid pixels")

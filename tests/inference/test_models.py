@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from geodet.errors import GeodetError
+from geodet.inference.card import ModelCard
 from geodet.inference.cpu import import_openvino
-from geodet.inference.models import DEFAULT, SHIPPED, find_model, shipped_names
+from geodet.inference.models import DEFAULT, SHIPPED, find_model, open_model, shipped_names
 from geodet.inference.weights import load_network
 from geodet.publish.model_catalog import write_catalog
 from tests.inference.drawn import town_pixels
@@ -29,7 +30,7 @@ def documents(folder):
 
 def test_models_lists_every_card(cli):
     assert f"{DEFAULT['overhead']} (default)" in cli("models").stdout
-    assert [card["name"] for card in json.loads(cli("models", "--json").stdout)] == shipped_names()
+    assert [card["name"] for card in json.loads(cli("models", "--json").stdout)] == shipped_names(None)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_a_badly_edited_card_is_refused(tmp_path, model, edit, message):
 
 def test_the_committed_catalog_is_up_to_date(tmp_path):
     models = shutil.copytree(SHIPPED, tmp_path / "models")
-    write_catalog([find_model(models / name) for name in shipped_names()], tmp_path / "catalogs")
+    write_catalog([open_model(models / name, ModelCard) for name in shipped_names(None)], tmp_path / "catalogs")
     assert documents(tmp_path / "catalogs") == documents(CATALOG), "Run `geodet models --stac catalogs`"
 
 

@@ -23,6 +23,7 @@ from geodet.training.from_recipe import train
 from geodet.training.optimisers import learning_rate
 from geodet.training.recipe import Recipe
 from geodet.training.start import with_classes
+from geodet.training.train import train_draft
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 NETWORK = {"kind": "yolo", "backbone": "residual", "cbam": False, "neck_width": 16, "head": "points"}
@@ -45,7 +46,7 @@ def recipe(folder, **changes):
 @pytest.fixture(autouse=True)
 def no_graphs(monkeypatch):
     """A graph takes longer to make than these models take to train."""
-    monkeypatch.setattr("geodet.training.train.write_graphs", lambda model: model.graph("detector").touch())
+    monkeypatch.setattr("geodet.training.drafts.write_graphs", lambda model: model.graph("detector").touch())
 
 
 @pytest.fixture(scope="module")
@@ -93,8 +94,8 @@ def test_a_machine_without_geospatial_libraries_trains_and_says_how_to_calibrate
     code = """
 import sys
 sys.modules.update(dict.fromkeys(["rasterio", "geopandas", "pyogrio", "shapely", "pyproj", "dask", "openvino"]))
-import geodet.training.train
-geodet.training.train.write_graphs = lambda model: model.graph("detector").touch()
+import geodet.training.drafts
+geodet.training.drafts.write_graphs = lambda model: model.graph("detector").touch()
 from geodet.cli.app import main
 main()
 """
@@ -137,6 +138,14 @@ def test_a_divergence_in_the_last_steps_gives_no_model(folder, tmp_path):
 
 def test_minutes_bound_the_training(folder, tmp_path):
     assert train(recipe(folder, steps=10**6, minutes=1e-9), tmp_path).card.recipe.startswith("x: 2 steps")
+
+
+def test_a_learnt_share_leaves_the_weights_part_of_the_way(folder, model, tmp_path):
+    tuning = recipe(folder, network=None, start_from=str(model.folder), freeze_batch_norm=True)
+    whole, part = (train_draft(tuning, tmp_path / str(share), learnt_share=share).model for share in (1, 0.25))
+    start, whole, part = (load_file(each.weights)["head.outputs.0.bias"] for each in (model, whole, part))
+    assert not torch.allclose(start, whole)
+    torch.testing.assert_close(part, start.lerp(whole, 0.25))
 
 
 def test_a_teacher_changes_what_is_learnt(folder, model, tmp_path):

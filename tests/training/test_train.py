@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -60,6 +61,22 @@ def test_another_name_for_a_known_class_is_no_gain_and_nor_is_training_that_the_
     assert float(before) > 0.8 and float(after) > 0.8
     assert "WARNING: Hardly trained: --minutes stopped it after 2 of 300 steps" in printed.stderr
     assert find_model("renamed").card.meanings["no-damage"].damage is False
+
+
+@pytest.mark.parametrize(
+    ("counts", "share"),
+    [
+        ({"undamaged": 300, "destroyed": 30}, 1),
+        ({"undamaged": 300, "destroyed": 15}, 0.5),
+        ({"undamaged": 300, "destroyed": 0}, 0.25),
+        ({"no-damage": 300, "minor-damage": 20, "major-damage": 20}, 1),
+        ({"undamaged": 300, "tarpaulin": 3}, 1),
+        ({"tarpaulin": 300, "destroyed": 3}, 1),
+    ],
+)
+def test_a_known_class_with_too_few_labels_holds_the_model_near_its_start(counts, share, caplog):
+    assert finetune._learnt_share(find_model("swift"), SimpleNamespace(counts=counts)) == share
+    assert ("Too few labels" in caplog.text) == (share < 1)
 
 
 @pytest.mark.parametrize("command", ["train", "pretrain"])
