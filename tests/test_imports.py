@@ -7,9 +7,8 @@ CODE = """
 import gc, importlib, logging, os, pkgutil, signal, sys, threading, warnings
 
 # What libraries do to the process on their own import is not geodet's doing.
-for library in "cv2", "distributed", "fastapi", "geopandas", "matplotlib.figure", "onnx", "pyogrio", "rio_tiler.io", "torch.onnx":
-    importlib.import_module(library)
-import cv2, matplotlib, PIL.Image, pyogrio, rasterio.env, torch, dask.config
+import cv2, dask.config, distributed, fastapi, geopandas, matplotlib.figure, onnx, PIL.Image, pyogrio, rasterio.env
+import rio_tiler.io, torch.onnx
 
 
 def state():

@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from geodet.errors import InputError
-from geodet.evaluation.grades import Trial, grade_accuracy, try_images
+from geodet.evaluation.grades import Trial, f1_scores, given_grades, try_images
 from geodet.evaluation.settings import EvaluationSettings
-from geodet.grade.buildings import NONE
-from geodet.grade.evidence import weigh
 from geodet.inference.detector import Detector
 from geodet.inference.devices import choose_device
 from geodet.inference.grader import Grader
@@ -70,11 +68,9 @@ def try_grader(
 
 def summarise_grades(card: GraderCard, trials: Sequence[Trial]) -> GradeEvaluation:
     table = np.zeros((len(card.classes), len(card.classes) + 1), int)
-    for trial in trials:
-        known = trial.known[-1]
-        given = np.full(len(trial.labels), NONE)
-        given[known.buildings["id"].astype(int)] = weigh(card, known.buildings, known.looks, None).label
-        np.add.at(table, (trial.labels, given), 1)  # NONE is the last index.
+    truth = np.concatenate([trial.labels for trial in trials])
+    given = given_grades(card, trials)
+    np.add.at(table, (truth, given), 1)  # No grade is the last index.
     rows = (dict(zip([*card.classes, UNGRADED], row, strict=True)) for row in table.tolist())
     confusion = dict(zip(card.classes, rows, strict=True))
-    return GradeEvaluation(**dict(grade_accuracy(card, trials)), buildings=table.sum(), confusion=confusion)
+    return GradeEvaluation(**dict(f1_scores(truth, given, card.classes)), buildings=len(truth), confusion=confusion)

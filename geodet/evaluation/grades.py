@@ -85,14 +85,18 @@ def try_images(
 
 
 def grade_accuracy(card: GraderCard, trials: Sequence[Trial]) -> GradeAccuracy:
-    """With the before image wherever there is one."""
+    return f1_scores(np.concatenate([trial.labels for trial in trials]), given_grades(card, trials), card.classes)
+
+
+def given_grades(card: GraderCard, trials: Sequence[Trial]) -> Integers:
+    """For every label of the trials in turn, with the before image wherever there is one."""
     given = []
     for trial in trials:
         known = trial.known[-1]
         grades = np.full(len(trial.labels), NONE)
         grades[known.buildings["id"].astype(int)] = weigh(card, known.buildings, known.looks, None).label
         given.append(grades)
-    return f1_scores(np.concatenate([trial.labels for trial in trials]), np.concatenate(given), card.classes)
+    return np.concatenate(given)
 
 
 def f1_scores(truth: Integers, given: Integers, classes: Sequence[str]) -> GradeAccuracy:

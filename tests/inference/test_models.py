@@ -14,7 +14,7 @@ from geodet.inference.models import DEFAULT, SHIPPED, find_model, open_model, sh
 from geodet.inference.weights import load_network
 from geodet.publish.model_catalog import write_catalog
 from tests.inference.drawn import town_pixels
-from tests.publish.conftest import validate  # noqa: F401
+from tests.publish.schemas import validate  # noqa: F401
 
 CATALOG = Path(__file__).parents[2] / "catalogs"
 

@@ -12,7 +12,7 @@ from geodet.errors import InputError
 from geodet.inference.grader_card import Weighing
 from geodet.inference.models import find_grader
 from tests.labels import town
-from tests.publish.schemas import validate
+from tests.publish.schemas import validate  # noqa: F401
 
 RECIPE = """\
 kind: grader
@@ -77,6 +77,6 @@ def test_evaluate_refuses_a_class_that_it_cannot_score_and_a_before_folder_witho
         geodet("evaluate", labelled, "--model", grader, "--before", tmp_path)
 
 
-def test_a_graders_stac_item_is_valid(grader, tmp_path):
+def test_a_graders_stac_item_is_valid(grader, tmp_path, validate):  # noqa: F811
     geodet("models", grader, "--stac", tmp_path)
     validate(tmp_path / "colours/colours.json")

@@ -18,7 +18,7 @@ from geodet.labels.names import counterpart
 from geodet.nets import resnet
 from geodet.nets.chip_network import ChipNetwork
 from geodet.nets.spec import DESCRIPTOR
-from geodet.training.drafts import read_folder, write_draft
+from geodet.training.drafts import keeping, read_folder, write_draft
 from geodet.training.grader.batches import Chips
 from geodet.training.grader.buildings import Places, read_places
 from geodet.training.grader.objective import Objective
@@ -35,7 +35,18 @@ INT8_BATCHES = 8
 class GraderTraining:
     """Goes on from whatever an interrupted run left in `out`."""
 
-    def __init__(self, recipe: GraderRecipe, out: Path, device: str, severity: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        recipe: GraderRecipe,
+        out: Path,
+        device: str,
+        severity: Sequence[str] | None = None,
+        learnt_share: float = 1,
+    ) -> None:
+        """The weights will lie `learnt_share` of the way from the first ones to the trained ones."""
+        self.steps = 0
+        """Taken by both networks together."""
+        self._learnt_share = learnt_share
         self._recipe = recipe
         self._out = out
         self._device = device
@@ -50,6 +61,7 @@ class GraderTraining:
         for number, name in enumerate(self.card.networks):
             network, chips, taken = self.train(name, progress and _as_half(progress, number))
             networks[name] = network
+            self.steps += taken
             ranges |= measure_ranges(network, self._samples(chips), name)
             steps.append(f"{name}, {taken} steps of {chips.recipe.batch} chips")
         facts = {"int8_ranges": ranges, "recipe": f"{self._recipe.name}: {'; '.join(steps)}"}
@@ -72,7 +84,9 @@ class GraderTraining:
         elif recipe.pretrained:
             _load_backbone(network, recipe.pretrained, card.networks[name].backbone)
         objective = Objective(network, self._taught(chips))
-        return network, chips, fit(objective, chips, self._out / WORK / name, self._device, progress)
+        with keeping(network, 1 - self._learnt_share):
+            steps = fit(objective, chips, self._out / WORK / name, self._device, progress)
+        return network, chips, steps
 
     def _taught(self, chips: Chips) -> Tensor | None:
         if not self._recipe.teacher:
