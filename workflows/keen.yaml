@@ -20,17 +20,17 @@ glance:
   steps: 8000
   batch: 64
   optimiser: muon
-  learning_rate: 0.0012
+  learning_rate: 0.002
 close:
   name: close
   network: {backbone: resnet18, side: 112, margin_m: 6}
   pretrained: timm/resnet18.a1_in1k
   fine_favour: 1.4
   augment: {zoom: [0.8, 1.25], colour: 0.75, sensor: 0.8, shatter: 0.04, wither: 0.1}
-  steps: 5000
+  steps: 4500
   batch: 48
   optimiser: muon
-  learning_rate: 0.003
+  learning_rate: 0.005
 licence: CC-BY-NC-SA-4.0
 training_data: >-
   398 scenes of xBD (Gupta et al. 2019; imagery from the Maxar Open Data Program; CC BY-NC-SA 4.0); FloodNet frames

@@ -37,7 +37,9 @@ def test_a_box_stays_tight_at_any_turn_and_zoom(tmp_path_factory, angle, zoom, m
 
 def test_every_bright_pixel_of_a_mosaic_or_a_paste_is_in_a_box(tmp_path):
     source = Source([diamond(tmp_path)], [""], 1)
-    batch = Crops([source], recipe(augment={"mosaic": 0.5, "paste": 1, "zoom": [0.4, 0.6]}, batch=24))[0]
+    batch = Crops(
+        [source], recipe(augment={"mosaic": 0.5, "paste": 1, "zoom": [0.4, 0.6], "colour": 0, "sensor": 0}, batch=24)
+    )[0]
     pixels = batch.pixels.numpy()
     assert len(batch.boxes) > 48
     for image, (left, top, right, bottom) in zip(batch.image, batch.boxes.round().int().tolist(), strict=True):
