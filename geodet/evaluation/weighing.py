@@ -40,9 +40,7 @@ def fit_weighing(card: GraderCard, trials: Sequence[Trial]) -> GraderCard:
     card = _with(card, usual=_named(card, counts / counts.sum()), least_presence=_least_presence(usual))
 
     card = _with(card, coarse=_fit_classes(card, coarse, card.weighing.coarse, PULL))
-    # The detector shrinks fine imagery before it looks, so its class is no evidence there.
-    start = card.weighing.coarse.model_copy(update={"box": 0.0}) if coarse else card.weighing.fine
-    card = _with(card, fine=_fit_classes(card, fine, start, FINE_PULL))
+    card = _with(card, fine=_fit_classes(card, fine, card.weighing.fine, FINE_PULL))
     card = _with(card, favour=_favour(card, usual))
     for found_in in AFTER, BEFORE:
         card = _fit_existence(card, usual, found_in)

@@ -3,7 +3,8 @@
 Training and runs share these, so that a network meets in use what it met in training.
 """
 
-import math
+from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ MARGIN_SHARE = 0.125
 """Of the building's long side, added to the margin on each side: a large building's outline is rougher."""
 RECTANGLE_SHARE = 0.8
 """A shape that fills this much of the least rectangle around it is that rectangle."""
+RECTANGLE_EXCESS_PX = 0.5
+"""That rectangle goes round the steps of the shape's pixels, and so is this much too long and too wide."""
 SIMPLIFY_PX = 1.5
 MOST_CORNERS = 16
 MOST_SKIPPED = 1.6
@@ -28,30 +31,18 @@ def ground_side(spec: ChipSpec, long_side_m: Floats) -> Floats:
     return long_side_m * (1 + 2 * MARGIN_SHARE) + 2 * spec.margin_m
 
 
-def warp(
-    pixels: Pixels, linear: Floats, centre: Floats, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT
-) -> Pixels:
-    """A picture of `size` (width, height) with `centre` in its middle, turned and zoomed by the 2 x 2 `linear`."""
-    shift = np.array(size) / 2 - linear @ centre
-    # OpenCV counts from pixel centres, and outlines from pixel corners.
-    matrix = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])
-    return np.asarray(cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_LINEAR, borderMode=border), np.uint8)
-
-
-def cut(pixels: Pixels, linear: Floats, centre: Floats, side: int, border: int = cv2.BORDER_CONSTANT) -> Pixels:
-    """A square chip as `warp` gives it, but with no aliasing where the picture is much finer than the chip."""
-    step = 1 / math.hypot(*linear[0])
-    if step < MOST_SKIPPED:
-        return warp(pixels, linear, centre, (side, side), border)
-    factor = max(2, int(step))
-    reach = side / 2 * np.abs(np.linalg.inv(linear)).sum(1) + 2 * factor
-    start = (centre - reach).clip(0).astype(int)
-    stop = (centre + reach).clip(0).astype(int)
-    part = pixels[start[1] : stop[1], start[0] : stop[0]]
-    if min(part.shape[:2]) < factor:
+def crop(pixels: Pixels, window: Sequence[int], side: int) -> Pixels:
+    """The left, top, right and bottom of a picture as a square chip, black beyond the picture's edge."""
+    left, top, right, bottom = window
+    height, width = pixels.shape[:2]
+    if right <= 0 or bottom <= 0 or left >= width or top >= height:
         return np.zeros((side, side, 3), np.uint8)
-    reduced = cv2.resize(part, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-    return warp(np.asarray(reduced, np.uint8), linear * factor, (centre - start) / factor, (side, side), border)
+    part: NDArray[Any] = pixels[max(top, 0) : bottom, max(left, 0) : right]
+    beyond = [max(0, overhang) for overhang in (-top, bottom - height, -left, right - width)]
+    if any(beyond):
+        part = cv2.copyMakeBorder(part, *beyond, cv2.BORDER_CONSTANT)  # type: ignore[call-overload]
+    method = cv2.INTER_LINEAR if right - left < MOST_SKIPPED * side else cv2.INTER_AREA
+    return np.asarray(cv2.resize(part, (side, side), interpolation=method), np.uint8)
 
 
 def draw(ring: Floats, side: int) -> NDArray[np.uint8]:
@@ -78,4 +69,5 @@ def trace(logits: Floats) -> Floats | None:
         corners = cv2.approxPolyDP(contour, SIMPLIFY_PX, closed=True)[:, 0]
         if 4 < len(corners) <= MOST_CORNERS:
             return corners + 0.5
-    return np.asarray(cv2.boxPoints(rectangle)) + 0.5
+    inset = (width - RECTANGLE_EXCESS_PX, height - RECTANGLE_EXCESS_PX)
+    return np.asarray(cv2.boxPoints((rectangle[0], inset, rectangle[2]))) + 0.5

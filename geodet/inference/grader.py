@@ -1,20 +1,24 @@
 """The one interface to a grader: pictures with buildings' outlines in, what a network makes of each out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from geodet.boxes import Floats, Pixels
-from geodet.inference.chips import cut, draw, ground_side, trace
+from geodet.boxes import Floats, Integers, Pixels
+from geodet.inference.chips import crop, draw, ground_side, trace
 from geodet.inference.devices import open_network
 from geodet.inference.grader_card import OUTPUTS, GraderCard
 from geodet.inference.models import Model
-from geodet.nets.spec import DESCRIPTOR
+from geodet.nets.spec import DESCRIPTOR, ChipSpec
 
-BATCHES = {"cpu": 16, "cuda": 256}
-"""Chips a call. A CPU's stay in its cache. Every call is filled up to this, since a new shape costs a new plan."""
+BATCHES = {"cpu": 32, "cuda": 256}
+"""Chips a call. A CPU's stay in its cache."""
+BATCH_SIZES = 4
+"""A last call is filled up to one of this many sizes, since each new shape costs the runtime a new plan."""
 
 
 class Subject(NamedTuple):
@@ -37,7 +41,7 @@ class Seen:
     embedding: Floats
     presence: Floats
     logits: Floats
-    origin: Floats
+    origin: Integers
     scale: Floats
     """(n, 2) each: where a chip's corner lies in its picture, and the chip pixels to one of the picture's."""
 
@@ -58,32 +62,39 @@ class Grader:
     def see(self, network: str, subjects: Sequence[Subject], before: Floats | None = None) -> Seen:
         """There must be a subject. `before` holds the descriptor of each one's before chip, or zeros."""
         spec = self.card.networks[network]
-        low, high = _bounds(subjects)
-        metres = np.array([subject.metres for subject in subjects])
-        middle = (low + high) / 2
-        scale = metres * spec.side / ground_side(spec, ((high - low) * metres).max(1))[:, None]
-        origin = middle - spec.side / 2 / scale
-
-        inputs = {
-            name: np.zeros((self._batch, *given.shape), given.dtype)  # type: ignore[arg-type]
-            for name, given in self.card.signatures()[network].inputs.items()
-        }
+        windows = _windows(spec, subjects)
+        origin = windows[:, :2]
+        scale = spec.side / (windows[:, 2:] - origin)
         if before is None:
             before = np.zeros((len(subjects), DESCRIPTOR))
+
         batches = []
         for start in range(0, len(subjects), self._batch):
             rows = range(start, min(start + self._batch, len(subjects)))
+            inputs = self._blank(network, len(rows))
             for slot, row in enumerate(rows):
                 subject = subjects[row]
-                inputs["pixels"][slot] = cut(subject.pixels, np.diag(scale[row]), middle[row], spec.side)
+                inputs["pixels"][slot] = crop(subject.pixels, windows[row].tolist(), spec.side)
                 inputs["prompt"][slot] = draw((subject.ring - origin[row]) * scale[row], spec.side)
             inputs["before"][: len(rows)] = before[rows]
             batches.append(self._networks[network](inputs))
         outputs = {name: np.concatenate([batch[name] for batch in batches])[: len(subjects)] for name in OUTPUTS}
         return Seen(**outputs, origin=origin, scale=scale)
 
+    def _blank(self, network: str, chips: int) -> dict[str, NDArray[Any]]:
+        step = self._batch // BATCH_SIZES
+        size = math.ceil(chips / step) * step
+        inputs = self.card.signatures()[network].inputs
+        return {name: np.zeros((size, *given.shape), given.dtype) for name, given in inputs.items()}  # type: ignore[arg-type]
 
-def _bounds(subjects: Sequence[Subject]) -> tuple[Floats, Floats]:
+
+def _windows(spec: ChipSpec, subjects: Sequence[Subject]) -> Integers:
+    """(n, 4): the whole pixels of its picture that each subject's chip shows."""
     points = np.concatenate([subject.ring for subject in subjects])
     starts = np.cumsum([0, *(len(subject.ring) for subject in subjects[:-1])])
-    return np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
+    low = np.minimum.reduceat(points, starts)
+    high = np.maximum.reduceat(points, starts)
+    metres = np.array([subject.metres for subject in subjects])
+    size = np.ceil(ground_side(spec, ((high - low) * metres).max(axis=1))[:, None] / metres)
+    origin = np.round((low + high - size) / 2)
+    return np.hstack([origin, origin + size]).astype(int)

@@ -8,7 +8,6 @@ from PIL import Image, ImageOps
 
 from geodet.boxes import Floats, Integers, Pixels, area, corners
 from geodet.errors import InputError
-from geodet.inference.chips import warp
 from geodet.labels.labelled import LabelledImage
 from geodet.nets.network import IGNORED
 from geodet.training.recipe import Recipe
@@ -70,6 +69,16 @@ def load(image: LabelledImage, recipe: Recipe) -> Example:
     hulls = np.array([_hull(outline) for outline in outlines], np.float32).reshape(-1, len(_ANGLES), 2)
     labels = np.concatenate([image.label, np.full(len(image.ignored), IGNORED)])
     return Example(pixels.astype(np.uint8), hulls * scale, labels)
+
+
+def warp(
+    pixels: Pixels, linear: Floats, centre: Floats, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT
+) -> Pixels:
+    """A picture of `size` (width, height) with `centre` in its middle, turned and zoomed by the 2 x 2 `linear`."""
+    shift = np.array(size) / 2 - linear @ centre
+    # OpenCV counts from pixel centres, and outlines from pixel corners.
+    matrix = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])
+    return np.asarray(cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_LINEAR, borderMode=border), np.uint8)
 
 
 def view(example: Example, linear: Floats, centre: Floats, size: tuple[int, int]) -> Example:

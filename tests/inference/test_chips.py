@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely.affinity import rotate
 
-from geodet.inference.chips import MOST_CORNERS, cut, draw, trace
+from geodet.inference.chips import MOST_CORNERS, crop, draw, trace
 
 SIDE = 96
 
@@ -43,22 +43,20 @@ def test_an_empty_mask_and_a_speck_have_no_outline():
     assert trace(logits) is None
 
 
-@given(step=st.floats(0.5, 7), x=st.floats(150, 450), y=st.floats(150, 450))
-def test_the_centre_lands_in_the_middle_at_any_scale(step, x, y):
-    rows, columns = np.indices((600, 600)) + 0.5
-    spot = 255 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (2 * (4 * step) ** 2))
-    chip = cut(np.dstack([spot] * 3).astype(np.uint8), np.eye(2) / step, np.array([x, y]), SIDE)
-    moments = cv2.moments(chip[..., 0])
+@given(size=st.integers(50, 600), left=st.integers(-20, 200), top=st.integers(-20, 200))
+def test_the_middle_of_a_window_is_the_middle_of_its_chip_even_past_the_edge(size, left, top):
+    rows, columns = np.indices((top + size - 5, left + size - 5)) + 0.5
+    distance = np.hypot(columns - left - size / 2, rows - top - size / 2)
+    spot = np.dstack([255 * np.exp(-((30 * distance / size) ** 2) / 2)] * 3).astype(np.uint8)
+    moments = cv2.moments(crop(spot, (left, top, left + size, top + size), SIDE)[..., 0])
     np.testing.assert_allclose(np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5, SIDE / 2, atol=0.2)
 
 
 def test_fine_stripes_are_averaged_and_not_aliased():
     stripes = np.zeros((800, 800, 3), np.uint8)
     stripes[:, ::2] = 200
-    assert cut(stripes, np.eye(2) / 4.3, np.array([400, 400]), SIDE).std() < 5
+    assert crop(stripes, (0, 0, 413, 413), SIDE).std() < 15
 
 
 def test_a_chip_beyond_the_picture_is_black():
-    white = np.full((100, 100, 3), 255, np.uint8)
-    for step in 1, 4:
-        assert not cut(white, np.eye(2) / step, np.array([-900, 50]), SIDE).any()
+    assert not crop(np.full((100, 100, 3), 255, np.uint8), (-300, 0, -200, 100), SIDE).any()

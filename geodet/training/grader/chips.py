@@ -1,5 +1,6 @@
 """Cuts a training chip from a place: turned, zoomed, and prompted as roughly as a footprint or a detector would."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -7,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Pixels, corners
-from geodet.inference import chips
-from geodet.inference.chips import draw, ground_side
+from geodet.inference.chips import MOST_SKIPPED, draw, ground_side
 from geodet.nets.spec import ChipSpec
+from geodet.training.examples import warp
 from geodet.training.grader.buildings import NO_BUILDING, Place
 from geodet.training.recipe import Augmentation
 
@@ -80,12 +81,28 @@ def _cut(place: Place, spec: ChipSpec, turning: Floats, prompt: Floats, zoom: fl
     middle = (prompt.min(0) + prompt.max(0)) / 2
     long_side_m = np.ptp(prompt, axis=0).max() * picture.resolution_m * zoom
     scale = spec.side / float(ground_side(spec, long_side_m)) * picture.resolution_m * zoom
-    pixels = chips.cut(picture.pixels, turning * scale, middle @ turning, spec.side, border)
+    pixels = _warp_smoothly(picture.pixels, turning * scale, middle @ turning, spec.side, border)
 
     def in_chip(turned: Floats) -> Floats:
         return (turned - middle) * scale + spec.side / 2
 
     return Chip(pixels, in_chip(prompt), in_chip(place.outline @ turning.T))
+
+
+def _warp_smoothly(pixels: Pixels, linear: Floats, centre: Floats, side: int, border: int) -> Pixels:
+    """A square chip as `warp` gives it, but with no aliasing where the picture is much finer than the chip."""
+    step = 1 / math.hypot(*linear[0])
+    if step < MOST_SKIPPED:
+        return warp(pixels, linear, centre, (side, side), border)
+    factor = max(2, int(step))
+    reach = side / 2 * np.abs(np.linalg.inv(linear)).sum(1) + 2 * factor
+    start = (centre - reach).clip(0).astype(int)
+    stop = (centre + reach).clip(0).astype(int)
+    part = pixels[start[1] : stop[1], start[0] : stop[0]]
+    if min(part.shape[:2]) < factor:
+        return np.zeros((side, side, 3), np.uint8)
+    reduced = cv2.resize(part, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    return warp(np.asarray(reduced, np.uint8), linear * factor, (centre - start) / factor, (side, side), border)
 
 
 def without_surroundings(chip: Chip, random: np.random.Generator) -> Chip:
