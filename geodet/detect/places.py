@@ -15,6 +15,8 @@ REACH_M = 1.5
 """An outline this close to the edge of what its scene shows may be cut."""
 NAMESAKE_M = 50
 """Two scenes may put a building of one id this far apart."""
+STREET_M = 50
+"""Buildings whose centres are this close, both east to west and north to south, are of one street."""
 PROBES = np.array([(0.25, 0.25), (0.25, 0.75), (0.75, 0.25), (0.75, 0.75)])
 """Ground holds a building if it holds these points of its bounds. A scene's edge runs through a cut one's corners."""
 _INDEX_SLACK = 1e-6
@@ -70,7 +72,8 @@ def meeting(places: Floats, visit: Integers) -> Integers:
         return found[0]
     boxes = grown(places[rows], REACH_M)
     # What lies at 180 degrees is entered at -180 as well.
-    at_the_line = grown(boxes, REACH_M)[:, 2] >= 180
+    furthest_west = min(boxes[:, 0].min(), -180)
+    at_the_line = boxes[:, 2] - 360 >= furthest_west - _INDEX_SLACK
     rows = np.concatenate([rows, rows[at_the_line]])
     boxes = np.concatenate([boxes, boxes[at_the_line] - (360, 0, 360, 0)])
     for a, b in Index(boxes + np.array([-1, -1, 1, 1]) * _INDEX_SLACK).pairs():
@@ -78,6 +81,14 @@ def meeting(places: Floats, visit: Integers) -> Integers:
         wanted = overlap & (visit[rows[a]] != visit[rows[b]])
         found.append(np.column_stack([rows[a[wanted]], rows[b[wanted]]]))
     return np.concatenate(found)
+
+
+def on_one_street(places: Floats, others: Floats) -> Integers:
+    """(n, 2): the pairs of a row of `places` and a row of `others` that are of one street."""
+    points = np.tile(centres(np.concatenate([places, others])), 2)
+    side = np.repeat([0, 1], [len(places), len(others)])
+    pairs = meeting(grown(points, STREET_M / 2 - REACH_M), side)
+    return np.sort(pairs, axis=1) - (0, len(places))
 
 
 def namesakes(ids: NDArray[np.uint64], places: Floats, visit: Integers) -> Integers:

@@ -1,7 +1,7 @@
 """The one rule for which sighting stands, among the scenes of a run and the runs of a collection alike.
 
 Its steps are the functions below, and docs/gis.md gives them in words. A sighting's fate depends only on the sightings
-that it is linked to, and on the scenes over them: not on their order, nor on which run they came in.
+around it, and on the scenes over them: not on their order, nor on which run they came in.
 """
 
 from collections import defaultdict
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from geodet.boxes import Integers
 from geodet.detect.outlines import join
-from geodet.detect.places import centres, holds, probes
+from geodet.detect.places import centres, holds, on_one_street, probes
 from geodet.detect.rivals import SLIVER_SHARE, Contest, Pairs
 from geodet.detect.sightings import UNMATCHED, Briefs, Read, briefs, chosen, rows_by_visit
 from geodet.detect.verdict import FALLEN, Verdict, Why
@@ -34,9 +34,11 @@ def settle(visits: Sequence[Visit], read: Read) -> Verdict:
     replaced = redone(visits)
 
     _replace_earlier_runs(fates, brief, replaced)
-    contest = Contest.among(np.flatnonzero(fates.standing), brief, visits, read)
+    current = fates.standing
+    contest = Contest.among(np.flatnonzero(current), brief, visits, read)
     later = _LaterGround(brief, visits, replaced)
-    _yield_to_later_pictures(fates, contest, later, visits)
+    mended = _yield_to_later_pictures(fates, contest, later, visits)
+    _clear_streets_shown_intact(fates, brief, mended, np.flatnonzero(current & brief["damage"]), later, visits)
     _drop_intact_buildings_that_have_gone(fates, brief, later)
     _drop_slivers(fates, contest, visits)
     _drop_unmatched_that_a_building_explains(fates, contest)
@@ -135,9 +137,12 @@ def _replace_earlier_runs(fates: _Fates, brief: Briefs, replaced: Mapping[int, R
             fates.drop(gone, Why.RERUN, position)
 
 
-def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGround, visits: Sequence[Visit]) -> None:
+def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGround, visits: Sequence[Visit]) -> Integers:
     """A later picture of the whole place overrules an earlier one. To overrule damage it must be surely later, and
-    show a building there: one that it misses, or a lot that was cleared, is still a damaged building."""
+    show a building there: one that it misses, or a lot that was cleared, is still a damaged building.
+
+    Returns the rows of the intact buildings that overruled damage.
+    """
     pairs = contest.both_ways()
     old = contest.brief[pairs["a"]]
     new = contest.brief[pairs["b"]]
@@ -154,6 +159,25 @@ def _yield_to_later_pictures(fates: _Fates, contest: Contest, later: _LaterGroun
     overrules = np.where(old["damage"], overrules_damage, overrules_the_rest) & ~would_displace_a_building
     overrules &= new["assessed"]
     fates.lose(rows[overrules], contest.rows[pairs["b"][overrules]], Why.LATER_PICTURE)
+    return np.unique(contest.rows[pairs["b"][overrules & old["damage"] & ~new["damage"]]])
+
+
+def _clear_streets_shown_intact(
+    fates: _Fates, brief: Briefs, mended: Integers, damage: Integers, later: _LaterGround, visits: Sequence[Visit]
+) -> None:
+    """Boxes in rubble seldom lie where the houses do. So where a street has been `mended`, and later pictures show no
+    `damage` in it, the rest of its ruins go too."""
+    ruins = np.flatnonzero(fates.standing & brief["damage"] & later.surely)
+    if not (len(ruins) and len(mended)):
+        return
+
+    def street_has(rows: Integers, test: Callable[[Visit, Visit], bool]) -> Mask:
+        ruin, other = on_one_street(brief["place"][ruins], brief["place"][rows]).T
+        in_time = _between_visits(test, brief[ruins[ruin]], brief[rows[other]], visits)
+        return np.isin(ruins, ruins[ruin[in_time]])
+
+    gone = ruins[street_has(mended, Visit.is_surely_later_than) & ~street_has(damage, Visit.is_later_than)]
+    fates.drop(gone, Why.STREET_INTACT, later.visit[gone])
 
 
 def _between_visits(test: Callable[[Visit, Visit], bool], old: Briefs, new: Briefs, visits: Sequence[Visit]) -> Mask:

@@ -16,6 +16,7 @@ from geodet.lonlat import area_km2
 class Why(StrEnum):
     RERUN = "rerun"
     LATER_PICTURE = "later_picture"
+    STREET_INTACT = "street_intact"
     NOT_SEEN_LATER = "not_seen_later"
     CUT = "cut"
     DUPLICATE = "duplicate"
@@ -24,6 +25,7 @@ class Why(StrEnum):
 REASONS: Mapping[str, str] = {
     Why.RERUN: "The same scene was run again",
     Why.LATER_PICTURE: "A later picture shows the building",
+    Why.STREET_INTACT: "A later picture shows intact buildings where this street had damage, and no damage",
     Why.NOT_SEEN_LATER: "A later picture of this ground does not show the building",
     Why.CUT: "The scene's edge cuts the building, and another scene shows it whole",
     Why.DUPLICATE: "Another scene shows the same building",
@@ -43,7 +45,8 @@ class Verdict:
     outlines: Mapping[int, shapely.Geometry] = field(default_factory=dict)
     """By row, the whole outline of each piece that stands."""
     links: Integers = field(default_factory=lambda: np.empty((0, 2), np.int64))
-    """(n, 2) rows. No sighting's fate depends on one that these pairs do not lead to."""
+    """(n, 2) rows. A sighting's fate depends on those that these pairs lead to, on the others of their streets, and on
+    those that the pairs lead to from there."""
 
     def applied(self, tables: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
         """The rows that were settled, with their whole outlines, `stands`, `joined` and the columns of `fallen`."""

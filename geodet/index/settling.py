@@ -15,7 +15,7 @@ from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers
-from geodet.detect.places import NAMESAKE_M, centres, grown, near_meridian, unbroken
+from geodet.detect.places import NAMESAKE_M, STREET_M, centres, grown, near_meridian, unbroken
 from geodet.detect.standing import settle
 from geodet.detect.verdict import REASONS, Verdict, area_m2
 from geodet.index.selection import Row, geometries
@@ -25,7 +25,7 @@ from geodet.index.visits import stored_visit
 
 BLOCK_ROWS = 100_000  # a block with more sightings is split, which keeps memory to some hundreds of megabytes
 SMALLEST_BLOCK = 0.002  # degrees
-MARGIN_M = 3 * NAMESAKE_M  # enough for nearly every block; a longer chain of sightings has it widened
+MARGIN_M = 400  # enough for nearly every block; a longer chain of sightings has it widened
 KEYS_AT_ONCE = 5000  # SQLite limits the values in a statement
 
 _c = BUILDINGS.c
@@ -130,11 +130,13 @@ def _settle_block(connection: sa.Connection, collection: str, block: Floats) -> 
         table = _table(rows)
         verdict = _verdict(connection, collection, table, near(VISITS, shape))
         places = _places(table, meridian=(block[0] + block[2]) / 2)
-        affected = _linked_to(_touch(places, block), verdict.links)
-        if _lie_within(grown(places[affected], NAMESAKE_M), loaded):
+        changed = _linked_to(_touch(places, block), verdict.links)
+        affected = _with_their_streets(changed, block, places, verdict.links)
+        consulted = _with_their_streets(affected, block, places, verdict.links)
+        if _lie_within(grown(places[consulted], max(NAMESAKE_M, STREET_M) + 1), loaded):
             _record(connection, table, affected, verdict)
             return
-        margin_m *= 4
+        margin_m *= 2
 
 
 def _settle_blanks(connection: sa.Connection, collection: str) -> None:
@@ -184,6 +186,13 @@ def _linked_to(start: Mask, links: Integers) -> Mask:
     while (onward := reached[links[:, 0]] != reached[links[:, 1]]).any():
         reached[links[onward]] = True
     return reached
+
+
+def _with_their_streets(rows: Mask, block: Floats, places: Floats, links: Integers) -> Mask:
+    """Those on the streets of the block and of these rows, and all that are linked to them."""
+    boxes = np.vstack([block, places[rows]])
+    around = np.hstack([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+    return _linked_to(_touch(places, grown(around[None], STREET_M + 1)[0]), links)
 
 
 def _record(connection: sa.Connection, table: GeoDataFrame, affected: Mask, verdict: Verdict) -> None:

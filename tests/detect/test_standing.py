@@ -65,6 +65,20 @@ def test_a_later_picture_that_shows_nothing_removes_an_intact_house_but_no_damag
     assert fate(scenes, "old1")[["why", "superseded_by", "damage_removed"]].tolist() == ["not_seen_later", "new", False]
 
 
+@pytest.mark.parametrize("plane", [OSLO, FIJI])
+def test_stray_ruins_go_only_where_a_street_is_surely_shown_mended_and_free_of_damage(plane):
+    ruin, stray, far = (20, 10, 32, 20), (60, 30, 68, 38), (200, 30, 208, 38)
+    old = Scene("old", ALL, [(ruin, "destroyed"), (stray, "destroyed"), (far, "destroyed")], 1)
+    rebuilt = Scene("new", ALL, [(ruin, "undamaged")], 900)
+    assert standing(old, rebuilt, plane=plane) == ["new0", "old2"]
+    assert fate([old, rebuilt], "old1")[["why", "damage_removed"]].tolist() == ["street_intact", True]
+
+    still_damaged = replace(rebuilt, seen=[*rebuilt.seen, ((90, 60, 100, 70), "damaged")])
+    always_intact = replace(rebuilt, seen=[((40, 50, 50, 60), "undamaged")])
+    for later in (still_damaged, always_intact, replace(rebuilt, sure=False)):
+        assert "old1" in standing(old, later, plane=plane)
+
+
 def test_capture_times_do_not_chain():
     first = Scene("a", ALL, [(HOUSE, "destroyed")], 10)
     last = Scene("c", ALL, [(HOUSE, "undamaged")], 11 + 2 / 3)
@@ -209,7 +223,8 @@ def test_any_scenes_give_the_same_buildings_in_any_order_and_damage_is_never_los
         ]
         shuffled.append(replace(scene, seen=named[::-1]))
     one, other = (
-        settled(order, plane).drop(columns="visit").set_index("building_id").sort_index() for order in (scenes, shuffled)
+        settled(order, plane).drop(columns="visit").set_index("building_id").sort_index()
+        for order in (scenes, shuffled)
     )
     assert one.astype(str).equals(other.astype(str))
 
@@ -217,6 +232,6 @@ def test_any_scenes_give_the_same_buildings_in_any_order_and_damage_is_never_los
     heirs = one.loc[damage["superseded_by_id"]]
     assert heirs["stands"].all()
     assert (heirs["class"].map(CLASSES.rank).to_numpy() >= damage["class"].map(CLASSES.rank).to_numpy()).all()
-    assert set(one[one["damage_removed"]]["why"]) <= {"later_picture", "cut", "duplicate"}
+    assert set(one[one["damage_removed"]]["why"]) <= {"later_picture", "street_intact", "cut"}
     if not any(scene.sure and scene.hours for scene in scenes):
-        assert "later_picture" not in set(one[one["damage_removed"]]["why"])
+        assert set(one[one["damage_removed"]]["why"]) <= {"cut"}

@@ -36,7 +36,7 @@ def removed(index):
 
 
 def test_the_later_capture_stands_even_if_it_was_run_first_and_its_removals_are_listed(index, tmp_path):
-    new = run(tmp_path, "new", STREET[4:5], INTACT, ground=EAST, day=9)
+    new = run(tmp_path, "new", STREET[4:5], INTACT, ground=(150, 0, 240, 300), day=9)
     assert ids(index) == ["new-0"]
     run(tmp_path, "old", STREET)
     assert ids(index) == ["new-0", "old-0", "old-1", "old-2", "old-5"]
@@ -47,6 +47,18 @@ def test_the_later_capture_stands_even_if_it_was_run_first_and_its_removals_are_
     shutil.rmtree(new.path)
     assert (len(ids(index)), removed(index), described(index).damage_removed) == (6, [], 0)
     assert described(index).counts == {"undamaged": 2, "damaged": 2, "destroyed": 2}
+
+
+def test_a_street_that_is_shown_intact_is_cleared_and_comes_back(index, tmp_path):
+    run(tmp_path, "ruin", [(100, 10, 110, 20)], ["destroyed"], ground=(0, 0, 112, 300))
+    mended = run(tmp_path, "mended", [(140, 10, 150, 20)], ["destroyed"], ground=(138, 0, 300, 300))
+    run(tmp_path, "new", [(140, 10, 150, 20)], INTACT, day=200)
+    assert {each["id"]: each["why"] for each in removed(index)} == {
+        "ruin-0": "street_intact",
+        "mended-0": "later_picture",
+    }
+    shutil.rmtree(mended.path)
+    assert ids(index) == ["new-0", "ruin-0"]
 
 
 def test_a_scene_that_is_run_again_replaces_its_result_wherever_that_lay(index, tmp_path):
@@ -155,7 +167,7 @@ def test_deleting_a_run_reads_only_the_sightings_around_it(index, tmp_path, monk
     monkeypatch.setattr(settling, "settle", watched)
     shutil.rmtree(runs[3].path)
     assert len(ids(index)) == 37
-    assert read == {"at-500", "at-1000"}
+    assert {"at-500", "at-1000"} <= read <= {"at-250", "at-500", "at-1000", "at-1250"}
 
 
 def test_a_fault_in_settling_hides_no_building_is_named_and_passes(index, tmp_path, monkeypatch):
@@ -189,7 +201,7 @@ def live(index):
 @pytest.mark.parametrize("seed", range(4))
 def test_block_by_block_and_run_by_run_the_index_agrees_with_the_rule(index, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(settling, "BLOCK_ROWS", 500)
-    monkeypatch.setattr(settling, "MARGIN_M", 52)  # so that it must often be widened
+    monkeypatch.setattr(settling, "MARGIN_M", 110)  # so that it must often be widened
     random = np.random.default_rng(seed)
     plane = [JOPLIN, FIJI][seed % 2]
     folders = []
