@@ -73,5 +73,6 @@ def _count_stall(server: _Server, where: str, started: float) -> None:
         sent_nothing_meanwhile = server.last_success < started
         if sent_nothing_meanwhile and where not in server.stalls:
             server.silent_files += 1
-        server.stalls[where] = server.stalls.get(where, 0) + 1
+        timeouts = int((time.monotonic() - started) / network.timeout_s())  # GDAL tries twice by itself.
+        server.stalls[where] = server.stalls.get(where, 0) + max(timeouts, 1)
         server.last_stall = time.monotonic()
