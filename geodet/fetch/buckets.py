@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ from geodet.hrefs import redact, redact_text
 
 GOOGLE_ENDPOINT = "https://storage.googleapis.com"
 """It speaks S3's protocol too."""
+_USUAL_HOST = re.compile(r"s3(\.[a-z0-9-]+)?\.amazonaws\.com")
+"""GDAL finds this by itself, for a bucket in any region."""
 _MISSING = {"404", "NoSuchKey", "NoSuchBucket"}
 _FIX = "Check the address and your credentials; for a public bucket, set AWS_NO_SIGN_REQUEST=YES"
 
@@ -87,7 +90,7 @@ def gdal_options(href: str) -> dict[str, str]:
     if store.api.meta.region_name != "aws-global":
         options["AWS_REGION"] = store.api.meta.region_name
     endpoint = urlsplit(store.api.meta.endpoint_url)
-    if not endpoint.netloc.endswith(".amazonaws.com") or _gdal_endpoint():
+    if not _USUAL_HOST.fullmatch(endpoint.netloc) or _gdal_endpoint():
         options["AWS_S3_ENDPOINT"] = endpoint.netloc
         options["AWS_HTTPS"] = "YES" if endpoint.scheme == "https" else "NO"
         options["AWS_VIRTUAL_HOSTING"] = os.environ.get("AWS_VIRTUAL_HOSTING", "NO")

@@ -4,10 +4,10 @@ import io
 import shutil
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from geodet.errors import InputError
-from geodet.hrefs import in_bucket, redact
+from geodet.hrefs import in_bucket, is_remote, redact
 
 if TYPE_CHECKING:
     from geodet.fetch.client import Answer
@@ -82,6 +82,13 @@ def download(href: str, path: Path) -> None:
             from geodet.fetch import client
 
             client.fetch(client.Request(href), sink)
+
+
+def open_file(href: str) -> BinaryIO:
+    """A file on a disk or a server, for a reader that seeks."""
+    if is_remote(href):
+        return io.BufferedReader(RemoteFile(href, version(href)[0] or 0))
+    return Path(href).open("rb")
 
 
 class RemoteFile(io.RawIOBase):

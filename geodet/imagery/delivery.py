@@ -93,9 +93,9 @@ def _open_file(found: Found, options: SceneOptions) -> list[_Opened]:
     try:
         pictures = pictures_in(found, options.untrusted)
     except InputError as error:
-        if is_remote(found.href):
-            return [_Opened(found, error.with_traceback(None))]
-        pictures = [found]  # Describing it gives the plainer cause, such as that it is empty.
+        # Describing a file gives the plainer cause, such as that it is empty.
+        plainer = None if is_remote(found.href) else _described(found, options)
+        return [_Opened(found, plainer if isinstance(plainer, InputError) else error.with_traceback(None))]
     return [_Opened(picture, _described(picture, options)) for picture in pictures]
 
 

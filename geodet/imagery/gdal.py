@@ -81,7 +81,10 @@ def open_dataset(href: str, untrusted: bool, overview: int | None = None) -> Dat
     drivers = SELF_CONTAINED_DRIVERS if untrusted else None
     file, part = split_part(href)
     if part:
-        return DatasetReader(_part_name(file, part, drivers), drivers, **level)
+        name = _part_name(file, part, drivers)
+        if untrusted:
+            _check_own_overviews(name, href)
+        return DatasetReader(name, drivers, **level)
     if suffix(file) == ".mbtiles" and not untrusted and _overstates_bounds(file):
         return DatasetReader(gdal_path(file), USE_BOUNDS="NO", **level)
     return DatasetReader(gdal_path(file), drivers, **level)
@@ -148,9 +151,13 @@ def _colour_vrt(files: list[str], untrusted: bool) -> str:
 def _check_self_contained(file: str) -> None:
     if not is_remote(file) and not Path(file).is_file():  # GDAL's own /vsi paths are not files.
         raise InputError(file, "does not exist", "Check the path")
-    with DatasetReader(gdal_path(file), SELF_CONTAINED_DRIVERS) as dataset:
+    _check_own_overviews(gdal_path(file), file)
+
+
+def _check_own_overviews(gdal_name: str, href: str) -> None:
+    with DatasetReader(gdal_name, SELF_CONTAINED_DRIVERS) as dataset:
         if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
-            raise InputError(redact(file), "names another file for its overviews", "Save it as a plain GeoTIFF")
+            raise InputError(redact(href), "names another file for its overviews", "Save it as a plain GeoTIFF")
 
 
 def _explain(href: str, error: BaseException, untrusted: bool) -> InputError:

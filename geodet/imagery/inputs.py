@@ -33,7 +33,7 @@ _RASTER_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\0\0\0\x0cjP", b"NIT
 def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Found | InputError]:
     """Each raster once, and an error for each input or file that leads to none. Untrusted STAC is not followed."""
     found: dict[object, Found | InputError] = {}
-    for text in [text for text in inputs if not is_sidecar(text)] or inputs:  # A shell's `*` gives sidecars too.
+    for text in [text for text in inputs if not _is_stray(text)] or inputs:
         try:
             entries = _expand(text, untrusted)
         except InputError as error:
@@ -43,6 +43,11 @@ def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Found |
             if _identity(entry) not in found or was_named:
                 found[_identity(entry)] = entry
     return list(found.values())
+
+
+def _is_stray(text: str) -> bool:
+    """What a shell's `*` gives along with the imagery."""
+    return is_sidecar(text) or file_name(text).lower() in folders.SYSTEM_FOLDERS
 
 
 def _identity(entry: Found | InputError) -> object:

@@ -1,14 +1,13 @@
 """Finds imagery that cannot be read yet, because it is packed or still being downloaded."""
 
-import io
 import tarfile
 import zipfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from geodet.errors import InputError
 from geodet.fetch import files
-from geodet.hrefs import file_name, is_remote, redact, suffix
+from geodet.hrefs import file_name, redact, suffix
 from geodet.imagery.filenames import (
     ARCHIVE_SUFFIXES,
     MIXED_SUFFIXES,
@@ -51,13 +50,10 @@ def _why_unread(archive: str, inner_name: str, names: set[str], listed: Sequence
 
 
 def _images_in_zip(archive: str) -> list[str]:
-    size = files.version(archive)[0] if is_remote(archive) else Path(archive).stat().st_size
-    if not size:
-        return []
-    with zipfile.ZipFile(
-        io.BufferedReader(files.RemoteFile(archive, size)) if is_remote(archive) else archive
-    ) as packed:
-        members = packed.namelist()
+    with files.open_file(archive) as file:
+        if not file.read(1):
+            return []
+        members = zipfile.ZipFile(file).namelist()
     lower_case = {member.lower() for member in members}
     return [
         member

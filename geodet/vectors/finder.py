@@ -83,7 +83,9 @@ class Finder:
         if not is_folder:
             return None
         bucket = indexes.as_bucket(url)
-        return self._list(bucket) if bucket else indexes.list_below(url.rstrip("/") + "/")
+        if bucket:
+            return self._list(bucket)
+        return indexes.list_below(url.rstrip("/") + "/") or None  # An API's address may end in a slash too.
 
     def _in_pattern(self, members: list[str]) -> list[Layer]:
         """Whoever writes a pattern means all its files."""

@@ -39,7 +39,7 @@ class OgrLayer(Layer):
                 whole.check_shapefile(self.where, self._path)
             info = pyogrio.read_info(self._dataset, self._layer or 0)
             if info["driver"] in {"GeoJSON", "GeoJSONSeq", "ESRIJSON"}:
-                whole.check_json(self.where, self._path)
+                whole.check_json(self.where, self._path, info["features"])
             if info["driver"] == "GeoJSONSeq":
                 whole.check_lines(self.where, self._path, info["features"])
             if info["driver"] == "GML":

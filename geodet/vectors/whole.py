@@ -18,8 +18,10 @@ _MISSPELT_FEATURE = re.compile(
 """GDAL drops such a feature."""
 _BAD_COORDINATE = re.compile(rb'"coordinates"\s*:\s*\[[][\s\d.,eE+-]*+("[^"]*"|null|NaN|Infinity)\s*[],]')
 """And such a feature's geometry."""
-_FIRST_PAGE_ONLY = re.compile(rb'"exceededTransferLimit"\s*:\s*true')
-"""How an ArcGIS server marks an answer that it cut short."""
+_FIRST_PAGE_ONLY = re.compile(rb'"(?:exceededTransferLimit"\s*:\s*true|rel"\s*:\s*"next")')
+"""How ArcGIS and OGC API servers mark an answer that they cut short."""
+_MATCHED = re.compile(rb'"numberMatched"\s*:\s*(\d+)')
+"""And how a WFS does."""
 
 
 def check_shapefile(where: str, path: Path) -> None:
@@ -39,13 +41,13 @@ def check_shapefile(where: str, path: Path) -> None:
             raise InputError(where, f"is truncated: its {kind} ends after {part.stat().st_size:,} bytes", DAMAGED_FIX)
 
 
-def check_json(where: str, path: Path) -> None:
+def check_json(where: str, path: Path, features: int) -> None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         misspelt = _first_match(_MISSPELT_FEATURE, text)
         coordinate = _first_match(_BAD_COORDINATE, text)
         if misspelt and _count(b'"Feature"', text) >= _count(b'"geometry"', text):
             misspelt = ""  # It is only the value of a property called `type`.
-        is_first_page = _FIRST_PAGE_ONLY.search(text) is not None
+        is_first_page = bool(_FIRST_PAGE_ONLY.search(text)) or 0 <= features < int(_first_match(_MATCHED, text) or 0)
     if misspelt:
         raise InputError(where, f"has a feature whose type is {misspelt}", 'Write it as "Feature"')
     if coordinate.startswith('"'):

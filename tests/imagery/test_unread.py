@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import geopandas
@@ -12,6 +13,7 @@ import rasterio.shutil
 import shapely
 from affine import Affine
 
+from geodet.errors import InputError
 from geodet.imagery.delivery import open_delivery
 from geodet.imagery.scene import SceneOptions
 from tests.imagery.made import JPEG, images_of, land, north_up, pixels_of, save, scene_of
@@ -55,6 +57,22 @@ def test_a_page_without_a_position_fails_unless_it_is_a_thumbnail(flight):
     assert deliver(flight) == (["a.tif"], [], [])
     unplaced(flight / "a.tif", land(seed=1), append_subdataset=True)
     assert deliver(flight) == (["a.tif"], [], ["a.tif::3"])
+
+
+def test_an_untrusted_page_is_not_led_to_another_file(flight):
+    with rasterio.open(flight / "a.tif") as first:
+        profile = first.profile
+    with rasterio.open(flight / "a.tif", "w", append_subdataset=True, **profile) as page:
+        page.update_tags(ns="OVERVIEWS", OVERVIEW_FILE=str(flight / "other.vrt"))
+    with pytest.raises(InputError, match="names another file"):
+        scene_of(flight / "a.tif", untrusted=True)
+
+
+def test_pictures_in_a_kmz_are_not_taken_for_vectors(flight):
+    overlay = "<GroundOverlay><Icon><href>{}.png</href></Icon></GroundOverlay>"
+    with zipfile.ZipFile(flight / "b.kmz", "w") as archive:
+        archive.writestr("doc.kml", f"<kml><Folder>{overlay.format(1)}{overlay.format(2)}</Folder></kml>")
+    assert deliver(flight) == (["a.tif"], [], ["b.kmz"])
 
 
 def test_containers_of_imagery_are_read_and_those_of_vectors_are_not(flight, tmp_path_factory):
@@ -105,6 +123,8 @@ def test_system_folders_are_skipped_in_one_line(flight):
     cause = "holds system folders ($RECYCLE.BIN, @eaDir, System Volume Information, lost+found)"
     assert deliver(flight) == (["a.tif"], [cause], [])
     assert deliver(flight / "**/*.tif")[0] == ["a.tif"]
+    as_from_a_shell = [str(path) for path in flight.iterdir() if path.name != "day"]
+    assert len(open_delivery(as_from_a_shell, SceneOptions()).scenes) == 1
     assert deliver(flight / "lost+found")[0] == ["deleted.tif"]
 
 

@@ -270,12 +270,14 @@ def test_a_partition_that_is_still_downloading_is_refused(tmp_path):
 
 def test_a_null_coordinate_and_a_servers_first_page_are_refused(tmp_path):
     document = json.loads(street().to_json())
-    (tmp_path / "page.geojson").write_text(json.dumps(document | {"exceededTransferLimit": True}))
+    for mark in {"exceededTransferLimit": True}, {"numberMatched": 9}, {"links": [{"rel": "next", "href": "2"}]}:
+        (tmp_path / "page.geojson").write_text(json.dumps(document | mark))
+        with pytest.raises(InputError, match="only the first page"):
+            footprints(tmp_path / "page.geojson")
     document["features"][1]["geometry"]["coordinates"][0][2][1] = None
     (tmp_path / "null.geojson").write_text(json.dumps(document))
-    for name, cause in {"page.geojson": "only the first page", "null.geojson": "coordinate that is null"}.items():
-        with pytest.raises(InputError, match=cause):
-            footprints(tmp_path / name)
+    with pytest.raises(InputError, match="coordinate that is null"):
+        footprints(tmp_path / "null.geojson")
 
 
 def untrusted(path):
