@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from geodet.hrefs import file_name, redact, suffix
-from geodet.imagery.colour import NotImageryError
+from geodet.imagery.bands import NotImageryError
 from geodet.imagery.filenames import PICTURE_SUFFIXES, has_placing_sidecar
 
 WEB_TILES = "web tiles"

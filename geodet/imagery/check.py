@@ -11,12 +11,20 @@ from pathlib import Path
 from rasterio.io import DatasetReader
 
 from geodet.errors import InputError
-from geodet.imagery import remote
-from geodet.imagery.colour import PATCH, find_colour, has_mask, named_bands
-from geodet.imagery.gdal import DAMAGED_FIX, as_href, block_extent, open_dataset, open_raster
-from geodet.imagery.hrefs import file_name, is_remote, redact
+from geodet.fetch import files, network
+from geodet.hrefs import file_name, is_remote, redact
+from geodet.imagery.bands import NotImageryError, band_notes, find_bands
+from geodet.imagery.gdal import DAMAGED_FIX, as_href, block_extent, guard
+from geodet.imagery.identity import identify, local_stamp
+from geodet.imagery.jpeg import check_precision
+from geodet.imagery.opening import open_whole
+from geodet.imagery.overviews import STALE, overviews_agree
+from geodet.imagery.parts import files_of
 from geodet.imagery.placement import place
-from geodet.imagery.scene import Colour, Scene, SceneOptions, Source, Storage
+from geodet.imagery.sample import Sampler
+from geodet.imagery.scene import DateSource, Scene, SceneOptions, Source, Storage
+from geodet.imagery.sparse import join_blocks, stored_blocks
+from geodet.imagery.tones import find_tones
 
 COARSEST_M = 1.0
 """Beyond this a house is a dozen pixels, and damage cannot be seen."""
@@ -39,33 +47,55 @@ def describe(source: Source, options: SceneOptions) -> Scene:
     """A scene of any resolution."""
     if not is_remote(source.href):
         path = os.path.abspath(source.href)  # noqa: PTH100 (links keep their names)
-        return _describe(replace(source, href=path), options, *_local_version(path))
-    # When a response is cut short, GDAL does not retry, and may silently miss a mask. So ask until two answers agree.
-    size, version = remote.version(source.href)
-    answers: list[Scene | InputError] = []
-    while len(set(map(repr, answers))) == len(answers) <= remote.RETRIES:
+        return _describe(replace(source, href=path), options, *_local_version(files_of(path)[0]))
+    size, version = files.version(files_of(source.href)[0])
+    causes = set()
+    while True:  # A fault of the file has the same cause each time, and one of the connection rarely has.
         try:
-            answers.append(_describe(source, options, size, version))
+            return _describe(source, options, size, version)
         except InputError as error:
-            answers.append(error)
-    if isinstance(answers[-1], InputError):
-        raise answers[-1]
-    return answers[-1]
+            if error.cause in causes or len(causes) >= network.RETRIES:
+                raise
+            causes.add(error.cause)
 
 
 def _describe(source: Source, options: SceneOptions, size: int | None, version: str) -> Scene:
-    href, where = source.href, redact(source.href)
-    with open_raster(href, options.untrusted) as dataset:
+    href = source.href
+    where = redact(href)
+    stamp = local_stamp(href)  # Before any pixel is read, so that a later change shows.
+    with guard(href, options.untrusted), open_whole(href, options.untrusted) as dataset:
         if size is not None and _is_truncated(dataset, size):
             raise InputError(where, f"is truncated: it ends after {size:,} bytes", DAMAGED_FIX)
         placement = place(dataset, href, options)
-        colour = find_colour(dataset, where, options.bands or source.bands)
-        storage = _storage(dataset, href, options.untrusted)
-        dates = {"option": options.datetime, "stac": source.datetime, "tag": _tagged_date(dataset)}
-        origin, date = next(((origin, as_utc(date)) for origin, date in dates.items() if date), (None, None))
+        check_precision(dataset, where)
+        blocks = stored_blocks(dataset)
+        chosen = options.bands or source.bands
+        colour = find_bands(dataset, where, chosen)
+        sampler = Sampler(dataset, colour, placement, blocks)
+        tones = find_tones(sampler)
+        if sampler.is_empty:
+            raise NotImageryError(where, "has no valid pixels", "Check how it was exported")
+        colour = replace(colour, stretch=tones.stretch)
+        notes = [] if chosen else band_notes(dataset, colour)
+        notes += tones.notes
+        overviews = dataset.overviews(1)
+        shown = [patch.place for patch in sampler.patches]
+        if overviews and not overviews_agree(dataset, href, options.untrusted, colour, min(placement.metres), shown):
+            overviews = []
+            notes.append(STALE)
+        storage = Storage(
+            block=dataset.block_shapes[0],
+            overviews=tuple(overviews),
+            sequential=dataset.driver in {"JPEG", "PNG"},
+            files=tuple(redact(as_href(file)) for file in dataset.files[1:]),
+            untrusted=options.untrusted,
+            stamp=stamp,
+            stored=None if blocks is None else join_blocks(blocks),
+        )
+        date, date_source = _find_date(dataset, source, options)
         # A GIS writes statistics to .aux.xml, and what matters in that file is in the state already.
-        others = [_part_version(as_href(file)) for file in dataset.files[1:] if not file.endswith(".aux.xml")]
-        state = (where, size, version, others, placement.crs, placement.transform[:6], colour, date, source.licence)
+        parts = [_part_version(as_href(file)) for file in dataset.files[1:] if not file.endswith(".aux.xml")]
+        state = (where, size, version, parts, placement.crs, placement.transform[:6], colour, date, source.licence)
         return Scene(
             **vars(placement),
             href=href,
@@ -75,10 +105,11 @@ def _describe(source: Source, options: SceneOptions, size: int | None, version: 
             colour=colour,
             storage=storage,
             datetime=date,
-            datetime_source=origin,  # type: ignore[arg-type]
+            datetime_source=date_source,
             licence=source.licence,
             fingerprint=hashlib.sha256(repr(state).encode()).hexdigest()[:32],
-            notes=() if options.bands or source.bands else _notes(dataset, colour),
+            scene_id=identify(dataset, size),
+            notes=tuple(notes),
         )
 
 
@@ -101,7 +132,7 @@ def _local_version(path: str) -> tuple[int | None, str]:
 def _part_version(href: str) -> object:
     """Of a sidecar or a VRT's source. If that cannot be read, the tiles that need it will fail."""
     with suppress(InputError):
-        return remote.version(href) if is_remote(href) else _local_version(href)
+        return files.version(href) if is_remote(href) else _local_version(href)
     return None
 
 
@@ -109,32 +140,27 @@ def _is_truncated(dataset: DatasetReader, size: int) -> bool:
     """A truncated TIFF still opens, but its last block then ends beyond the end of the file."""
     if dataset.driver != "GTiff" or not dataset.count:
         return False
-    rows, columns = dataset.block_shapes[0]
-    levels = [(None, 1), *enumerate(dataset.overviews(1) if len(dataset.files) == 1 else [])]
+    block_height, block_width = dataset.block_shapes[0]
+    has_sidecars = len(dataset.files) > 1  # The overviews may then be in another file.
+    levels = [(None, 1), *enumerate([] if has_sidecars else dataset.overviews(1))]
     for overview, factor in levels:
-        column, row = (dataset.width - 1) // factor // columns, (dataset.height - 1) // factor // rows
-        if block_extent(dataset, column, row, overview)[1] > size:
+        last_column = (dataset.width - 1) // factor // block_width
+        last_row = (dataset.height - 1) // factor // block_height
+        if block_extent(dataset, last_column, last_row, overview)[1] > size:
             return True
     return False
 
 
-def _storage(dataset: DatasetReader, href: str, untrusted: bool) -> Storage:
-    overviews = dataset.overviews(1)
-    if overviews and has_mask(dataset):
-        with open_dataset(href, untrusted, len(overviews) - 1) as smallest:
-            if _looks_whole(smallest) and not _looks_whole(dataset):
-                overviews = []  # They were built before the mask, and would show what it hides.
-    return Storage(
-        block=dataset.block_shapes[0],
-        overviews=tuple(overviews),
-        sequential=dataset.driver in {"JPEG", "PNG"},
-        files=tuple(redact(as_href(file)) for file in dataset.files[1:]),
-        untrusted=untrusted,
-    )
-
-
-def _looks_whole(dataset: DatasetReader) -> bool:
-    return dataset.read_masks(1, out_shape=(PATCH, PATCH)).all()
+def _find_date(
+    dataset: DatasetReader, source: Source, options: SceneOptions
+) -> tuple[dt.datetime | None, DateSource | None]:
+    if options.datetime:
+        return as_utc(options.datetime), "option"
+    if source.datetime:
+        return as_utc(source.datetime), "stac"
+    if tagged := _tagged_date(dataset):
+        return as_utc(tagged), "tag"
+    return None, None
 
 
 def _tagged_date(dataset: DatasetReader) -> dt.datetime | None:
@@ -143,13 +169,3 @@ def _tagged_date(dataset: DatasetReader) -> dt.datetime | None:
         with suppress(KeyError, ValueError):
             return dt.datetime.fromisoformat(re.sub(r"^(\d{4})[:/](\d\d)[:/]", r"\1-\2-", tags[key].strip()))
     return None
-
-
-def _notes(dataset: DatasetReader, colour: Colour) -> tuple[str, ...]:
-    names = [interpretation.name for interpretation in dataset.colorinterp]
-    notes = []
-    if not (named_bands(names) or named_bands(dataset.descriptions)):
-        notes.append("the bands are unnamed and taken as red, green, blue; correct that with --bands")
-    if names[-1] == "alpha" and not colour.alpha:
-        notes.append(f"band {dataset.count} is tagged as transparency but holds a picture, so it is ignored")
-    return tuple(notes)

@@ -18,9 +18,9 @@ from geodet.errors import InputError
 from geodet.fetch import files, network
 from geodet.hrefs import file_name, is_remote, redact
 from geodet.imagery import doubles
+from geodet.imagery.bands import NotImageryError
 from geodet.imagery.byproducts import THUMBNAIL, skipped_together
 from geodet.imagery.check import describe, is_coarse, too_coarse
-from geodet.imagery.colour import NotImageryError
 from geodet.imagery.containers import pictures_in
 from geodet.imagery.found import Found
 from geodet.imagery.grid import near

@@ -6,9 +6,10 @@ number; and each tile's own reduced pixels are resampled. No step depends on whi
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -188,7 +189,7 @@ def plan_grid(scene: Scene, tiling: Tiling) -> Grid:
 
 
 def plan_tasks(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None = None, side: int = 6) -> list[Task]:
-    """The tiles that meet `aoi` (longitude and latitude), in tasks of up to `side` by `side` tiles.
+    """The tiles that exist and meet `aoi` (longitude and latitude), in tasks of up to `side` by `side` tiles.
 
     Reading any part of a strip decodes its whole width, so on a striped file a task is a row of tiles.
     """
@@ -200,7 +201,8 @@ def plan_tasks(scene: Scene, tiling: Tiling, aoi: shapely.Geometry | None = None
     columns = math.ceil(grid.x.count / across)
     rows = math.ceil(grid.y.count / down)
     groups = defaultdict(list)
-    for number in range(len(grid)) if aoi is None else _within(grid, aoi):
+    numbers = range(len(grid)) if scene.storage.stored is None else _stored(grid, scene.storage.stored)
+    for number in numbers if aoi is None else _within(grid, numbers, aoi):
         row, column = divmod(number, grid.x.count)
         groups[row * rows // grid.y.count, column * columns // grid.x.count].append(number)
     return [Task(grid, tuple(numbers)) for numbers in groups.values()]
@@ -212,7 +214,19 @@ def near(aoi: shapely.Geometry, footprint: shapely.Geometry) -> shapely.Geometry
     return shapely.union_all([to_map(aoi.intersection(to_map(footprint, s)), ~s) for s in shifts])
 
 
-def _within(grid: Grid, aoi: shapely.Geometry) -> list[int]:
+def _stored(grid: Grid, stored: shapely.Geometry) -> list[int]:
+    """The tiles of a sparse file that hold any of its blocks. `stored` is in scene pixels."""
+    edges = []
+    for axis, scene_length in (grid.x, grid.scene.width), (grid.y, grid.scene.height):
+        starts = [axis.start(index) for index in range(axis.count)]
+        edges.append(np.array([axis.stored(start, start) for start in starts]) * scene_length / axis.length)
+    across, down = edges
+    tiles = shapely.box(across[:, 0], down[:, :1], across[:, 1], down[:, 1:])
+    shapely.prepare(stored)
+    return np.flatnonzero(shapely.intersects(stored, tiles)).tolist()
+
+
+def _within(grid: Grid, numbers: Sequence[int], aoi: shapely.Geometry) -> list[int]:
     scene = grid.scene
     centre = scene.footprint.centroid.x
 
@@ -220,10 +234,10 @@ def _within(grid: Grid, aoi: shapely.Geometry) -> list[int]:
         lon, lat = to_lonlat(scene.crs).transform(x, y)
         return (lon - centre + 180) % 360 + centre - 180, lat
 
-    outlines = shapely.transform([grid.tile(n).outline for n in range(len(grid))], lonlat, interleaved=False)
+    outlines = shapely.transform([grid.tile(n).outline for n in numbers], lonlat, interleaved=False)
     area = near(aoi, scene.footprint)
     shapely.prepare(area)
-    return np.flatnonzero(shapely.intersects(area, outlines)).tolist()
+    return list(compress(numbers, shapely.intersects(area, outlines)))
 
 
 def _plan_axis(length: int, scale: float, tiling: Tiling, flipped: bool) -> Axis:

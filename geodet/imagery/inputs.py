@@ -12,8 +12,8 @@ from geodet.errors import InputError
 from geodet.fetch import files, folders
 from geodet.hrefs import file_name, from_user, in_bucket, is_remote, redact, suffix
 from geodet.imagery import stac
+from geodet.imagery.bands import NotImageryError
 from geodet.imagery.byproducts import Neighbourhood, skipped_together
-from geodet.imagery.colour import NotImageryError
 from geodet.imagery.filenames import (
     MIXED_SUFFIXES,
     PICTURE_SUFFIXES,

@@ -11,7 +11,8 @@ from pyproj.exceptions import CRSError, ProjError
 from rasterio.io import DatasetReader
 
 from geodet.errors import InputError
-from geodet.imagery.hrefs import is_remote, redact
+from geodet.hrefs import is_remote, redact
+from geodet.imagery.parts import files_of
 from geodet.imagery.scene import Placement, SceneOptions
 
 EARTH = pyproj.Geod(ellps="WGS84")
@@ -26,7 +27,8 @@ class UnreferencedError(InputError):
 
 
 def place(dataset: DatasetReader, href: str, options: SceneOptions) -> Placement:
-    where, transform = redact(href), dataset.transform
+    where = redact(href)
+    transform = dataset.transform
     if transform.is_identity or transform.is_degenerate:
         if dataset.gcps[0] or dataset.rpcs:
             cause = "is not georeferenced: it has only ground control points (GCPs) or a sensor model"
@@ -67,7 +69,7 @@ def to_lonlat(crs: str) -> pyproj.Transformer:
 
 def _read_prj(href: str, options: SceneOptions) -> str | None:
     """GDAL reads a world file but not the .prj that comes with it."""
-    prj = Path(href).with_suffix(".prj")
+    prj = Path(files_of(href)[0]).with_suffix(".prj")
     return prj.read_text(errors="replace") if not (is_remote(href) or options.untrusted) and prj.is_file() else None
 
 
@@ -80,7 +82,8 @@ def _measure(crs: str, transform: Affine, width: int, height: int) -> Placement:
     azimuth, _, metres = map(np.array, EARTH.inv(lon[[0, 0]], lat[[0, 0]], lon[1:3], lat[1:3]))
     if not (metres > 0).all() or abs(lon[0]) > 360:
         raise ProjError(crs)
-    east, south = np.sin(np.radians(azimuth)), -np.cos(np.radians(azimuth))
+    east = np.sin(np.radians(azimuth))
+    south = -np.cos(np.radians(azimuth))
     transposed = bool(abs(east[0]) < abs(east[1]))
     forward = (south[0], east[1]) if transposed else (east[0], south[1])
     lon = np.unwrap(lon[3:], period=360)

@@ -10,7 +10,7 @@ Pixels are counted in four spaces:
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import cv2
@@ -20,7 +20,7 @@ from affine import Affine
 from rasterio.windows import Window
 
 from geodet.boxes import Floats, Pixels
-from geodet.imagery import validity
+from geodet.imagery import uneven, validity
 from geodet.imagery.colour import Mask, read_rgb
 from geodet.imagery.gdal import open_raster
 from geodet.imagery.grid import Task, Tile, choose_overview, north_up_transform
@@ -28,6 +28,8 @@ from geodet.imagery.scene import Bounds, Scene, to_map
 from geodet.imagery.strips import read_strips, resize, stack
 
 CORNER = 4
+CONTEXT_M = 0.5
+"""The ground around a small picture is read at about this resolution, which is that of tiles."""
 LEAST_SHOWN = 0.25
 """The share of a box that must be valid. A house half under a collar is still a house."""
 
@@ -81,7 +83,9 @@ def read_task(task: Task) -> Iterator[TileImage]:
     for number, reduced in _cut_tiles(task):
         tile = task.grid.tile(number)
         pixels, declared = _show(scene, reduced, (tile.width, tile.height))
-        yield TileImage(tile, pixels, validity.find_valid(pixels, declared, has_white_collar))
+        picture = Picture(pixels, validity.find_valid(pixels, declared, has_white_collar), tile.transform)
+        picture = _evened(scene, picture, context=picture)
+        yield TileImage(tile, picture.pixels, picture.valid)
 
 
 def read_window(scene: Scene, window: Bounds, reduction: int = 1) -> Picture:
@@ -90,12 +94,7 @@ def read_window(scene: Scene, window: Bounds, reduction: int = 1) -> Picture:
     The window grows to whole reduced pixels, and stops at the scene's edge. Masks and collars are not valid.
     Each call opens the file, so read neighbouring chips as one window.
     """
-    dividing = [factor for factor in scene.storage.overviews if reduction % factor == 0]
-    overview, factor = choose_overview(scene, max(dividing, default=0))
-    reduced, covered = _read_reduced(scene, window, overview, factor, reduction // factor)
-    pixels, declared = _show(scene, reduced)
-    valid = validity.find_valid(pixels, declared, lambda: _has_white_collar(scene))
-    return Picture(pixels, valid, north_up_transform(scene, covered, reduced.shape[1], reduced.shape[0]))
+    return _evened_in_context(scene, _read_window(scene, window, reduction))
 
 
 def read_picture(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -> Picture:
@@ -116,12 +115,42 @@ def read_picture(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -
 
     reduced, covered = _read_reduced(scene, (*scene_start, *scene_stop), overview, factor, shrink)
     pixels, declared = _show(scene, reduced, (height, width) if scene.transposed else (width, height))
-    return Picture(pixels, declared, north_up_transform(scene, covered, width, height))
+    return _evened_in_context(scene, Picture(pixels, declared, north_up_transform(scene, covered, width, height)))
 
 
-def read_view(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -> tuple[Pixels, Affine]:
-    picture = read_picture(scene, bounds, size)
-    return picture.pixels, picture.transform
+def _read_window(scene: Scene, window: Bounds, reduction: int) -> Picture:
+    dividing = [factor for factor in scene.storage.overviews if reduction % factor == 0]
+    overview, factor = choose_overview(scene, max(dividing, default=0))
+    reduced, covered = _read_reduced(scene, window, overview, factor, reduction // factor)
+    pixels, declared = _show(scene, reduced)
+    valid = validity.find_valid(pixels, declared, lambda: _has_white_collar(scene))
+    return Picture(pixels, valid, north_up_transform(scene, covered, reduced.shape[1], reduced.shape[0]))
+
+
+def _evened_in_context(scene: Scene, picture: Picture) -> Picture:
+    """A chip of one white roof looks like smoke, so its tones are judged with the ground around it."""
+    metres = _metres(scene, picture)
+    if metres > uneven.SAMPLE_M or not uneven.may_be_uneven(picture.pixels, picture.valid, metres):
+        return picture
+    height, width = picture.pixels.shape[:2]
+    in_scene = to_map(shapely.box(0, 0, width, height), ~scene.transform @ picture.transform)
+    around = in_scene.buffer(uneven.SQUARE_M / min(scene.metres)).bounds
+    reduction = 2 ** max(0, round(math.log2(CONTEXT_M / min(scene.metres))))
+    return _evened(scene, picture, context=_read_window(scene, around, reduction))
+
+
+def _evened(scene: Scene, picture: Picture, context: Picture) -> Picture:
+    if _metres(scene, context) > uneven.SAMPLE_M:
+        return picture
+    correction = uneven.find_correction(context.pixels, context.valid, context.transform, _metres(scene, context))
+    if correction is None:
+        return picture
+    return replace(picture, pixels=correction.apply(picture.pixels, picture.valid, picture.transform))
+
+
+def _metres(scene: Scene, picture: Picture) -> float:
+    """The ground size of a shown pixel."""
+    return math.sqrt(abs(picture.transform.determinant) * scene.unit_area_m2)
 
 
 def _cut_tiles(task: Task) -> Iterator[tuple[int, Pixels]]:

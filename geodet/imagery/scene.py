@@ -2,18 +2,19 @@
 
 import datetime as dt
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 import shapely
 from affine import Affine
 
 from geodet.errors import InputError
-from geodet.imagery.hrefs import redact
+from geodet.hrefs import redact
 
 Bands = tuple[int, int, int]
 """The numbers, from 1, of the red, green and blue bands."""
 Bounds = tuple[float, float, float, float]
 """The least x and y, then the greatest."""
+DateSource = Literal["option", "stac", "tag"]
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,26 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """The values of the red, green and blue bands that become 0 and 255."""
+
+    black: tuple[float, ...]
+    white: tuple[float, ...]
+    fill: float | None = None
+    """If given, values up to this size stay pure black, and no others become so."""
+
+    @classmethod
+    def up_to(cls, white: float, fill: float | None = None) -> Self:
+        return cls((0, 0, 0), (white, white, white), fill)
+
+
+@dataclass(frozen=True)
 class Colour:
     """How a raster's bands become 8-bit RGB, and which of its pixels are declared empty."""
 
     bands: Bands
-    stretch: tuple[float, float] | None = None
-    """The values that become 0 and 255; none for 8-bit imagery."""
+    stretch: Stretch | None = None
+    """None for 8-bit imagery with ordinary tones."""
     alpha: int | None = None
     has_mask: bool = False
     nodata: float | None = None
@@ -83,6 +98,10 @@ class Storage:
     files: tuple[str, ...]
     """The sidecars, or a VRT's sources, without credentials."""
     untrusted: bool
+    stamp: tuple[int, int] | None = None
+    """The size and time of a local file."""
+    stored: shapely.Geometry | None = None
+    """The part of a sparse file that has blocks, in its pixels."""
 
 
 @dataclass(frozen=True)
@@ -95,10 +114,12 @@ class Scene(Placement):
     colour: Colour
     storage: Storage
     datetime: dt.datetime | None
-    datetime_source: Literal["option", "stac", "tag"] | None
+    datetime_source: DateSource | None
     licence: str | None
     fingerprint: str
     """Changes when the file, a sidecar or a correction does."""
+    scene_id: str
+    """The same for a moved or copied file, whatever the corrections, and not for another picture of its ground."""
     notes: tuple[str, ...] = ()
     """What was assumed or overruled, for the user to check."""
 

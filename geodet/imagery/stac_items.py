@@ -10,8 +10,8 @@ import shapely
 
 from geodet.errors import InputError
 from geodet.hrefs import is_remote, redact, resolve, suffix
+from geodet.imagery.bands import NotImageryError, named_bands
 from geodet.imagery.byproducts import THUMBNAIL, is_thumbnail
-from geodet.imagery.colour import NotImageryError, named_bands
 from geodet.imagery.filenames import ARCHIVE_SUFFIXES, PICTURE_SUFFIXES, RASTER_SUFFIXES
 from geodet.imagery.found import Found
 from geodet.imagery.parts import from_bands

@@ -14,9 +14,10 @@ from rasterio.windows import Window
 
 from geodet.boxes import Pixels
 from geodet.errors import InputError
-from geodet.imagery.colour import read_mask, read_rgb
+from geodet.hrefs import is_remote
+from geodet.imagery.colour import read_mask, read_rgb, stretch_bytes
 from geodet.imagery.gdal import guard, open_dataset
-from geodet.imagery.hrefs import is_remote
+from geodet.imagery.identity import check_grid, check_unchanged
 from geodet.imagery.jpeg import is_plain_jpeg, read_jpeg
 from geodet.imagery.scene import Scene
 
@@ -56,21 +57,25 @@ def resize(image: Pixels, width: int, height: int) -> Pixels:
 def _decode_strips(scene: Scene, overview: int | None, window: Window) -> Iterator[Pixels]:
     """GDAL does not retry a response that is cut short, so a remote file is then opened again where it stopped."""
     guarded = partial(guard, scene.href, scene.storage.untrusted, sidecars=bool(scene.storage.files))
-    top, failures = window.row_off, 0
+    top = window.row_off
+    failures = 0
     while True:
         try:
             with guarded():  # Never held across a yield, since it belongs to the thread.
                 dataset = open_dataset(scene.href, scene.storage.untrusted, overview)
             with dataset:
-                _check_overview(dataset, scene, overview)
+                check_unchanged(scene)
+                check_grid(dataset, scene, overview)
                 (_, bottom), (left, right) = window.crop(dataset.height, dataset.width).toranges()
-                block = dataset.block_shapes[0][0]
-                step = math.ceil(STRIP_PIXELS / (right - left) / block) * block
+                block_height = dataset.block_shapes[0][0]
+                step = math.ceil(STRIP_PIXELS / (right - left) / block_height) * block_height
                 while top < bottom:
+                    rows = min(step - top % step, bottom - top)
                     with guarded():
-                        rows = min(step - top % step, bottom - top)
                         strip = _decode(dataset, scene, Window(left, top, right - left, rows))
-                    top, failures = top + rows, 0
+                    check_unchanged(scene)
+                    top += rows
+                    failures = 0
                     yield strip
             return
         except InputError:
@@ -79,18 +84,13 @@ def _decode_strips(scene: Scene, overview: int | None, window: Window) -> Iterat
                 raise
 
 
-def _check_overview(dataset: DatasetReader, scene: Scene, overview: int | None) -> None:
-    factor = 1 if overview is None else scene.storage.overviews[overview]
-    if abs(dataset.width - scene.width / factor) > 1:  # Its pixels would land in the wrong place.
-        raise InputError(scene.location, "has an overview of uneven scale", "Rebuild its overviews with gdaladdo")
-
-
 def _decode(dataset: DatasetReader, scene: Scene, window: Window) -> Pixels:
-    if is_plain_jpeg(dataset, scene):
-        pixels = read_jpeg(dataset, scene.href, window)
-        valid = read_mask(dataset, window) if scene.colour.has_mask else None
-    else:
+    decoded = read_jpeg(dataset, scene, window) if is_plain_jpeg(dataset, scene) else None
+    if decoded is None:
         pixels, valid = read_rgb(dataset, scene.colour, window)
+    else:
+        pixels = stretch_bytes(decoded, scene.colour.stretch)
+        valid = read_mask(dataset, window) if scene.colour.has_mask else None
     if valid is None or valid.all():
         return pixels
     opaque = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)

@@ -21,7 +21,9 @@ def north_up(metres=0.5, east=500_000, north=3_000_000):
 
 def land(height=500, width=600, seed=0):
     """Texture at the scale of houses, with neither black nor white in it."""
-    coarse = np.random.default_rng(seed).integers(30, 220, (height // 6 + 2, width // 6 + 2, 3), np.uint8)
+    random = np.random.default_rng(seed)
+    size = height // 6 + 2, width // 6 + 2
+    coarse = random.integers(10, 170, (*size, 1), np.uint8) + random.integers(20, (50, 60, 40), (*size, 3), np.uint8)
     return cv2.resize(coarse, (width, height))
 
 

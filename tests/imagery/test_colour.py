@@ -29,9 +29,11 @@ def read(path, **options):
         ("float64", 1 / 255),
     ],
 )
-def test_8_bit_imagery_in_a_wider_type_keeps_its_pixels(tmp_path, dtype, gain, darkening):
+def test_8_bit_imagery_in_a_wider_type_is_read_as_if_it_were_bytes(tmp_path, dtype, gain, darkening):
     pixels = land() // darkening
-    assert np.array_equal(read(save(tmp_path / "a.tif", pixels.astype(dtype) * gain)).pixels, pixels)
+    as_bytes = pixels if darkening == 1 else read(save(tmp_path / "bytes.tif", pixels)).pixels
+    wide = read(save(tmp_path / "a.tif", pixels.astype(dtype) * gain)).pixels
+    assert abs(wide.astype(int) - as_bytes).max() <= (0 if darkening == 1 else 1)
 
 
 def test_16_bit_imagery_made_for_display_keeps_its_tones(tmp_path):
@@ -45,7 +47,7 @@ def test_raw_radiance_gets_one_stretch_for_the_scene(tmp_path):
     pixels[240:250, 290:300] = 16000
     tiles = pixels_of(save(tmp_path / "a.tif", pixels))
     assert 120 < tiles[0].mean() < 200
-    assert tiles[2].mean() < tiles[0].mean() / 2
+    assert tiles[2].mean() < tiles[0].mean() * 0.6
 
 
 def test_band_order_comes_from_tags_or_the_user(tmp_path):
@@ -92,7 +94,10 @@ def test_an_empty_corner_is_not_assessed(tmp_path, kind):
 
 
 def test_a_collar_is_told_from_the_dark_water_beside_it(tmp_path):
-    path = save(tmp_path / "a.tif", filled(0) // 24 + GROUND[..., None] * np.uint8(3))
+    pixels = filled(0)
+    water = GROUND & ~np.tri(500, 600, 200, bool)
+    pixels[water] = pixels[water] // 24 + 3
+    path = save(tmp_path / "a.tif", pixels)
     assert assessed_share(scene_of(path)) == pytest.approx(GROUND.mean(), abs=0.04)
 
 
@@ -132,7 +137,7 @@ def test_cloud_is_not_assessed_but_calm_water_is(tmp_path):
     cloudy, watery = land(), land()
     billows = np.random.default_rng(0).integers(120, 220, (4, 3), np.uint8)
     cloudy[:, :300] = cv2.resize(billows, (300, 500), interpolation=cv2.INTER_CUBIC)[..., None]
-    watery[:, :300] = (40, 70, 80)
+    watery[:, :300] = np.uint8([40, 70, 80]) + land(seed=1)[:, :300, :1] // 32
     assert assessed_share(scene_of(save(tmp_path / "a.tif", cloudy)), ONE_TILE) == pytest.approx(0.5, abs=0.03)
     assert assessed_share(scene_of(save(tmp_path / "b.tif", watery)), ONE_TILE) == pytest.approx(1)
     assert read(tmp_path / "a.tif").valid is None

@@ -175,7 +175,8 @@ def test_an_untrusted_file_is_not_led_to_another_by_its_overviews(flight):
     fine = save(flight / "x.tif", land(1000, 1200, seed=5), north_up(0.25))
     own = pixels_of(fine)
     vrt(flight / "x.tif.ovr", ["a.tif"])
-    assert not np.array_equal(pixels_of(fine), own)
+    assert scene_of(fine).storage.files
+    assert not scene_of(fine, untrusted=True).storage.files
     assert np.array_equal(pixels_of(fine, untrusted=True), own)
     shutil.move(flight / "x.tif.ovr", flight / "other.vrt")
     with rasterio.open(fine, "r+") as raster:

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import shapely
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 
 from geodet.errors import InputError
-from geodet.imagery import strips
+from geodet.imagery import jpeg, strips
 from geodet.imagery.grid import Tiling, plan_grid, plan_tasks
 from geodet.imagery.read import read_picture, read_task, read_window
 from tests.imagery.made import JPEG, TILING, assessed_share, images_of, land, north_up, pixels_of, save, scene_of
@@ -108,15 +109,18 @@ def test_a_striped_file_is_read_in_whole_rows(scene):
 
 
 @pytest.mark.parametrize("layout", [{}, {"tiled": False, "blockysize": 16}, {"jpegtablesmode": 0}])
-def test_jpeg_blocks_decode_as_gdal_decodes_them(tmp_path, layout):
-    path = save(tmp_path / "a.tif", cv2.blur(land(), (9, 9)), **JPEG | layout)
-    through_gdal = pixels_of(path, bands=(3, 2, 1))[..., ::-1]
-    assert abs(pixels_of(path) - through_gdal).mean() < 1.5
+def test_jpeg_gives_the_pixels_of_a_lossless_copy_and_nearly_those_when_large(tmp_path, monkeypatch, layout):
+    path = save(tmp_path / "a.tif", cv2.resize(land(125, 150), (600, 500)), **JPEG | layout)
+    rasterio.shutil.copy(path, tmp_path / "copy.tif", compress="deflate")
+    copied = pixels_of(tmp_path / "copy.tif")
+    assert np.array_equal(pixels_of(path), copied)
+    monkeypatch.setattr(jpeg, "FAST_ABOVE_PIXELS", 0)
+    assert abs(pixels_of(path) - copied).mean() < 1.5
 
 
 @pytest.mark.parametrize("compression", ["JPEG", "DEFLATE", "NONE", "WEBP"])
 def test_overviews_may_be_stored_unlike_their_image(tmp_path, compression):
-    pixels = cv2.blur(land(1000, 1200), (15, 15))
+    pixels = cv2.resize(land(250, 300), (1200, 1000), interpolation=cv2.INTER_CUBIC)
     options = {"driver": "COG", "compress": "jpeg", "blocksize": 256, "overview_compress": compression}
     exact = pixels_of(save(tmp_path / "exact.tif", pixels, north_up(0.25)))
     assert abs(pixels_of(save(tmp_path / "a.tif", pixels, north_up(0.25), **options)) - exact).mean() < 4
@@ -135,7 +139,9 @@ def test_work_is_bounded_for_very_coarse_and_very_large_scenes(scene):
         plan_grid(replace(scene, width=10**7, height=10**7), TILING)
 
 
-def test_a_damaged_block_fails_only_the_tiles_that_need_it(tmp_path):
+@pytest.mark.parametrize("fast_above", [0, jpeg.FAST_ABOVE_PIXELS])
+def test_a_damaged_block_fails_only_the_tiles_that_need_it(tmp_path, monkeypatch, fast_above):
+    monkeypatch.setattr(jpeg, "FAST_ABOVE_PIXELS", fast_above)
     path = save(tmp_path / "a.tif", **JPEG)
     content = bytearray(path.read_bytes())
     content[-3000:-1000] = bytes(2000)

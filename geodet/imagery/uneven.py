@@ -1,0 +1,152 @@
+"""Restores ground that is smoky or dark only in places, after its scene's stretch has done what one stretch can.
+
+Any square of ground that holds a house also holds a shadow and a highlight. Where a whole square lacks one or the other
+but still has detail, the tones of its neighbourhood are stretched. All other pixels are left exactly as they are.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from affine import Affine
+from numpy.typing import NDArray
+
+from geodet.boxes import Pixels
+from geodet.imagery.colour import PURE, Mask
+
+SAMPLE_M = 2.0
+SQUARE = 57
+"""In samples: wider than nearly any roof or yard."""
+SQUARE_M = SQUARE * SAMPLE_M
+PLUME_SQUARE = 29
+"""Where there is a veil, its thickness is followed this closely."""
+SMOOTHING = 15
+VEILED = (85, 105)
+"""The darkest level of a square at which its correction begins, and at which it is whole."""
+OPAQUE = (190, 205)
+"""Between these it fades again: such a veil is cloud, and leaves too little to restore."""
+SHADED = (62, 50)
+"""As `VEILED`, for its brightest level."""
+DARKEST, BRIGHTEST = 36, 205
+"""Where the two are put."""
+AIRLIGHT = 235
+"""The level of haze that hides everything. The gain that undoes a thinner haze follows from it."""
+DARK_SMOKE = 1.5
+"""Smoke can be darker than that, and then needs up to this many times the gain."""
+MOST_GAIN = 5
+DETAIL = 11
+"""A spot of 4 m has detail if, once restored, it stands out by this much from the 18 m around it."""
+DETAILED_SHARE = (0.17, 0.25)
+"""The share of such spots at which a correction begins, and is whole. Cloud, fields and waves have fewer."""
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Restored = pixel * gain + offset. Both are given for each sample, and the offset for each band."""
+
+    gain: NDArray[np.float32]
+    offset: NDArray[np.float32]
+    transform: Affine
+    """From samples to the scene's CRS."""
+
+    def apply(self, pixels: Pixels, valid: Mask | None, transform: Affine) -> Pixels:
+        """`transform` leads from the pixels to the scene's CRS."""
+        to_centres = Affine.translation(0.5, 0.5)
+        to_samples = np.reshape((~to_centres @ ~self.transform @ transform @ to_centres)[:6], (2, 3))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        gain, offset = (
+            cv2.warpAffine(field, to_samples, pixels.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            for field in (self.gain, self.offset)
+        )
+        restored = pixels * gain[..., None] + offset
+        # Pure white means blown out, and pure black means fill.
+        restored = np.where(pixels >= 255 - PURE, pixels, restored)
+        bounded: Pixels = restored.round().clip(np.minimum(pixels, PURE + 1), 255).astype(np.uint8)
+        return bounded if valid is None else np.where(valid[..., None], bounded, pixels)
+
+
+def may_be_uneven(pixels: Pixels, valid: Mask | None, metres: float) -> bool:
+    """A quick test, which also holds for a picture that shows only part of a square."""
+    samples, shown = _sample(pixels, valid, metres)
+    return _is_suspect(samples, shown, cv2.BORDER_REPLICATE)
+
+
+def find_correction(pixels: Pixels, valid: Mask | None, transform: Affine, metres: float) -> Correction | None:
+    """`metres` is the ground size of a pixel."""
+    samples, shown = _sample(pixels, valid, metres)
+    if not _is_suspect(samples, shown, cv2.BORDER_CONSTANT):
+        return None
+    grey = cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)
+    floors = _floor(samples, shown, PLUME_SQUARE)
+    floor = cv2.cvtColor(floors, cv2.COLOR_RGB2GRAY)
+    ceiling = np.maximum(255 - _floor(255 - grey, shown, SQUARE), floor + 1)
+    veiled = _ramp(_floor(grey, shown, SQUARE), VEILED) * (1 - _ramp(floor, OPAQUE))
+    shaded = _ramp(ceiling, SHADED)
+
+    haze_gain = (AIRLIGHT - DARKEST) / np.maximum(AIRLIGHT - floor, 1)
+    veil_gain = np.minimum((BRIGHTEST - DARKEST) / (ceiling - floor), DARK_SMOKE * haze_gain).clip(1, MOST_GAIN)
+    shade_gain = (BRIGHTEST / ceiling).clip(1, MOST_GAIN)
+    likely_gain = np.where(shaded > 0, shade_gain, np.minimum(veil_gain, haze_gain))
+    built_up = _ramp(_detailed_share(grey, shown, likely_gain), DETAILED_SHARE) * shown
+    veiled *= built_up
+    shaded *= built_up
+    if not (veiled.any() or shaded.any()):
+        return None
+
+    gain = 1 + veiled * (veil_gain - 1) + shaded * (shade_gain - 1)
+    offset = veiled[..., None] * (DARKEST - floors * veil_gain[..., None])
+    to_pixels = Affine.scale(pixels.shape[1] / grey.shape[1], pixels.shape[0] / grey.shape[0])
+    return Correction(gain, offset, transform @ to_pixels)
+
+
+def _detailed_share(grey: NDArray[Any], shown: Mask, gain: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Only ground that needs a gain counts, so that a bright shore says nothing for the dark water beside it."""
+    levels = grey.astype(np.float32)
+    standing_out = np.abs(cv2.blur(levels, (2, 2)) - cv2.blur(levels, (9, 9)))
+    counted = cv2.erode((shown & (gain > 1.2)).view(np.uint8), _box(9)) > 0
+    detailed = counted & (standing_out * gain > DETAIL)
+    return _mean_nearby(detailed) / np.maximum(_mean_nearby(counted), 0.25)
+
+
+def _sample(pixels: Pixels, valid: Mask | None, metres: float) -> tuple[Pixels, Mask]:
+    size = [max(1, round(side * metres / SAMPLE_M)) for side in pixels.shape[1::-1]]
+    samples = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
+    if valid is None:
+        return samples, np.ones(samples.shape[:2], bool)
+    sampled = cv2.resize(valid.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return samples, cv2.erode(sampled, _box(5)) > 0  # JPEG smears a gap's edge.
+
+
+def _is_suspect(samples: Pixels, shown: Mask, border: int) -> bool:
+    grey = cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)
+    for alike in grey > VEILED[0], grey < SHADED[0]:
+        centres = cv2.erode((alike | ~shown).view(np.uint8), _box(SQUARE), borderType=border, borderValue=0)
+        if (centres.view(bool) & shown).any():
+            return True
+    return False
+
+
+def _floor(samples: NDArray[Any], shown: Mask, side: int) -> NDArray[np.float32]:
+    """The darkest level of the brightest square that covers each sample. Unlike a blur, this keeps a plume's edge."""
+    filled = samples.copy()
+    filled[~shown] = 255
+    darkest = cv2.erode(filled, _box(side), borderType=cv2.BORDER_CONSTANT, borderValue=0)
+    darkest[~shown] = 0
+    opened = cv2.dilate(darkest, _box(side))
+    # The darkest samples themselves have left small pits, which would brighten every shadow.
+    level = cv2.morphologyEx(opened, cv2.MORPH_CLOSE, _box(SMOOTHING)).astype(np.float32)
+    return np.minimum(level, cv2.blur(level, (SMOOTHING, SMOOTHING)), dtype=np.float32)
+
+
+def _mean_nearby(mask: Mask) -> NDArray[np.float32]:
+    return np.asarray(cv2.blur(mask.astype(np.float32), (SQUARE, SQUARE)))
+
+
+def _ramp(values: NDArray[Any], ends: tuple[float, float]) -> NDArray[np.float32]:
+    """0 up to the first end, and 1 from the second."""
+    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1, dtype=np.float32)
+
+
+def _box(side: int) -> NDArray[np.uint8]:
+    return np.ones((side, side), np.uint8)
