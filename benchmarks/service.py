@@ -76,6 +76,22 @@ def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
         figures["bbox page while a job runs, p95 ms"] = float(np.percentile(during, 95))
     Index(out).refresh()
     figures["geodet search, whole process, s"] = process([*GEODET, "search", out, "--bbox", "-85,30,-84.9,30.1"])[0]
+    return figures | deletions(work / "overlapping", 9 if quick else 80)
+
+
+def deletions(out, count):
+    """Undated runs of 400 buildings each: a flight whose tiles share a fifth of their width, and a pile on one spot."""
+    town = houses(400)
+    figures = {}
+    for name, step in (("flight", 400), ("pile", 0)):
+        shutil.rmtree(out / name, ignore_errors=True)
+        for number in range(count):
+            shift = np.tile(divmod(number, round(count**0.5)), 2) * step
+            run(out / name, f"run-{number}", town + shift, ground=np.add((0, 0, 500, 500), shift), day=None)
+        index = Index(out / name)
+        figures[f"index a {name} of {count} overlapping runs, s"] = seconds(index.refresh)
+        shutil.rmtree(out / name / f"storm/run-{count // 2}")
+        figures[f"delete one run of that {name}, s"] = seconds(index.refresh)
     return figures
 
 
