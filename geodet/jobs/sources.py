@@ -7,7 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 from geodet.errors import InputError
 from geodet.hrefs import file_name, redact
-from geodet.imagery.gdal import open_raster
+from geodet.imagery.containers import MOST_PARTS
+from geodet.imagery.gdal import open_raster, part_names
+from geodet.imagery.parts import with_part
 from geodet.jobs import uploads
 from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import Progress
@@ -61,10 +63,18 @@ def download(url: str, settings: JobSettings, progress: Progress) -> Path:
 
 
 def check_scene(path: Path, settings: JobSettings) -> None:
-    """Refuse, from its header alone, a file that could lead to others or is too large."""
+    """Refuse, from its headers alone, a file that could lead to others or is too large. Each page is a scene."""
     with open_raster(str(path), untrusted=True) as dataset:
-        if dataset.width * dataset.height > settings.max_gigapixels * 1e9:
-            cause = f"has {dataset.width:,} x {dataset.height:,} pixels, over {settings.max_gigapixels:g} gigapixels"
-            raise uploads.TooLargeError(path, cause, "Cut it up, or raise --max-gigapixels")
-        if math.prod(dataset.block_shapes[0]) * dataset.count > MAX_BLOCK_VALUES:
+        pages = [with_part(str(path), part) for part in part_names(dataset)] or [str(path)]
+    if len(pages) > MOST_PARTS:
+        raise uploads.TooLargeError(path, f"has over {MOST_PARTS} pages", "Save them as separate files")
+    pixels = 0
+    for page in pages:
+        with open_raster(page, untrusted=True) as dataset:
+            pixels += dataset.width * dataset.height
+            block_values = math.prod(dataset.block_shapes[0]) * dataset.count
+        if block_values > MAX_BLOCK_VALUES:
             raise uploads.TooLargeError(path, "is stored in blocks too large to decode", "Save it as a tiled GeoTIFF")
+    if pixels > settings.max_gigapixels * 1e9:
+        cause = f"has {pixels:,} pixels, over {settings.max_gigapixels:g} gigapixels"
+        raise uploads.TooLargeError(path, cause, "Cut it up, or raise --max-gigapixels")

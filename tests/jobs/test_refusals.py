@@ -1,6 +1,7 @@
 """What a job may not read."""
 
 import os
+import shutil
 
 import pytest
 import rasterio
@@ -133,6 +134,9 @@ def test_a_small_file_of_too_many_pixels(server, scene, tmp_path):
         profile = small.profile | {"width": 4000, "height": 4000, "sparse_ok": True, "blockysize": 64}
     rasterio.open(tmp_path / "vast.tif", "w", **profile).close()
     refused(submit(server, upload(server, tmp_path / "vast.tif")), "over 0.01 gigapixels", 413)
+    shutil.copy(scene, tmp_path / "pages.tif")
+    rasterio.open(tmp_path / "pages.tif", "w", append_subdataset=True, **profile).close()
+    refused(submit(server, upload(server, tmp_path / "pages.tif")), "has 16,065,536 pixels", 413)
 
 
 @pytest.mark.parametrize("name", ["../a.tif", "..", "a\\b.tif", ".used", "", "a" * 300])
