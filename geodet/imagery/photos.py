@@ -1,9 +1,9 @@
 """Reads a ground-level photo upright, with the position and time in its EXIF tags."""
 
-import re
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from geodet.boxes import Pixels
 from geodet.errors import InputError
+from geodet.imagery.drones import Flight, read_xmp
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".hif", ".webp"})
 RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".jp2", ".vrt"})
@@ -20,12 +21,6 @@ USE_RUN = "For overhead imagery use `geodet run`; `geodet survey` takes ground-l
 _FORMATS = ("JPEG", "PNG", "HEIF", "WEBP")
 _WORLD_FILES = (".jgw", ".jpgw", ".pgw", ".pngw", ".wld")
 _BAD_TAGS = (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError, OSError)
-_STRAIGHT_DOWN = re.compile(rb'GimbalPitchDegree(="|>)-[89]\d')  # A drone camera within 10 degrees of nadir.
-
-pillow_heif.register_heif_opener()
-# MAX_PIXELS stands in for Pillow's warning, and tags that cannot be parsed count as absent.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 Position = tuple[float, float]
 """Longitude and latitude."""
@@ -39,18 +34,24 @@ class Photo:
     """Has a time zone only if the camera recorded one."""
 
 
+def open_photo(path: Path, formats: tuple[str, ...] | None = None) -> Image.Image:
+    """As `Image.open`, with HEIC among the formats."""
+    _prepare_pillow()
+    return Image.open(path, formats=formats)
+
+
 def read_photo(path: Path) -> Photo:
     too_large = InputError(path, f"has over {MAX_PIXELS // 10**6} megapixels", f"Save it smaller. {USE_RUN}")
     if path.suffix.lower() in RASTER_SUFFIXES or any(path.with_suffix(end).exists() for end in _WORLD_FILES):
         raise InputError(path, "is a map raster, not a ground-level photo", USE_RUN)
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with open_photo(path, _FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            if _STRAIGHT_DOWN.search(image.info.get("xmp") or b""):
-                raise InputError(path, "is a drone photo taken straight down", f"Make an orthomosaic. {USE_RUN}")
+            refuse_overhead(path, read_xmp(image.info.get("xmp") or b""))
             exif = image.getexif()
-            position, taken = _position(exif), _taken(exif)
+            position = _position(exif)
+            taken = _taken(exif)
             for tag in set(exif) - {ExifTags.Base.Orientation}:  # Pillow rewrites the tags, and trips on bad ones.
                 del exif[tag]
             ImageOps.exif_transpose(image, in_place=True)
@@ -63,10 +64,24 @@ def read_photo(path: Path) -> Photo:
         raise InputError(path, f"cannot be read ({str(error).strip()})", "Copy it from the camera again") from None
 
 
+def refuse_overhead(path: Path, flight: Flight) -> None:
+    if flight.overhead:
+        raise InputError(path, f"was taken by a drone {flight.overhead}", f"Make an orthomosaic. {USE_RUN}")
+
+
 def plausible(longitude: float, latitude: float) -> Position | None:
     """The position, unless it is off the globe or the 0, 0 that a receiver writes before it has a fix."""
     on_globe = abs(longitude) <= 180 and abs(latitude) <= 90
     return (longitude, latitude) if on_globe and (longitude or latitude) else None
+
+
+@cache
+def _prepare_pillow() -> None:
+    """Once, since photos are read in threads, where `catch_warnings` is not safe."""
+    pillow_heif.register_heif_opener()
+    # MAX_PIXELS stands in for Pillow's warning, and tags that cannot be parsed count as absent.
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 
 def _rgb(image: Image.Image) -> Pixels:
@@ -84,7 +99,8 @@ def _position(exif: Image.Exif) -> Position | None:
         return signs[gps[hemisphere][:1].upper()] * (abs(whole) + minutes / 60 + seconds / 3600)
 
     try:
-        gps, tag = exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
+        gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
+        tag = ExifTags.GPS
         if gps.get(tag.GPSStatus) == "V":  # Void: the receiver repeats its last fix, from somewhere else.
             return None
         return plausible(

@@ -8,9 +8,10 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
+from geodet.boxes import Floats
 from geodet.imagery.photos import Position
 from geodet.lonlat import Plane, metres_per_degree
-from geodet.survey.levels import grade
+from geodet.survey.levels import find_rule
 from geodet.survey.results import Building, Failure, Observation
 
 REACH_M = 30  # From the far side of a street, with a phone's error of some metres.
@@ -49,26 +50,32 @@ def _nearest(footprints: GeoDataFrame, position: Position) -> int | None:
 
 def _building(name: str, files: Sequence[Result], note: str | None = None) -> Building:
     seen = [file for file in files if isinstance(file, Observation)]
-    classes = [[finding.name for finding in file.findings] for file in seen]
-    rule = grade(classes)
-    positions, middle = np.array([file.position for file in seen if file.position]), None
-    if len(positions):
-        plane = Plane(*positions[0])
-        metres = plane.metres(positions)
-        if np.linalg.norm(metres - np.median(metres, axis=0), axis=1).max() <= SCATTER_M:
-            middle = plane.degrees(np.median(metres, axis=0)).round(8).tolist()
-        else:
-            note = note or SCATTERED
+    rule = find_rule([file.findings for file in seen])
+    positions = np.array([file.position for file in seen if file.position])
+    middle = _middle(positions) if len(positions) else None
+    if len(positions) and middle is None:
+        note = note or SCATTERED
     return Building(
         name=name,
         level=rule.level,
         rule=rule.words,
-        counts=Counter(name for names in classes for name in names),
+        counts=Counter(finding.name for file in seen for finding in file.findings),
         sources=[file.source for file in seen],
         unread=[file.source for file in files if isinstance(file, Failure)],
         position=middle,
         note=note,
     )
+
+
+def _middle(positions: Floats) -> Position | None:
+    """None if the cameras are too far apart to be looking at one building."""
+    plane = Plane(*positions[0])
+    metres = plane.metres(positions)
+    middle = np.median(metres, axis=0)
+    if np.linalg.norm(metres - middle, axis=1).max() > SCATTER_M:
+        return None
+    longitude, latitude = plane.degrees(middle).round(8).tolist()
+    return longitude, latitude
 
 
 def _on_footprint(footprint: GeoDataFrame, files: Sequence[Result]) -> Building:

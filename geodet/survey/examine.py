@@ -27,7 +27,9 @@ class Examiner:
 
     def examine(self, source: str, path: Path, copy: str) -> Observation | Failure:
         """`copy` is the annotated copy's path in the run folder, less its suffix."""
-        examine, suffix = (self._video, ".mp4") if path.suffix.lower() in video.SUFFIXES else (self._photo, ".jpg")
+        is_video = path.suffix.lower() in video.SUFFIXES
+        examine = self._video if is_video else self._photo
+        suffix = ".mp4" if is_video else ".jpg"
         try:
             return examine(source, path, copy + suffix)
         except InputError as error:
@@ -37,7 +39,7 @@ class Examiner:
     def _photo(self, source: str, path: Path, copy: str) -> Observation:
         photo = read_photo(path)
         boxes = detect_photo(self.detector, photo.pixels, self.min_score)
-        write_photo(self.folder / copy, photo.pixels, boxes, self.detector.card.classes)
+        write_photo(self.folder / copy, photo.pixels, boxes, self.detector.card.legend)
         return Observation(
             source=source,
             kind="photo",
@@ -57,7 +59,7 @@ class Examiner:
                     raise CancelledError
                 boxes = detect_whole(self.detector, pixels, self.min_score)
                 tracker.add(seconds, pixels, boxes)
-                show(seconds, draw(pixels, boxes, self.detector.card.classes))
+                show(seconds, draw(pixels, boxes, self.detector.card.legend))
         return Observation(
             source=source,
             kind="video",
@@ -70,5 +72,6 @@ class Examiner:
         )
 
     def _finding(self, label: int, score: float, box: Floats, seconds: float | None = None) -> Finding:
-        name, corners = self.detector.card.classes[label], box.astype(float).round(1).tolist()
+        name = self.detector.card.classes[label]
+        corners = box.astype(float).round(1).tolist()
         return Finding(name=name, score=round(float(score), 4), box=corners, seconds=seconds)

@@ -24,11 +24,13 @@ def detect_photo(detector: Detector, pixels: Pixels, min_score: float | None = N
     whole = detect_whole(detector, pixels, min_score)
     if max(pixels.shape[:2]) <= TILED_ABOVE * detector.card.input_size:
         return whole
-    close, default = _detect_close(detector, pixels, min_score), detector.thresholds
+    close = _detect_close(detector, pixels, min_score)
+    default = detector.thresholds
     close = close[close.score >= (default[close.label] if min_score is None else min_score)]
     inside = intersection(close.xyxy[:, None], whole.xyxy) > PART_OF * area(close.xyxy)[:, None]
     trusted = whole.score >= np.minimum(close.score[:, None], default[whole.label])
-    boxes = Boxes.join([whole, close[~(inside & trusted & (close.label[:, None] == whole.label)).any(axis=1)]])
+    is_detail = (inside & trusted & (close.label[:, None] == whole.label)).any(axis=1)
+    boxes = Boxes.join([whole, close[~is_detail]])
     return boxes[np.argsort(-boxes.score, kind="stable")]
 
 
@@ -45,7 +47,8 @@ def resized(pixels: Pixels, long_side: int) -> Pixels:
 
 
 def _detect_close(detector: Detector, pixels: Pixels, min_score: float | None) -> Boxes:
-    card, size = detector.card, detector.card.input_size
+    card = detector.card
+    size = card.input_size
     picture = resized(pixels, min(CLOSE_SIDE * size, max(pixels.shape[:2])))
     rows, columns = (_spans(side, size) for side in picture.shape[:2])
     windows = [(left, top, right, bottom) for top, bottom in rows for left, right in columns]

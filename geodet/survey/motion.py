@@ -24,7 +24,8 @@ class Camera:
         grey = cv2.cvtColor(resized(pixels, SIDE), cv2.COLOR_RGB2GRAY)
         corners, looks = self._orb.detectAndCompute(grey, None)
         points = np.array([corner.pt for corner in corners])
-        last, self._last = self._last, (grey, points, looks)
+        last = self._last
+        self._last = grey, points, looks
         if last is None:
             return np.eye(2, 3)
         motion = _by_corners(*last[1:], points, looks)

@@ -42,7 +42,8 @@ class Tracker:
         self._times.append(seconds)
         self._classes.append(set(boxes.label.tolist()))
         self._carried = _moved(self._carried, self._camera.motion(pixels))
-        labels, shown = np.array([track.label for track in self._tracks]), dict[int, Floats]()
+        labels = np.array([track.label for track in self._tracks])
+        shown: dict[int, Floats] = {}
         before = self._carried
         for box, score, label in zip(boxes.xyxy, boxes.score.tolist(), boxes.label.tolist(), strict=True):
             same = (labels == label) & _overlap(box, before)
@@ -54,7 +55,8 @@ class Tracker:
             else:
                 index = int(np.argmax(same * iou(box, before)))
                 if score > self._tracks[index].score:
-                    sighting.frames, self._tracks[index] = self._tracks[index].frames, sighting
+                    sighting.frames = self._tracks[index].frames
+                    self._tracks[index] = sighting
             shown[index] = _hull(shown.get(index, box), box)
         for index, box in shown.items():
             self._tracks[index].frames += 1
@@ -71,7 +73,8 @@ class Tracker:
                 kept.append(number)
                 steady.discard(track.label)
         # Two ends of one crack may start as two tracks, and grow together once the middle is seen.
-        boxes, labels = self._carried[kept], np.array([self._tracks[number].label for number in kept])
+        boxes = self._carried[kept]
+        labels = np.array([self._tracks[number].label for number in kept])
         best = winners(boxes, lambda a, b: (labels[a] == labels[b]) & _overlap(boxes[a], boxes[b]))
         return [self._tracks[kept[rank]] for rank in np.unique(best)]
 

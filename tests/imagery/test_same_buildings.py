@@ -58,7 +58,7 @@ def cut(path, pixels, transform):
             lonlat(path.with_name(f"{top}-{left}.tif"), part, transform @ Affine.translation(left, top))
 
 
-# In the first group the model sees the same pixels, but for the rounding of another JPEG decoder.
+# In the first group the model sees the same pixels.
 SAME_PIXELS = {
     "BGR": lambda path, p, t: lonlat(path, p[..., ::-1], t, colours=["blue", "green", "red"], photometric="minisblack"),
     "uint16": lambda path, p, t: lonlat(path, p.astype("uint16") * 16, t),
@@ -92,6 +92,6 @@ def test_the_same_buildings_are_found(tmp_path, joplin, original, run, way):
         shapely.get_coordinates(shapely.centroid(a[i])) - shapely.get_coordinates(shapely.centroid(b[j])), 0
     )
     print(f"\n{way}: {len(b)} of {len(a)}, {agreement:.1%} matched, {classes:.1%} in class, shifted {shift.round(2)} m")
-    assert agreement > (0.9 if way in SAME_PIXELS else 0.6)
-    assert classes > (0.95 if way in SAME_PIXELS else 0.8)
+    assert agreement > (0.99 if way in SAME_PIXELS else 0.6)
+    assert classes > (0.99 if way in SAME_PIXELS else 0.8)
     assert np.hypot(*shift) < 0.5

@@ -3,6 +3,7 @@
 import av
 import cv2
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image
 
 from geodet.boxes import Boxes
@@ -54,6 +55,7 @@ def gps_tags(longitude, latitude):
 
 
 def save_photo(path, pixels, gps=None, orientation=1, **options):
+    pillow_heif.register_heif_opener()
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     if gps:
@@ -63,13 +65,13 @@ def save_photo(path, pixels, gps=None, orientation=1, **options):
     return path
 
 
-def save_video(path, frames, rate=10, rotation=0, **tags):
+def save_video(path, frames, rate=10, rotation=0, mirrored=False, **tags):
     options = {"movflags": "faststart+use_metadata_tags"} if path.suffix in (".mp4", ".mov") else {}
     with av.open(path, "w", container_options=options) as container:
         container.metadata.update(tags)
         stream = container.add_stream("libx264", rate, {"preset": "ultrafast"})
         stream.height, stream.width = frames[0].shape[:2]
-        stream.set_display_rotation(rotation)
+        stream.set_display_rotation(rotation, hflip=mirrored)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())

@@ -125,6 +125,40 @@ def test_overhead_imagery_is_sent_to_the_other_command(tmp_path):
     assert read_photo(oblique).pixels.shape == UPRIGHT.shape
 
 
+def packet(attributes="", elements=""):
+    description = f"<rdf:Description rdf:about='' {attributes}>{elements}</rdf:Description>"
+    return f"<?xpacket begin='\ufeff'?><x:xmpmeta><rdf:RDF>{description}</rdf:RDF></x:xmpmeta>\0\0".encode()
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".heic"])
+@pytest.mark.parametrize(
+    "xmp",
+    [
+        packet('drone-dji:GimbalPitchDegree="+0.00" drone-dji:RelativeAltitude="+80.10"'),
+        packet("drone-dji:GimbalPitchDegree = '-90.0'"),
+        packet(elements="<drone-parrot:CameraPitchDegree>\n -89.5 </drone-parrot:CameraPitchDegree>"),
+        packet(elements="<Camera:AboveGroundAltitude>803/10</Camera:AboveGroundAltitude>"),
+        packet('Camera:Pitch="2.5"'),
+    ],
+)
+def test_a_drone_photo_from_above_is_refused(tmp_path, xmp, suffix):
+    with pytest.raises(InputError, match=r"by a drone.*geodet run"):
+        read_photo(save_photo(tmp_path / f"a{suffix}", UPRIGHT, xmp=xmp))
+
+
+@pytest.mark.parametrize(
+    "xmp",
+    [
+        packet('drone-dji:GimbalPitchDegree="0" drone-dji:RelativeAltitude="8" drone-dji:AbsoluteAltitude="1500"'),
+        packet('drone-parrot:CameraPitchDegree="-10" Camera:Pitch="80" Camera:AboveGroundAltitude="1/0"'),
+        packet(elements="<dc:title>GimbalPitchDegree>-90</dc:title>"),
+        b"not XML",
+    ],
+)
+def test_a_drone_photo_of_a_wall_is_kept(tmp_path, xmp):
+    assert read_photo(save_photo(tmp_path / "a.jpg", UPRIGHT, xmp=xmp)).pixels.shape == UPRIGHT.shape
+
+
 def test_a_photo_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(photos, "MAX_PIXELS", 96 * 64 - 1)
     with pytest.raises(InputError, match="megapixels"):

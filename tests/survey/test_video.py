@@ -25,9 +25,11 @@ def test_five_frames_a_second_are_sampled(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("turns", range(4))
-def test_rotated_video_is_read_upright(tmp_path, turns):
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_rotated_and_mirrored_video_is_read_upright(tmp_path, turns, mirrored):
     upright = wall(96, 64, [("collapse", 0, 0, 32, 16)])
-    ((_, pixels),) = samples(save_video(tmp_path / "a.mp4", [np.rot90(upright, -turns)], rotation=90 * turns))
+    stored = np.rot90(upright[:, ::-1] if mirrored else upright, -turns)
+    ((_, pixels),) = samples(save_video(tmp_path / "a.mp4", [stored], rotation=90 * turns, mirrored=mirrored))
     assert np.abs(pixels.astype(int) - upright).mean() < 10
 
 
@@ -43,6 +45,51 @@ def test_rotated_video_is_read_upright(tmp_path, turns):
 def test_position_tags(tmp_path, tags, position):
     with open_video(save_video(tmp_path / "a.mov", [wall(64, 48)], **tags)) as clip:
         assert clip.position == position
+
+
+def with_log(path, *lines):
+    cues = [f"{n + 1}\n00:00:0{n},000 --> 00:00:0{n + 1},000\n{line}\n" for n, line in enumerate(lines)]
+    path.with_suffix(".SRT").write_text("\n".join(cues))
+    return save_video(path, [wall(64, 48)])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '<font size="28">[iso: 100] [latitude: {lat}] [longitude: {lon}] [rel_alt: 6.300 abs_alt: 532.8]</font>',
+        "[fnum : 280] [latitude : {lat}] [longtitude : {lon}] [altitude: 532.8]",
+        "F/2.8, SS 1667.11, ISO 100, GPS ({lon}, {lat}, 26), D 49.16m, H 8.00m, H.S 4.81m/s",
+        "HOME(-70.6,-33.4) 2024.02.06 09:30:00\nGPS({lon},{lat},16) BAROMETER:1.9",
+        "GPS({lat},{lon},0.0M) BAROMETER:0.3M",
+    ],
+)
+def test_a_dji_video_is_placed_by_its_flight_log(tmp_path, line):
+    no_fix = line.format(lon="0.0000", lat="0.0000")
+    with open_video(with_log(tmp_path / "DJI_0001.MP4", no_fix, no_fix, line.format(lon=-70.65, lat=-33.45))) as clip:
+        assert clip.position == (-70.65, -33.45)
+
+
+@pytest.mark.parametrize("line", ["[rel_alt: 80.0 abs_alt: 532.8]", "[rel_alt: 12.0] [gb_yaw: 3.1 gb_pitch: -90.0]"])
+def test_a_drone_video_from_above_is_refused(tmp_path, line):
+    with pytest.raises(InputError, match="geodet run"):
+        samples(with_log(tmp_path / "DJI_0001.MP4", line))
+
+
+def test_ordinary_subtitles_give_no_position(tmp_path):
+    with open_video(with_log(tmp_path / "a.mp4", "This wall cracked at 4:17")) as clip:
+        assert clip.position is None
+
+
+def test_apples_capture_date_outranks_that_of_the_file(tmp_path):
+    tags = {"com.apple.quicktime.creationdate": "2024-02-06T09:30:00+0300", "creation_time": "2024-03-01T00:00:00Z"}
+    with open_video(save_video(tmp_path / "a.mov", [wall(64, 48)], **tags)) as clip:
+        assert clip.taken.isoformat() == "2024-02-06T09:30:00+03:00"
+
+
+def test_a_tag_that_is_not_utf_8_costs_nothing(tmp_path):
+    path = save_video(tmp_path / "a.mp4", [wall(64, 48)], title="cafe")
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert len(samples(path)) == 1
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
