@@ -22,7 +22,7 @@ def train(
     labels: Annotated[str | None, Option(metavar="FILE", help="Buildings drawn on the imagery in a GIS.")] = None,
     class_field: Annotated[str | None, Option(metavar="NAME", help="Their class. [default: class]")] = None,
     aoi: Annotated[str | None, Option(metavar="FILE", help="Where all are drawn. [default: their hull]")] = None,
-    model: Annotated[str | None, Option(metavar="NAME|PATH", help="The model to start from.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME|PATH", help="The detector or grader to start from.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The new model's folder. [default: trained/NAME]")] = None,
     severity: Severity = None,
     minutes: Annotated[float | None, Option(help="Train for at most this long. [default: 10, or the recipe's]")] = None,
@@ -45,12 +45,16 @@ def train(
     settings = TuningSettings.parse(given, "options")
     source_name = settings.labels.name.partition("::")[0] if settings.labels else Path(inputs[0]).resolve().name
     settings = settings.model_copy(update={"out": _unused(out, Path(source_name).stem)})
+    from geodet.inference.card import ModelCard
+    from geodet.inference.models import open_model
     from geodet.training.finetune import fine_tune
+    from geodet.training.finetune_grader import fine_tune_grader
 
+    is_grader = open_model(settings.model, ModelCard).card.kind == "grader"
     with training_progress() as progress:
-        tuned, comparison = fine_tune(settings, progress)
+        tuned, comparison = fine_tune_grader(settings, progress) if is_grader else fine_tune(settings, progress)
     _print_comparison(comparison)
-    typer.echo(f"Wrote {tuned.folder} after {comparison.steps} steps. Use it with --model.")
+    typer.echo(f"Wrote {tuned.folder} after {comparison.steps} steps. {_how_to_use(is_grader)}")
     for warning in comparison.warnings:
         typer.echo(f"WARNING: {warning}", err=True)
     if comparison.warnings:
@@ -69,7 +73,7 @@ def _follow_recipe(path: Path, out: Path | None, device: str, given: dict[str, A
     is_grader = read_recipe(path).get("kind") == "grader"
     follow = _follow_grader_recipe if is_grader else _follow_detector_recipe
     folder = follow(path, changes, out, choose_device(device), given.get("severity"))
-    typer.echo(f"Wrote {folder}. Use it with {'--grader' if is_grader else '--model'}.")
+    typer.echo(f"Wrote {folder}. {_how_to_use(is_grader)}")
 
 
 def _follow_detector_recipe(
@@ -110,6 +114,10 @@ def _follow_grader_recipe(
     return folder
 
 
+def _how_to_use(is_grader: bool) -> str:
+    return "Use it with --grader." if is_grader else "Use it with --model."
+
+
 def _unused(out: Path | None, name: str) -> Path:
     """The folder to train into. It may hold an interrupted training, but not a finished model."""
     from geodet.inference.models import CARD
@@ -128,6 +136,8 @@ def _print_comparison(comparison: "Comparison") -> None:
         [name, count, comparison.held_out[name], before.per_class.get(name, "-"), after.per_class.get(name, "-")]
         for name, count in comparison.taught.items()
     ]
-    rows.append(["(mean)", *totals, before.mAP if comparison.comparable else "-", after.mAP])
-    rows.append(["(classes ignored)", *totals, before.object_AP, after.object_AP])
-    print_table(["class", "labels taught", "held out", "AP before", "AP after"], rows)
+    rows.append(["(mean)", *totals, before.mean if comparison.comparable else "-", after.mean])
+    if after.any_class is not None:
+        rows.append(["(classes ignored)", *totals, before.any_class, after.any_class])
+    measure = comparison.measure
+    print_table(["class", "labels taught", "held out", f"{measure} before", f"{measure} after"], rows)

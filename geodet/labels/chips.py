@@ -11,7 +11,7 @@ from affine import Affine
 from PIL import Image
 from rasterio.features import geometry_mask
 
-from geodet.boxes import Pixels
+from geodet.boxes import Pixels, corners
 from geodet.imagery.grid import Tiling, plan_tasks
 from geodet.imagery.photos import read_photo
 from geodet.imagery.read import TileImage, read_task
@@ -34,25 +34,34 @@ def site_chips(sites: Sequence[Site], tiling: Tiling) -> Iterator[Chip]:
         tree = shapely.STRtree(to_map(shapely.box(*boxes.T), site.scene.transform))
         for task in plan_tasks(site.scene, tiling):
             for image in read_task(task.only(tile.number for tile in task.tiles if tile.outline.intersects(area))):
-                yield from _chip(image, image.ground.intersection(area).buffer(0), tree, site.labels)
+                yield from _chip(image, image.ground.intersection(area).buffer(0), tree, site)
 
 
-def _chip(image: TileImage, ground: shapely.Geometry, tree: shapely.STRtree, labels: LabelledImage) -> Iterator[Chip]:
+def _chip(image: TileImage, ground: shapely.Geometry, tree: shapely.STRtree, site: Site) -> Iterator[Chip]:
+    """`tree` holds the site's boxes on the map: its labels, then the ignored ones."""
+    labels = site.labels
     if ground.is_empty:
         return
     left, top, right, bottom = np.round(to_map(ground, ~image.tile.transform).bounds).astype(int).tolist()
     if min(right - left, bottom - top) < MIN_SIDE:
         return
     to_chip = ~(image.tile.transform @ Affine.translation(left, top))
-    shown, pixels = to_map(ground, to_chip), image.pixels[top:bottom, left:right].copy()
+    shown = to_map(ground, to_chip)
+    pixels = image.pixels[top:bottom, left:right].copy()
     pixels[geometry_mask([shown], pixels.shape[:2], Affine.identity())] = 0
     rows = np.sort(tree.query(ground, "intersects"))
     boxes = to_map(tree.geometries[rows], to_chip)
     parts = shapely.intersection(boxes, shown)
     # A cut building is labelled only where most of it is, and so never in both training and the held-out part.
     real = (shapely.area(parts) > shapely.area(boxes) / 2) & (rows < len(labels.label))
-    xyxy, ignored = shapely.bounds(parts[real]), shapely.bounds(parts[~real & (shapely.area(parts) > 1)])
-    yield pixels, LabelledImage(labels.path, xyxy, labels.label[rows[real]], ignored, labels.event)
+    xyxy = shapely.bounds(parts[real])
+    ignored = shapely.bounds(parts[~real & (shapely.area(parts) > 1)])
+    scene_to_chip = to_chip @ site.scene.transform
+    outlines = []
+    for row, box in zip(rows[real], xyxy, strict=True):
+        outline = labels.outlines[row] if labels.outlines else corners(labels.xyxy[row])
+        outlines.append(np.column_stack(scene_to_chip @ tuple(outline.T)).clip(box[:2], box[2:]))
+    yield pixels, LabelledImage(labels.path, xyxy, labels.label[rows[real]], ignored, labels.event, outlines=outlines)
 
 
 def photo_chips(photos: Sequence[LabelledImage], long_side: int) -> Iterator[Chip]:

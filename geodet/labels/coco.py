@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,15 +90,21 @@ def _image(image: dict[str, Any], objects: list[_Object], size: Size | None, fol
 
 
 def write_coco(folder: Path, labelled: LabelledSet) -> None:
-    """Write the boxes of images that lie in `folder` as its `annotations.json`."""
+    """Write the labels of images that lie in `folder` as its `annotations.json`."""
     images = []
     annotations = []
     for n, image in enumerate(labelled.images):
         images.append({"id": n, "file_name": image.path.name, "event": image.event})
-        boxes = np.vstack([image.xyxy, image.ignored])
-        for bbox, label in zip_longest(np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), image.label.tolist()):
-            crowd = int(label is None)
-            annotations.append({"image_id": n, "category_id": label or 0, "bbox": bbox.tolist(), "iscrowd": crowd})
+        for row, (xyxy, label) in enumerate(zip(image.xyxy, image.label.tolist(), strict=True)):
+            outline = {"segmentation": [image.outlines[row].ravel().tolist()]} if image.outlines else {}
+            annotations.append({"image_id": n, "category_id": label, "bbox": _bbox(xyxy), "iscrowd": 0} | outline)
+        for xyxy in image.ignored:
+            annotations.append({"image_id": n, "category_id": 0, "bbox": _bbox(xyxy), "iscrowd": 1})
     categories = [{"id": n, "name": name} for n, name in enumerate(labelled.classes)]
     coco = {"images": images, "annotations": annotations, "categories": categories}
     (folder / ANNOTATIONS).write_text(json.dumps(coco))
+
+
+def _bbox(xyxy: Floats) -> list[float]:
+    left, top, right, bottom = xyxy.tolist()
+    return [left, top, right - left, bottom - top]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas
 import shapely
 
+from geodet.boxes import Floats
 from geodet.classes import NO_GRADE, known_meaning, spelling_key
 from geodet.errors import InputError
 from geodet.imagery.scene import Scene, to_map
@@ -73,11 +74,19 @@ def drawn_sites(
         names = drawn.index.to_numpy()[rows[inside]]
         boxes = shapely.bounds(shapes[inside])
         graded = names != ""
+        outlines = [_outline(shape) for shape in shapes[inside][graded]]
         classes, label = np.unique(names[graded], return_inverse=True)
-        image = LabelledImage(Path(scene.name), boxes[graded], label, boxes[~graded], "")
+        image = LabelledImage(Path(scene.name), boxes[graded], label, boxes[~graded], "", outlines=outlines)
         found.append((scene, ground, LabelledSet(classes.tolist(), [image])))
     if used.any() and not used.all():
         log.warning("Left out %d features that lie outside the imagery or the labelled area.", np.sum(~used))
     labelled = own_classes(unite([labels for _, _, labels in found], known))
     sites = [Site(scene, image, ground) for (scene, ground, _), image in zip(found, labelled.images, strict=True)]
     return labelled.classes, [site for site in sites if not site.area.is_empty]
+
+
+def _outline(shape: shapely.Geometry) -> Floats:
+    """A building in several parts gets the hull of them all."""
+    parts = shapely.get_parts(shape)
+    polygon = parts[0] if len(parts) == 1 else shape.convex_hull
+    return shapely.get_coordinates(shapely.get_exterior_ring(polygon))[:-1]

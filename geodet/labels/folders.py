@@ -45,12 +45,7 @@ def _graded(part: LabelledSet) -> LabelledSet:
     images = []
     for image in part.images:
         ungraded = no_grade[image.label]
-        if ungraded.any():
-            ignored = np.vstack([image.ignored, image.xyxy[ungraded]])
-            image = replace(
-                image, xyxy=image.xyxy[~ungraded], label=image.label[~ungraded], ignored=ignored, outlines=()
-            )
-        images.append(image)
+        images.append(replace(image.only(~ungraded), ignored=np.vstack([image.ignored, image.xyxy[ungraded]])))
     return LabelledSet(part.classes, images)
 
 

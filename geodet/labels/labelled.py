@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers, corners
 from geodet.errors import InputError
@@ -29,6 +31,10 @@ class LabelledImage:
     outlines: Sequence[Floats] = ()
     """Per box, the (k, 2) points of its outline; empty if there are only boxes."""
 
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        """With some of its labels."""
+        return replace(self, xyxy=self.xyxy[kept], label=self.label[kept], outlines=list(compress(self.outlines, kept)))
+
 
 @dataclass(frozen=True)
 class LabelledSet:
@@ -49,14 +55,17 @@ class Label(NamedTuple):
     name: str | None
     """None for a box that is neither taught nor scored."""
     xyxy: Sequence[float]
+    outline: Floats | None = None
 
 
 def one_image(path: Path, size: Size, labels: Sequence[Label]) -> LabelledSet:
     """A set in which every label is a class of its own, until `names.unite` joins them."""
     names = [label.name for label in labels if label.name]
-    xyxy = stack([label.xyxy for label in labels if label.name])
+    named = [label for label in labels if label.name]
+    xyxy = stack([label.xyxy for label in named])
+    outlines = [corners(np.array(label.xyxy)) if label.outline is None else label.outline for label in named]
     ignored = stack([label.xyxy for label in labels if not label.name])
-    return LabelledSet(names, [LabelledImage(path, xyxy, np.arange(len(names)), ignored, "", size)])
+    return LabelledSet(names, [LabelledImage(path, xyxy, np.arange(len(names)), ignored, "", size, outlines)])
 
 
 @contextmanager

@@ -44,4 +44,5 @@ def _label(shape: dict[str, Any], size: Size) -> Label:
         raise ValueError(f"it is a {kind}, which encloses nothing")
     if not (name := shape["label"].strip()):
         raise KeyError("label")
-    return Label(None if shape.get("difficult") or name == "__ignore__" else name, checked(around(points), size))
+    is_ignored = shape.get("difficult") or name == "__ignore__"
+    return Label(None if is_ignored else name, checked(around(points), size), points if len(points) > 2 else None)

@@ -56,8 +56,7 @@ def building_sized(site: Site, classes: Sequence[str]) -> Site:
         return site
     names = ", ".join(classes[label] for label in np.unique(labels.label[too_large]))
     log.warning("Left out of %s, as too large for a building: %d labels (%s).", labels.path, too_large.sum(), names)
-    kept = replace(labels, xyxy=labels.xyxy[~too_large], label=labels.label[~too_large], outlines=())
-    return replace(site, labels=kept)
+    return replace(site, labels=labels.only(~too_large))
 
 
 def whole(scene: Scene) -> shapely.Polygon:

@@ -75,7 +75,7 @@ def _label(line: str, layout: _Layout, size: Size) -> Label:
     if len(shares) == _BOX:
         centre, extent = points
         points = np.array([centre - extent / 2, centre + extent / 2])
-    return Label(layout.names[int(number)], checked(around(points), size))
+    return Label(layout.names[int(number)], checked(around(points), size), points if len(points) > 2 else None)
 
 
 def _has_keypoints(shares: list[float]) -> bool:

@@ -1,6 +1,7 @@
 """What a fine-tuning is asked to do."""
 
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 
@@ -24,3 +25,7 @@ class TuningSettings(EvaluationSettings):
     def source(self) -> VectorSource | Path:
         """Where the labels are."""
         return self.labels or Path(self.inputs[0])
+
+    def for_chips(self, resolution_m: float | None) -> Self:
+        """For the plain images that `prepare` writes, to which the imagery's corrections do not apply again."""
+        return self.model_copy(update={"resolution": resolution_m, "crs": None, "bands": None})

@@ -2,16 +2,26 @@
 
 from dataclasses import dataclass
 from statistics import mean
-
-from geodet.inference.card import Accuracy
+from typing import Literal
 
 LEAST_GAIN = 0.01
-"""Of mAP. Less is within what another seed gives."""
+"""Of the mean over the classes. Less is within what another seed gives."""
 NOTABLE_LOSS = 0.1
-"""Of one class's AP."""
-UNFOUND_AP = 0.02
+"""Of one class."""
+UNFOUND = 0.02
 FEWEST_STEPS = 100
 """Training that the clock stops sooner than this has hardly left its warm-up."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    per_class: dict[str, float]
+    any_class: float | None = None
+    """A detector's AP when classes are ignored."""
+
+    @property
+    def mean(self) -> float:
+        return mean(self.per_class.values())
 
 
 @dataclass(frozen=True)
@@ -20,9 +30,10 @@ class Comparison:
 
     start: str
     """The name of the starting model."""
-    before: Accuracy
+    measure: Literal["AP", "F1"]
+    before: Scores
     """Only of the classes that the starting model has under some name: its 0 on any other would pass for a gain."""
-    after: Accuracy
+    after: Scores
     taught: dict[str, int]
     held_out: dict[str, int]
     """Labels per class."""
@@ -31,7 +42,7 @@ class Comparison:
 
     @property
     def comparable(self) -> bool:
-        """Whether the two mAPs are means over the same classes."""
+        """Whether the two means are over the same classes."""
         return self.before.per_class.keys() == self.after.per_class.keys()
 
     @property
@@ -48,13 +59,15 @@ class Comparison:
         """A model that has learnt a new class is a gain even if it holds level on the rest."""
         shared = self.before.per_class
         if shared:
-            measure = "mAP" if self.comparable else f"mean AP of {', '.join(shared)}"
-            before = mean(shared.values())
+            measure = f"mean {self.measure}" if self.comparable else f"mean {self.measure} of {', '.join(shared)}"
+            before = self.before.mean
             after = mean(self.after.per_class[name] for name in shared)
-        else:
+        elif self.before.any_class is not None and self.after.any_class is not None:
             measure = "AP with classes ignored"
-            before = self.before.object_AP
-            after = self.after.object_AP
+            before = self.before.any_class
+            after = self.after.any_class
+        else:
+            return None
         figures = f"{self.start} on the held-out labels: {measure} {after:.3f} against {before:.3f}."
         if after < before - LEAST_GAIN:
             return f"Worse than {figures}"
@@ -68,8 +81,8 @@ class Comparison:
         after = self.after.per_class[name]
         before = self.before.per_class.get(name, 0)
         labels = f"{self.taught[name]} labels taught, {self.held_out[name]} held out"
-        if after < before - NOTABLE_LOSS or after < UNFOUND_AP <= before:
-            return f"Worse than {self.start} at `{name}`: AP {after:.3f} against {before:.3f} ({labels})."
-        if after < UNFOUND_AP:
-            return f"Does not find `{name}`: AP {after:.3f} ({labels})."
+        if after < before - NOTABLE_LOSS or after < UNFOUND <= before:
+            return f"Worse than {self.start} at `{name}`: {self.measure} {after:.3f} against {before:.3f} ({labels})."
+        if after < UNFOUND:
+            return f"Does not find `{name}`: {self.measure} {after:.3f} ({labels})."
         return None

@@ -112,6 +112,14 @@ def test_bad_labels_are_named(tmp_path, labels, message):
         from_gis(tmp_path, labels)
 
 
+def test_outlines_follow_their_buildings_into_the_chips(tmp_path):
+    diamonds = town.buildings().set_geometry(town.buildings().centroid.buffer(town.ROOF / 2, quad_segs=1))
+    train, _ = from_gis(tmp_path, diamonds.to_crs(4326), [town.draw(tmp_path / "town.tif", 0.25, south_up=True)])
+    outlines = [shapely.Polygon(outline) for image in train.images for outline in image.outlines]
+    np.testing.assert_allclose(shapely.bounds(outlines), np.vstack([image.xyxy for image in train.images]), atol=0.01)
+    assert np.median(shapely.area(outlines)) == pytest.approx((town.ROOF / 0.5) ** 2 / 2, rel=0.01)
+
+
 def test_an_area_among_drawn_labels_is_left_out_and_named(tmp_path, caplog):
     area = geopandas.GeoDataFrame({"Class": ["Background"]}, geometry=[town.buildings().union_all().envelope])
     train, _ = from_gis(tmp_path, pandas.concat([town.buildings(), area.set_crs(town.CRS)]))

@@ -10,6 +10,7 @@ from geodet.cli.app import app
 from geodet.errors import DeviceError, OutputError
 from geodet.inference.models import find_model
 from geodet.training import finetune
+from geodet.training.tuning import learnt_share
 from tests.labels import town
 
 
@@ -75,7 +76,7 @@ def test_another_name_for_a_known_class_is_no_gain_and_nor_is_training_that_the_
     ],
 )
 def test_a_known_class_with_too_few_labels_holds_the_model_near_its_start(counts, share, caplog):
-    assert finetune._learnt_share(find_model("swift"), SimpleNamespace(counts=counts)) == share
+    assert learnt_share(find_model("swift").card, SimpleNamespace(counts=counts)) == share
     assert ("Too few labels" in caplog.text) == (share < 1)
 
 

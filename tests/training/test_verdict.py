@@ -1,13 +1,8 @@
 import pytest
 
 from geodet.classes import Classes
-from geodet.inference.card import Accuracy
 from geodet.labels.names import counterpart
-from geodet.training.verdict import Comparison
-
-
-def accuracy(per_class):
-    return Accuracy(mAP=sum(per_class.values()) / max(len(per_class), 1), object_AP=0.5, per_class=per_class)
+from geodet.training.verdict import Comparison, Scores
 
 
 @pytest.mark.parametrize(
@@ -26,7 +21,7 @@ def accuracy(per_class):
 )
 def test_what_is_no_gain_is_said(before, after, steps, starts):
     counts = {"a": 50, "b": 5}
-    warnings = Comparison("swift", accuracy(before), accuracy(after), counts, counts, steps, 300).warnings
+    warnings = Comparison("swift", "AP", Scores(before, 0.5), Scores(after, 0.5), counts, counts, steps, 300).warnings
     assert len(warnings) == len(starts)
     assert all(map(str.startswith, warnings, starts))
 
