@@ -12,7 +12,7 @@ def export(
     model: Annotated[str, typer.Argument(help="A shipped model or a model folder.")],
     out: Annotated[Path, typer.Argument(help="The .onnx file to write.")],
 ) -> None:
-    """Write a model as ONNX, with its card in the metadata."""
+    """Write a detector as ONNX, with its card in the metadata."""
     from geodet.inference.models import find_model
 
     chosen = find_model(model)
@@ -25,4 +25,4 @@ def export(
     graph = to_onnx(chosen)
     with writing(out):
         onnx.save(graph, out)
-    typer.echo(f"Wrote {out}. Its scores are raw and its boxes overlap: see docs/training.md.")
+    typer.echo(f"Wrote {out}. Its scores are raw and its boxes overlap: see docs/onnx.md.")

@@ -1,6 +1,5 @@
 """Fine-tunes a grader on a user's labels, and measures it before and after on places that it was not taught."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from geodet.inference.devices import choose_device
 from geodet.inference.grader_card import CLOSE, GLANCE, GradeAccuracy, GraderCard, Weighing
 from geodet.inference.models import DEFAULT, Model, find_grader, find_model
 from geodet.labels.labelled import LabelledSet
-from geodet.labels.names import as_counterparts, counterpart
+from geodet.labels.names import as_counterparts
 from geodet.training.from_recipe import finish_grader
 from geodet.training.grader.recipe import Folder, GraderRecipe, NetworkRecipe
 from geodet.training.grader.train import GraderTraining
@@ -89,20 +88,11 @@ def _has_outlines(labelled: LabelledSet) -> bool:
 
 
 def _weighing(start: GraderCard, classes: list[str]) -> Weighing:
-    """The starting grader's, with each class's numbers taken from the class that it continues."""
-
-    def renamed(table: Mapping[str, float], default: float) -> dict[str, float]:
-        return {name: table.get(counterpart(name, start.legend) or name, default) for name in classes}
-
+    """What was fitted for other classes would hold the new ones down, so they go by the networks alone."""
     old = start.weighing
-    usual = renamed(old.usual, 1 / len(classes))
-    changes = {
-        "usual": {name: share / sum(usual.values()) for name, share in usual.items()},
-        "favour": renamed(old.favour, 1),
-        "coarse": old.coarse.model_copy(update={"bias": renamed(old.coarse.bias, 0)}),
-        "fine": old.fine.model_copy(update={"bias": renamed(old.fine.bias, 0)}),
-    }
-    return old.model_copy(update=changes)
+    if set(classes) == set(start.classes):
+        return old
+    return Weighing(after=old.after, before=old.before, least_presence=old.least_presence)
 
 
 def _measure(grader: Model[GraderCard], held: LabelledSet, settings: TuningSettings) -> GradeAccuracy:

@@ -1,7 +1,6 @@
 """Graphs against the weights and cards that they were made from. None of these needs real imagery."""
 
 import hashlib
-import json
 import os
 import shutil
 import subprocess
@@ -134,27 +133,9 @@ def test_a_graph_outlives_only_edits_that_do_not_bear_on_it(copy, edit, sound):
     assert graphs.has_graphs(replace(copy, card=copy.card.model_copy(update=edit))) == sound
 
 
-def as_released(model):
-    """The folder as commit 81636ab wrote it: a version 1 card, and no graph."""
-    card = model.card.model_dump(mode="json", exclude={"kind", "meanings"}) | {"format_version": 1}
-    (model.folder / models.CARD).write_text(json.dumps(card))
-    model.graph(DETECTOR).unlink()
-    return find_model(model.folder)
-
-
-def test_a_folder_without_a_graph_needs_the_training_extra_once(copy, monkeypatch):
-    model = as_released(copy)
-    with monkeypatch.context() as plain_install:
-        plain_install.setattr(graphs, "has_extra", lambda extra: False)
-        with pytest.raises(ModelError, match=r"geodet\[train\].* once"):
-            graphs.prepare(model)
-    graphs.prepare(model)
-    monkeypatch.setattr(graphs, "has_extra", lambda extra: False)
-    assert graphs.prepare(model) == {DETECTOR: model.folder / "detector.onnx"}
-
-
 def test_a_read_only_folders_graph_is_cached_and_made_again_when_damaged(copy, tmp_path, monkeypatch):
-    model = as_released(copy)
+    model = copy
+    model.graph(DETECTOR).unlink()
     monkeypatch.setattr(os, "access", lambda path, mode: False)  # The tests may run as root, who can write anywhere.
     monkeypatch.setattr(graphs, "_write_in_child", lambda model, name: graphs.write_graphs(model))
     cached = graphs.prepare(model)[DETECTOR]

@@ -83,18 +83,18 @@ def test_a_graders_stac_item_is_valid(grader, tmp_path, validate):  # noqa: F811
 
 
 def test_fine_tuning_teaches_a_grader_the_users_classes_at_the_imagerys_resolution(grader, tmp_path, monkeypatch):
-    """The user calls the red roofs destroyed, and has a class of their own for the others."""
+    """The user has a class of their own for the roofs that the grader calls destroyed."""
     monkeypatch.setattr("geodet.training.finetune_grader.LEARNING_RATE", 3e-3)
-    drawn = town.buildings().replace({"Undamaged": "destroyed", "toit arraché": "standing"})
+    drawn = town.buildings().replace({"toit arraché": "tarpaulin"})
     drawn.to_file(tmp_path / "drawn.gpkg")
-    options = ["--model", grader, "--severity", "standing,destroyed", "--steps", 40, "--out", tmp_path / "mine"]
+    options = ["--model", grader, "--severity", "undamaged,tarpaulin", "--steps", 20, "--out", tmp_path / "mine"]
 
     printed = geodet("train", town.draw(tmp_path / "town.tif", 0.3), "--labels", tmp_path / "drawn.gpkg", *options)
 
     rows = {line.split()[0]: line.split()[-2:] for line in printed.stdout.splitlines()}
-    assert float(rows["destroyed"][0]) < 0.2 and float(rows["destroyed"][1]) > 0.9
-    assert rows["standing"][0] == "-" and float(rows["standing"][1]) > 0.8
+    assert float(rows["undamaged"][0]) > 0.9 and float(rows["undamaged"][1]) > 0.9
+    assert rows["tarpaulin"][0] == "-" and float(rows["tarpaulin"][1]) > 0.8
     assert "--grader" in printed.stdout
     card = find_grader(tmp_path / "mine").card
-    assert card.legend.by_severity == ["standing", "destroyed"]
+    assert card.legend.worst_first == ["tarpaulin"]
     assert card.weighing.after == find_grader(grader).card.weighing.after
