@@ -10,7 +10,7 @@ import rasterio
 from PIL import ExifTags, Image
 
 from geodet.errors import InputError
-from geodet.imagery.photos import RASTER_SUFFIXES, SUFFIXES
+from geodet.imagery.photos import RASTER_SUFFIXES, SUFFIXES, open_photo
 from geodet.labels.labelled import Size
 
 _SIDEWAYS = (5, 6, 7, 8)  # The EXIF orientations that swap width and height.
@@ -73,7 +73,7 @@ def upright_size(path: Path, stated: Size | None, labels: Path) -> Size:
             with warnings.catch_warnings(action="ignore"), rasterio.open(path) as raster:
                 size = raster.width, raster.height
         else:
-            with Image.open(path) as image:
+            with open_photo(path) as image:
                 size = image.size[::-1] if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS else image.size
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(path, f"cannot be read as an image ({error})", "Copy it again, or remove its labels") from None
