@@ -168,7 +168,7 @@ def test_a_server_that_stalls_costs_only_its_own_files(own_web, expected, path):
 @pytest.mark.parametrize("layout", [{}, JPEG])
 def test_a_file_that_stalls_is_not_asked_for_again_by_every_task(own_web, layout):
     save(own_web.folder / "slow.tif", **layout)
-    scene = replace(scene_of(own_web.folder / "slow.tif"), href=f"{own_web.url}/stalling/slow.tif")
+    scene = replace(scene_of(f"{own_web.url}/plain/slow.tif"), href=f"{own_web.url}/stalling/slow.tif")
     with pytest.raises(InputError, match="stopped answering"):
         images_of(scene)
     own_web.requests()

@@ -78,13 +78,13 @@ def test_pictures_in_a_kmz_are_not_taken_for_vectors(flight):
 def test_containers_of_imagery_are_read_and_those_of_vectors_are_not(flight, tmp_path_factory):
     other = save(tmp_path_factory.mktemp("source") / "other.tif", transform=EAST)
     rasterio.shutil.copy(other, flight / "b.mbtiles", driver="MBTiles")
-    for table in "north", "south":
+    for table in "NORTH", "SOUTH":
         rasterio.shutil.copy(other, flight / "c.gpkg", driver="GPKG", raster_table=table, append_subdataset=True)
     shapes = geopandas.GeoSeries([shapely.box(0, 0, 1, 1)], crs=4326)
     for name, driver in {"area.gpkg": "GPKG", "area.kmz": "LIBKML", "v.mbtiles": "MBTiles", "v.pmtiles": None}.items():
         shapes.to_file(flight / name, driver=driver)
     (flight / "cut.mbtiles").write_bytes((flight / "b.mbtiles").read_bytes()[:5000])
-    assert deliver(flight) == (["a.tif", "b.mbtiles", "c.gpkg::north", "c.gpkg::south"], [], ["cut.mbtiles"])
+    assert deliver(flight) == (["a.tif", "b.mbtiles", "c.gpkg::NORTH", "c.gpkg::SOUTH"], [], ["cut.mbtiles"])
 
 
 def test_a_folder_of_vectors_alone_holds_no_imagery(tmp_path):
