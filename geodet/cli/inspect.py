@@ -36,7 +36,10 @@ def inspect(
     settings = RunSettings.parse(given, "options")
     area, _ = read_vectors(settings)
     delivery, tiling = open_inputs(settings, find_model(settings.model, "overhead"), area)
-    scenes = [_facts(s, sum(len(task.numbers) for task in plan_tasks(s, tiling, area))) for s in delivery.scenes]
+    scenes = []
+    for scene in delivery.scenes:
+        tiles = sum(len(task.numbers) for task in plan_tasks(scene, tiling, area))
+        scenes.append(_facts(scene, tiles))
     problems = {"skipped": delivery.skipped, "failed": delivery.failed}
     if as_json:
         listed = {kind: [vars(error) for error in errors] for kind, errors in problems.items()}
@@ -46,7 +49,10 @@ def inspect(
         for kind, errors in problems.items():
             for error in errors:
                 typer.echo(f"{kind.capitalize()}: {error}")
-    raise typer.Exit(UNUSABLE if not scenes else PARTIAL if delivery.failed else 0)
+    if not scenes:
+        raise typer.Exit(UNUSABLE)
+    if delivery.failed:
+        raise typer.Exit(PARTIAL)
 
 
 def _facts(scene: "Scene", tiles: int) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def describe(source: Source, options: SceneOptions) -> Scene:
         path = os.path.abspath(source.href)  # noqa: PTH100 (links keep their names)
         return _describe(replace(source, href=path), options, *_local_version(files_of(path)[0]))
     size, version = files.version(files_of(source.href)[0])
-    causes = set()
+    causes: set[str] = set()
     while True:  # A fault of the file has the same cause each time, and one of the connection rarely has.
         try:
             return _describe(source, options, size, version)

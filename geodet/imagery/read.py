@@ -28,6 +28,8 @@ from geodet.imagery.scene import Bounds, Scene, to_map
 from geodet.imagery.strips import read_strips, resize, stack
 
 CORNER = 4
+OWN_CONTEXT_M = 3 * uneven.SQUARE_M
+"""A picture this wide is judged alone, as a tile is."""
 CONTEXT_M = 0.5
 """The ground around a small picture is read at about this resolution, which is that of tiles."""
 LEAST_SHOWN = 0.25
@@ -130,9 +132,11 @@ def _read_window(scene: Scene, window: Bounds, reduction: int) -> Picture:
 def _evened_in_context(scene: Scene, picture: Picture) -> Picture:
     """A chip of one white roof looks like smoke, so its tones are judged with the ground around it."""
     metres = _metres(scene, picture)
+    height, width = picture.pixels.shape[:2]
+    if min(height, width) * metres >= OWN_CONTEXT_M:
+        return _evened(scene, picture, context=picture)
     if metres > uneven.SAMPLE_M or not uneven.may_be_uneven(picture.pixels, picture.valid, metres):
         return picture
-    height, width = picture.pixels.shape[:2]
     in_scene = to_map(shapely.box(0, 0, width, height), ~scene.transform @ picture.transform)
     around = in_scene.buffer(uneven.SQUARE_M / min(scene.metres)).bounds
     reduction = 2 ** max(0, round(math.log2(CONTEXT_M / min(scene.metres))))

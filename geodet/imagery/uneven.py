@@ -106,12 +106,12 @@ def _detailed_share(grey: NDArray[Any], shown: Mask, gain: NDArray[np.float32]) 
     standing_out = np.abs(cv2.blur(levels, (2, 2)) - cv2.blur(levels, (9, 9)))
     counted = cv2.erode((shown & (gain > 1.2)).view(np.uint8), _box(9)) > 0
     detailed = counted & (standing_out * gain > DETAIL)
-    return _mean_nearby(detailed) / np.maximum(_mean_nearby(counted), 0.25)
+    return np.divide(_mean_nearby(detailed), np.maximum(_mean_nearby(counted), 0.25), dtype=np.float32)
 
 
 def _sample(pixels: Pixels, valid: Mask | None, metres: float) -> tuple[Pixels, Mask]:
     size = [max(1, round(side * metres / SAMPLE_M)) for side in pixels.shape[1::-1]]
-    samples = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
+    samples = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR), np.uint8)
     if valid is None:
         return samples, np.ones(samples.shape[:2], bool)
     sampled = cv2.resize(valid.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)

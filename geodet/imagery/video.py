@@ -43,7 +43,7 @@ class Video:
         own = self._stream.duration and self._stream.time_base and self._stream.duration * self._stream.time_base
         # The container's duration includes a sound track that runs on after the last picture.
         self._stated = float(own or (0 if container.streams.audio else (container.duration or 0) / av.time_base))
-        self._check(self._stated, self._stream.width * self._stream.height)
+        self._check(self._stated, self._stream.codec_context.width * self._stream.codec_context.height)
 
     @property
     def position(self) -> Position | None:
@@ -65,7 +65,7 @@ class Video:
 
     def samples(self) -> Iterator[tuple[float, Pixels]]:
         """Seconds from the start and pixels, all of one size. Raises if the video breaks off."""
-        self._stream.thread_type = "AUTO"
+        self._stream.codec_context.thread_type = "AUTO"
         start = None
         size = None
         next_sample = 0

@@ -47,12 +47,12 @@ def video_writer(path: Path) -> Iterator[Callable[[float, Image.Image], None]]:
     """Gives a function that shows a picture from a time on, in an MP4 that browsers play."""
     with av.open(f"file:{path}", "w", container_options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", SAMPLES_PER_SECOND, {"preset": "ultrafast", "crf": "26"})
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.pix_fmt = "yuv420p"
         stream.codec_context.time_base = _MILLISECOND
 
         def show(seconds: float, image: Image.Image) -> None:
             if not stream.codec_context.is_open:
-                stream.width, stream.height = image.size
+                stream.codec_context.width, stream.codec_context.height = image.size
             frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
             frame.pts = int(seconds / _MILLISECOND)
             frame.time_base = _MILLISECOND

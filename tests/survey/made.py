@@ -70,7 +70,7 @@ def save_video(path, frames, rate=10, rotation=0, mirrored=False, **tags):
     with av.open(path, "w", container_options=options) as container:
         container.metadata.update(tags)
         stream = container.add_stream("libx264", rate, {"preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.set_display_rotation(rotation, hflip=mirrored)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
