@@ -98,13 +98,14 @@ def main(folder):
     from geodet.settings import RunSettings
 
     files = {"footprints": folder / "footprints.parquet", "grader": folder / "grader", "out": folder / "out"}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with (
         patch("geodet.pipeline.task.detect_task", _detect_task),
         patch("geodet.pipeline.task.load_detector"),
         patch("geodet.pipeline.task.load_grader"),
         patch("geodet.pipeline.remote.model_files", lambda model, with_graphs: {}),
         patch("geodet.grade.looks.look", _look),
-        Client(processes=False, n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client,
+        Client(processes=False, n_workers=1, threads_per_worker=1, **loopback) as client,
     ):
         print(execute(RunSettings(inputs=folder / "scenes", device="cpu", **files), client=client))
 

@@ -1,5 +1,7 @@
 """Runs tasks on a Dask cluster, local or remote, and returns their results in order."""
 
+import asyncio
+import concurrent.futures
 import contextlib
 import uuid
 from collections import Counter, deque
@@ -23,8 +25,6 @@ from geodet.pipeline.processes import Processes
 
 # How often a wait stops to see whether the run was cancelled or a worker died.
 POLL_SECONDS = 0.2
-# Enough for the largest result, some megabytes of thumbnails, on a poor link.
-FETCH_SECONDS = 300
 # Tasks in flight are these plus some per thread: workers stay busy while results are merged, and an autoscaler
 # sees the demand.
 SPARE_TASKS = 32
@@ -127,7 +127,7 @@ class Cluster:
 
     def _outcome(self, future: Future[Any]) -> Any:
         deaths = Counter[int]()
-        patience = POLL_SECONDS
+        fetch = None
         while True:
             self.check()
             if self.processes:
@@ -136,9 +136,15 @@ class Cluster:
                 error = future.exception(POLL_SECONDS)
                 if isinstance(error, GeodetError):
                     raise error
-                # Fetching may be slow, or may never end, if the worker that held the result has just died.
-                patience = min(4 * patience, FETCH_SECONDS)
-                return error or future.result(patience)
+                if error:
+                    return error
+                # Fetching may be slow, or wait for a worker that has just died. It is never given up: one that
+                # times out can leave the client unable to fetch anything again.
+                if fetch is None:
+                    gathering = self.client.gather(future, asynchronous=True)
+                    fetch = asyncio.run_coroutine_threadsafe(gathering, self.client.loop.asyncio_loop)
+                if concurrent.futures.wait([fetch], POLL_SECONDS).done and future.status != "error":
+                    return fetch.result()
 
 
 @contextlib.contextmanager

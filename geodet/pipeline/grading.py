@@ -106,9 +106,10 @@ def _look(plan: Plan, grader: Placed, scene: Scene, buildings: Buildings) -> Loo
     needed, renumbered = np.unique(buildings["before_scene"][pictured], return_inverse=True)
     buildings["before_scene"][pictured] = renumbered
     before = [plan.before[number].scene for number in needed]
+    buildings["outline"] = shapely.to_wkb(buildings["outline"])
 
     digest = hashlib.sha256(repr([plan.grader.fingerprint, *(each.fingerprint for each in before)]).encode())
-    digest.update(b"".join(shapely.to_wkb(buildings["outline"])))
+    digest.update(b"".join(buildings["outline"]))
     digest.update("".join(buildings["found_in"]).encode())
     for name in buildings.dtype.names or ():
         if buildings[name].dtype != object:

@@ -112,6 +112,7 @@ class Look:
     key: str
     scene: Scene
     buildings: Buildings
+    """With their outlines as WKB: shapes are pickled one by one, which is slow."""
     before: Sequence[Scene]
     """The scenes that these buildings' `before_scene` counts in."""
     grader: Placed
@@ -138,8 +139,10 @@ class Look:
         from geodet.grade.looks import look
 
         grader = load_grader(self.grader.here, self.grader.device)
+        buildings = self.buildings.copy()
+        buildings["outline"] = shapely.from_wkb(buildings["outline"])
         try:
-            return [look(grader, self.scene, self.buildings, self.before)]
+            return [look(grader, self.scene, buildings, self.before)]
         except InputError as error:
             return InputError(*error.args)  # Without the GDAL error behind it, which cannot be unpickled.
 
