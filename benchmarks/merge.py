@@ -49,7 +49,7 @@ def scatter(count, side):
     corner = random.uniform(0, side, (count, 2))
     seen = np.empty(count, SIGHTING)
     seen["xyxy"] = np.hstack([corner, corner + random.uniform(10, 70, (count, 2))])
-    seen["score"], seen["label"], seen["view"] = random.uniform(0.01, 1, count), 0, np.arange(count)
+    seen["score"], seen["label"], seen["seen_by"] = random.uniform(0.01, 1, count), 0, np.arange(count)
     seen["cut"] = random.random((count, 4)) < 0.025
     return seen
 

@@ -97,7 +97,7 @@ def _as_sightings(boxes: Floats, described: Rectangles, view: int) -> Sightings:
     seen = np.zeros(len(boxes), SIGHTING)
     seen["xyxy"] = boxes
     seen["cut"] = described["cut"]
-    seen["view"] = view
+    seen["seen_by"] = view
     return seen
 
 

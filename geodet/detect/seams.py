@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from geodet.boxes import Floats, Integers, area, intersection, iou
 from geodet.boxes.nms import winners
 
-SIGHTING = np.dtype([("xyxy", "<f8", 4), ("score", "<f4"), ("label", "<i4"), ("view", "<i4"), ("cut", "?", 4)])
+SIGHTING = np.dtype([("xyxy", "<f8", 4), ("score", "<f4"), ("label", "<i4"), ("seen_by", "<i4"), ("cut", "?", 4)])
 Sightings = NDArray[np.void]
 """Boxes, each with the number of the view (a tile or a scene) that saw it, and which sides that view's edge cut."""
 
@@ -65,7 +65,7 @@ def _is_cut(seen: Sightings) -> NDArray[np.bool_]:
 def _best_first(seen: Sightings, recency: Floats | None) -> Integers:
     rank = seen["score"] * np.where(_is_cut(seen), np.float32(CUT_PENALTY), np.float32(1))
     # The bits of a positive float sort as the float does. Equal scores are told apart by content, never by position.
-    tie_break = checksum(*seen["xyxy"].view(np.int64).T, seen["label"], seen["view"]) >> np.uint64(32)
+    tie_break = checksum(*seen["xyxy"].view(np.int64).T, seen["label"], seen["seen_by"]) >> np.uint64(32)
     order = np.argsort(~(rank.view(np.uint32).astype(np.uint64) << np.uint64(32) | tie_break))
     return order if recency is None else order[np.argsort(-recency[order], kind="stable")]
 
@@ -93,7 +93,7 @@ def is_piece(a: Sightings, b: Sightings, reach: float) -> NDArray[np.bool_]:
     # A whole box is never a piece, so a shed survives beside the cut warehouse whose box contains it.
     size_a = np.where(_is_cut(a), area(np.where(facing_b, common, box_a)), np.inf)
     size_b = np.where(_is_cut(b), area(np.where(facing_a, common, box_b)), np.inf)
-    told_apart = (a["view"] == b["view"]) & (a["view"] != JOINED)
+    told_apart = (a["seen_by"] == b["seen_by"]) & (a["seen_by"] != JOINED)
     return ~told_apart & (intersection(box_a, box_b) > SAME * np.minimum(size_a, size_b).clip(0))
 
 
@@ -113,5 +113,5 @@ def _join(seen: Sightings, winner: Integers) -> tuple[Integers, Sightings]:
     joined = seen.take(grown)
     joined["xyxy"] = furthest * OUTWARD
     joined["cut"] = cut
-    joined["view"] = JOINED
+    joined["seen_by"] = JOINED
     return grown, joined

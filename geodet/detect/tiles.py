@@ -13,20 +13,20 @@ OVERLAP_M = 32.0
 EDGE_PX = 3
 
 
-def sight(boxes: Boxes, window: Sequence[float], view: int) -> Sightings:
+def sight(boxes: Boxes, window: Sequence[float], number: int) -> Sightings:
     """Move `boxes` from a tile's pixels to the image's. `window` is the tile's left, top, right and bottom there."""
     seen = np.empty(len(boxes), SIGHTING)
     seen["xyxy"] = boxes.xyxy + np.tile(window[:2], 2)
     seen["cut"] = (window - seen["xyxy"]) * OUTWARD <= EDGE_PX
     seen["score"] = boxes.score
     seen["label"] = boxes.label
-    seen["view"] = view
+    seen["seen_by"] = number
     return seen
 
 
 def merge_tiles(tiles: Iterable[tuple[Boxes, Sequence[float]]]) -> Boxes:
     """One box per object, from each tile's boxes and window."""
-    return merge_sighted(sight(boxes, window, view) for view, (boxes, window) in enumerate(tiles))
+    return merge_sighted(sight(boxes, window, number) for number, (boxes, window) in enumerate(tiles))
 
 
 def merge_sighted(tiles: Iterable[Sightings]) -> Boxes:

@@ -188,10 +188,10 @@ def _without_corrections(error: InputError) -> InputError:
 
 def _leave_out_before(delivery: Delivery, before: Delivery) -> None:
     """A folder of inputs may hold the before imagery too."""
-    earlier = {scene.location for scene in before.scenes}
-    after = [scene for scene in delivery.scenes if scene.location not in earlier]
+    earlier = {scene.href for scene in before.scenes}
+    after = [scene for scene in delivery.scenes if scene.href not in earlier]
     if after:
-        both = [scene for scene in delivery.scenes if scene.location in earlier]
+        both = [scene for scene in delivery.scenes if scene.href in earlier]
         delivery.skipped += [InputError(scene.location, "is before imagery", "Nothing is lost") for scene in both]
         delivery.scenes = after
 
