@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from geodet.classes import Classes
-from geodet.inference.card import Card, ModelCard
+from geodet.inference.card import Card
+from geodet.inference.grader_card import GraderCard
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -76,7 +77,7 @@ class Run:
     before: Sequence[Source] = ()
     """The imagery from before the event."""
     has_footprints: bool = False
-    grader: ModelCard | None = None
+    grader: GraderCard | None = None
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property

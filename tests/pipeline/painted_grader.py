@@ -21,6 +21,7 @@ def save_grader(folder, classes=CLASSES):
     (folder / WEIGHTS).write_bytes(b"")
     spec = {"backbone": "residual", "side": 32, "margin_m": 4}
     about = {"recipe": "", "training_data": "", "licence": "MIT", "weights_sha256": hashlib.sha256(b"").hexdigest()}
+    about["accuracy"] = {"painted": {"mean_F1": 0.87, "per_class": {classes[0]: 0.87}, "ungraded": 0}}
     return write_card(folder, GraderCard(name="painter", classes=classes, glance=spec, close=spec, **about))
 
 

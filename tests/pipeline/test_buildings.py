@@ -109,6 +109,7 @@ def test_a_grader_looks_at_weak_boxes_too_and_leaves_the_detections_alone(run, a
     assert (buildings["area_m2"] < 225).all()
     assert folder(buildings).layer("detections").read().equals(folder(run(after)).layer("detections").read())
     assert folder(buildings).properties["geodet:grader_license"] == "MIT"
+    assert "<td>painted</td><td>0.87</td>" in (folder(buildings).path / "report.html").read_text("utf-8")
 
     stored = pd.read_parquet(folder(buildings).path / "embeddings.parquet").set_index("building_id")["embedding"]
     embeddings = np.stack(stored[buildings["building_id"]].to_numpy())
