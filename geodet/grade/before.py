@@ -39,7 +39,7 @@ def _visit(detected: DetectedScene) -> Visit:
     scene = detected.frame.grid.scene
     (ground,) = conform(np.array([detected.ground().assessed]))
     captured = scene.datetime.timestamp() if scene.datetime else None
-    return Visit(scene.fingerprint, scene.name, ground, Classes.of([_INTACT]), captured)
+    return Visit(scene.scene_id, scene.name, ground, Classes.of([_INTACT]), captured)
 
 
 def _standing(buildings: Buildings, visits: list[Visit]) -> Buildings:

@@ -109,7 +109,7 @@ def choose(scene: Sighted, known: Known) -> Choice:
 def _known_buildings(scene: Sighted, known: Known) -> Buildings:
     """The footprints, and the before buildings that are on none of them, each with its shift onto the scene."""
     footprints = np.empty(0, BUILDING)
-    if known.footprints:
+    if known.footprints is not None:
         footprints = known.footprints.near(scene.footprint)
         footprints["shift"] = _degrees(scene.offsets(scene.plane.boxes(footprints["outline"])), scene.plane)
     if not known.before:
@@ -147,7 +147,7 @@ def _give_boxes(buildings: Buildings, box: Integers, fit: Floats | float, boxes:
 
 def _is_new_building(scene: Sighted, known: Known) -> Mask:
     """Which boxes lie where nothing better says what buildings there are."""
-    if known.footprints:
+    if known.footprints is not None:
         return np.zeros(len(scene.boxes), bool)
     if known.before:
         return known.before.ground.scene_at(scene.boxes["corners"].mean(axis=1)) == NONE

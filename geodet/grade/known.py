@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import shapely
@@ -21,6 +22,16 @@ def surroundings(footprint: shapely.Geometry, metres: float) -> shapely.Geometry
     return shapely.transform(grown, lambda xy: (plane.lon, plane.lat) + xy / metres_per_degree(plane.lat))
 
 
+def beside(footprint: shapely.Geometry) -> shapely.Geometry:
+    """The ground on and beside a scene, cut at 180 degrees."""
+    return conform(np.array([surroundings(footprint, BESIDE_M)]))[0]
+
+
+class Nearby(Protocol):
+    def near(self, footprint: shapely.Geometry) -> Buildings:
+        """A copy of the buildings on or beside a scene, in their own order."""
+
+
 class Register:
     """Buildings that can be looked up by place."""
 
@@ -29,9 +40,7 @@ class Register:
         self._tree = shapely.STRtree(buildings["outline"])
 
     def near(self, footprint: shapely.Geometry) -> Buildings:
-        """A copy of those on or beside a scene, in their own order."""
-        parts = shapely.get_parts(conform(np.array([surroundings(footprint, BESIDE_M)])))
-        _, rows = self._tree.query(parts, "intersects")
+        _, rows = self._tree.query(shapely.get_parts(beside(footprint)), "intersects")
         return self.buildings[np.unique(rows)]
 
 
@@ -65,5 +74,5 @@ class Before:
 
 @dataclass(frozen=True)
 class Known:
-    footprints: Register | None = None
+    footprints: Nearby | None = None
     before: Before | None = None

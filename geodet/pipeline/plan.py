@@ -27,6 +27,8 @@ from geodet.settings import RunSettings
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+    from geodet.grade.footprints import Footprints
+
 # In tiles. Larger tasks decode fewer blocks twice, but lose more when a run is killed.
 TASK_SIDE = 5
 # The last tiles of a run go out in smaller tasks, so that no worker finishes long after the others.
@@ -71,13 +73,15 @@ class Plan:
     before_delivery: Delivery = field(default_factory=Delivery)
     before: list[ScenePlan] = field(default_factory=list)
     """Those that meet the after imagery. The latest, and of one date the finest, is last."""
-    footprints: "GeoDataFrame | None" = None
-    """Those on or beside the imagery, with `building_id` and the user's own columns."""
+    footprints: "Footprints | None" = None
+    """Those on or beside the imagery."""
     zones: "GeoDataFrame | None" = None
     distant: list[int] | None = None
     """For each zone, how many footprints lie in it but away from the imagery."""
     notes: tuple[str, ...] = ()
     """About the vector files."""
+    vectors_digest: str = ""
+    """Changes with the footprints and the zones."""
 
     @property
     def grades(self) -> list[str]:
@@ -117,14 +121,9 @@ class Plan:
         scenes = [(part.scene.name, part.scene.fingerprint, part.area and part.area.wkb) for part in self.scenes]
         before = [(part.scene.name, part.scene.fingerprint) for part in self.before] if self.settings.before else None
         failed = sorted(error.where for error in self.delivery.failed + self.before_delivery.failed)
-        tables = None
-        if self.footprints is not None or self.zones is not None:
-            from geodet.vectors.columns import contents
-
-            tables = contents(self.footprints), contents(self.zones), self.distant
         grading = self.grader and self.grader.fingerprint, self.settings.min_score
         stem = PurePath(self.delivery.scenes[0].name).stem
-        return run_id(stem, self._method(device), grading, scenes, before, failed, tables)
+        return run_id(stem, self._method(device), grading, scenes, before, failed, self.vectors_digest)
 
     def _method(self, device: str) -> tuple[object, ...]:
         """All that shapes a tile's result, beside its scene."""
@@ -143,9 +142,7 @@ def make_plan(settings: RunSettings, model: Model, grader: Model[GraderCard] | N
     scenes[-1] = replace(scenes[-1], tasks=_with_small_tail(scenes[-1], tiling))
     before = _plan_before(before_delivery, scenes, tiling)
     scale = _thumbnail_scale(scenes, tiling)
-    return _with_footprints(
-        Plan(settings, model, grader, delivery, scenes, scale, before_delivery, before, zones=zones)
-    )
+    return _with_vectors(Plan(settings, model, grader, delivery, scenes, scale, before_delivery, before, zones=zones))
 
 
 def read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "GeoDataFrame | None"]:
@@ -209,7 +206,7 @@ def _plan_before(delivery: Delivery, after: list[ScenePlan], tiling: Tiling) -> 
 
     def merit(part: ScenePlan) -> tuple[float, float, str]:
         captured = part.scene.datetime.timestamp() if part.scene.datetime else -math.inf
-        return captured, -max(part.scene.metres), part.scene.fingerprint
+        return captured, -max(part.scene.metres), part.scene.scene_id
 
     return sorted((part for part in parts if part.tasks), key=merit)
 
@@ -236,14 +233,19 @@ def _thumbnail_scale(scenes: list[ScenePlan], tiling: Tiling) -> float:
     return min(1, tiling.resolution_m / preview_pixel_m)
 
 
-def _with_footprints(plan: Plan) -> Plan:
+def _with_vectors(plan: Plan) -> Plan:
     """A bad file is refused here, before any tile is read."""
-    if not plan.settings.footprints:
+    if not (plan.settings.footprints or plan.settings.zones):
         return plan
     from geodet.event.zones import count_points
+    from geodet.grade.footprints import Footprints
+    from geodet.vectors.columns import contents
     from geodet.vectors.footprints import read_footprints
 
+    if not plan.settings.footprints:
+        return replace(plan, vectors_digest=digest(contents(plan.zones)))
     imagery = shapely.union_all([part.scene.footprint for part in plan.scenes])
     found = read_footprints(plan.settings.footprints, imagery)
     distant = None if plan.zones is None else count_points(plan.zones, found.centres_of_others(plan.zones))
-    return replace(plan, footprints=found.table, distant=distant, notes=found.notes)
+    changes = digest(contents(plan.zones), contents(found.table), distant)
+    return replace(plan, footprints=Footprints(found.table), distant=distant, notes=found.notes, vectors_digest=changes)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, tee
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from geopandas import GeoDataFrame
@@ -105,16 +106,19 @@ class _Footprints:
     """Gives rows their footprint's own columns, and gives every footprint one row, in the order of the file."""
 
     def __init__(self, plan: Plan, no_rows: GeoDataFrame) -> None:
-        self._table = plan.footprints
+        self._footprints = plan.footprints
         self._model = plan.model.card.name
         self._graded = [pd.DataFrame(no_rows.drop(columns="geometry"))]
         self._own = None
-        if self._table is not None:
+        if self._footprints is not None:
             ours = [*no_rows.columns, *fields.SUPERSEDED]
-            own = apart_from(self._table.drop(columns="building_id"), ours).drop(columns="geometry")
+            own = self._footprints.columns.drop(columns="building_id").assign(geometry=None)
+            own = apart_from(own, ours).drop(columns="geometry")
             # Arrow's types keep whole numbers whole, and dates dates, beside the rows that are no footprint.
             typed = pa.Table.from_pandas(own, preserve_index=False).to_pandas(types_mapper=pd.ArrowDtype)
-            self._own = typed.reindex(range(len(own))).set_axis(pd.Index(self._table["building_id"], object))
+            self._own = typed.reindex(range(len(own))).set_axis(
+                pd.Index(self._footprints.columns["building_id"], object)
+            )
 
     def described(self, rows: GeoDataFrame) -> GeoDataFrame:
         if self._own is None:
@@ -127,16 +131,16 @@ class _Footprints:
 
     def each_once(self) -> Iterator[GeoDataFrame]:
         """A footprint that no scene speaks for is not assessed."""
-        if self._table is None:
+        if self._footprints is None:
             return
         graded = pd.concat(self._graded).drop_duplicates("building_id")
         self._graded = []
         graded.index = pd.Index(graded["building_id"], object)
         unseen = {"class": NOT_ASSESSED, "found_in": FOOTPRINTS, "evidence": "none", "model": self._model}
-        for start in range(0, len(self._table), PIECE_ROWS):
-            piece = self._table.iloc[start : start + PIECE_ROWS]
-            ids = piece["building_id"].to_numpy(object)
-            outlines = piece.geometry.to_numpy()
+        for start in range(0, len(self._footprints), PIECE_ROWS):
+            numbers = np.arange(start, min(start + PIECE_ROWS, len(self._footprints)))
+            ids = self._footprints.columns["building_id"].iloc[numbers].to_numpy(object)
+            outlines = self._footprints.outlines(numbers)
             rows = graded.reindex(ids).reset_index(drop=True).fillna(unseen)
             rows = rows.assign(building_id=ids, area_m2=areas_m2(outlines).round(AREA_DECIMALS))
             yield self.described(GeoDataFrame(rows, geometry=outlines, crs=LONLAT))

@@ -10,9 +10,8 @@ import shapely
 from geodet.detect.placed import Detections
 from geodet.detect.scene import Ground
 from geodet.grade.before import find_before
-from geodet.grade.buildings import FOOTPRINTS, from_outlines
 from geodet.grade.choose import Choice, Sighted, choose
-from geodet.grade.known import Known, Register
+from geodet.grade.known import Known
 from geodet.imagery.scene import Scene
 from geodet.pipeline.detection import Detection
 from geodet.pipeline.dispatch import Dispatcher
@@ -58,14 +57,10 @@ def graded_scenes(
 
 
 def _known(plan: Plan, detection: Detection) -> Known:
-    footprints = None
-    if plan.footprints is not None:
-        ids = plan.footprints["building_id"].to_numpy(object)
-        footprints = Register(from_outlines(ids, FOOTPRINTS, plan.footprints.geometry.to_numpy()))
     before = None
     if plan.settings.before:
         before = find_before(map(detection.scene, plan.before), plan.thresholds, plan.candidate_scores)
-    return Known(footprints, before)
+    return Known(plan.footprints, before)
 
 
 def _choose(plan: Plan, part: ScenePlan, detection: Detection, known: Known) -> Chosen:

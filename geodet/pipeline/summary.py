@@ -101,6 +101,6 @@ def _source(scene: Scene) -> Source:
         scene.licence,
         crs=scene.crs if is_code else None,
         date_source=scene.datetime_source,
-        scene_id=scene.fingerprint,
+        scene_id=scene.scene_id,
         bands=scene.bands,
     )

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from geodet.grade.buildings import BEFORE, NONE, from_boxes, on_after, on_before
 from geodet.grade.choose import choose
+from geodet.grade.footprints import Footprints
 from geodet.grade.known import Before, Known, Pictured, Register
 from geodet.lonlat import Plane, conform
 from geodet.vectors.footprints import identified
-from tests.publish.made import JOPLIN, detections, houses, register, shapes, sighted
+from tests.publish.made import JOPLIN, detections, houses, shapes, sighted
 
 HOUSE = np.array([100, 100, 110, 110])
 GROUND = (-50, -50, 1600, 400)
@@ -28,7 +29,7 @@ def earlier(boxes, pictured=GROUND):
 
 
 def chosen(found, footprints=None, before=None, plane=JOPLIN):
-    known = Known(None if footprints is None else register(identified(shapes(footprints, plane))), before)
+    known = Known(None if footprints is None else Footprints(identified(shapes(footprints, plane))), before)
     return choose(sighted(found, ground(plane=plane)), known)
 
 
@@ -124,4 +125,4 @@ def test_footprints_come_first_and_have_a_place_on_each_picture():
 def test_a_scene_with_no_boxes_and_no_ground_has_no_buildings():
     scene = sighted(detections([], "damaged"), ground())
     blank = type(scene)(scene.footprint, shapely.Polygon(), scene.detections, scene.weak)
-    assert not len(choose(blank, Known(register(identified(shapes(HOUSE))), earlier([HOUSE]))).buildings)
+    assert not len(choose(blank, Known(Footprints(identified(shapes(HOUSE))), earlier([HOUSE]))).buildings)

@@ -10,9 +10,10 @@ from geopandas import GeoDataFrame
 
 from geodet.classes import NOT_ASSESSED, NOT_DETECTED
 from geodet.detect.placed import DETECTION
-from geodet.grade.buildings import FOOTPRINTS, NONE, from_outlines
+from geodet.grade.buildings import FOOTPRINTS, NONE
 from geodet.grade.choose import Sighted, choose
-from geodet.grade.known import Known, Register
+from geodet.grade.footprints import Footprints
+from geodet.grade.known import Known
 from geodet.inference.card import Card
 from geodet.lonlat import Plane, extent
 from geodet.pipeline.output import write_outputs
@@ -109,11 +110,6 @@ def sighted(found, assessed, classes=CLASSES):
     return Sighted(shapely.box(west, south, west + (east - west) % 360, north), assessed, boxes, boxes[:0])
 
 
-def register(footprints):
-    ids = footprints["building_id"].to_numpy(object)
-    return Register(from_outlines(ids, FOOTPRINTS, footprints.geometry.to_numpy()))
-
-
 def published(out, pieces=(), run=None, imagery=None, footprints=None, zones=None):
     """A run of one scene with no grader, whose detections are given as tables. `footprints` are `identified`."""
     run = replace(run or record(), has_footprints=footprints is not None)
@@ -138,7 +134,7 @@ def _typed(table, kinds):
 
 def _graded(footprints, found, run):
     assessed = run.coverage.query("status == 'assessed'")
-    choice = choose(sighted(found, assessed.union_all(), run.grades), Known(register(footprints)))
+    choice = choose(sighted(found, assessed.union_all(), run.grades), Known(Footprints(footprints)))
     box = pd.Series(choice.buildings["box"], choice.buildings["id"]).reindex(footprints["building_id"])
     seen = box.notna().to_numpy()
     rows = pd.DataFrame(found.drop(columns="geometry")).reindex(box.fillna(NONE)).reset_index(drop=True)
