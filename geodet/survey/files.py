@@ -1,11 +1,12 @@
 """Finds the photos and videos of a survey, and gives each a name of its own."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from geodet.errors import InputError
 from geodet.imagery import photos, video
+from geodet.imagery.drones import subtitle_of
 from geodet.publish.folder import GEOPACKAGE, ITEM
 from geodet.publish.stac import CATALOG, COLLECTION
 
@@ -30,7 +31,15 @@ def find_files(inputs: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
     folders = {path.parent for path in found.values()}
     root = Path(os.path.commonpath(folders))
     root = root.parent if root in folders else root  # Every name keeps a folder, which names its building.
-    return {_name(path, root): path for path in sorted(found.values())}, [_name(path, root) for path in skipped]
+    logs = set(flight_logs(found.values()))
+    files = {_name(path, root): path for path in sorted(found.values())}
+    return files, [_name(path, root) for path in skipped if path not in logs]
+
+
+def flight_logs(files: Iterable[Path]) -> list[Path]:
+    """The files beside the videos that are read with them."""
+    logs = (subtitle_of(path) for path in files if path.suffix.lower() in video.SUFFIXES)
+    return [log for log in logs if log]
 
 
 def _walk(folder: Path) -> Iterator[Path]:

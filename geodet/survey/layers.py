@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.survey.levels import grade
+from geodet.survey.levels import find_rule
 from geodet.survey.results import Observation, Survey
 from geodet.vectors.columns import apart_from
 from geodet.vectors.read import LONLAT
@@ -35,13 +35,11 @@ def photos(survey: Survey) -> GeoDataFrame:
     building = _building_of(survey)
     rows = []
     for file in survey.observations:
-        names = [found.name for found in file.findings]
-        rows.append(
-            _file(file, building) | {"class": grade([names]).level, "status": "assessed", "findings": len(names)}
-        )
+        level = find_rule([file.findings]).level
+        rows.append(_file(file, building) | {"class": level, "status": "assessed", "findings": len(file.findings)})
     for failure in survey.failures:
         row = {"scene": failure.source, "building": building[failure.source], "cause": failure.cause}
-        rows.append(row | {"class": grade([]).level, "status": "failed"})
+        rows.append(row | {"class": find_rule([]).level, "status": "failed"})
     return _points(rows, _FILE | {"class": "str", "status": "str", "findings": "Int64", "cause": "str"})
 
 

@@ -18,7 +18,7 @@ from geodet.publish.discreet import Discreet
 from geodet.publish.tree import check_destination
 from geodet.survey.buildings import Result, assess
 from geodet.survey.examine import Examiner
-from geodet.survey.files import find_files
+from geodet.survey.files import find_files, flight_logs
 from geodet.survey.outputs import describe, write_survey
 from geodet.survey.results import Failure, Observation, Survey, read_survey
 from geodet.survey.settings import SurveySettings
@@ -89,7 +89,8 @@ def _examine(
 
 def _run_id(settings: SurveySettings, model: Model, files: Mapping[str, Path], footprints: GeoDataFrame | None) -> str:
     """Changes with every file, setting and model that could change the result."""
-    stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in files.values()]
+    paths = [*files.values(), *flight_logs(files.values())]
+    stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in paths]
     return run_id("survey", model.fingerprint, settings.min_score, settings.building, stamps, contents(footprints))
 
 

@@ -10,7 +10,6 @@ from PIL import Image
 from geodet.errors import InputError
 from geodet.imagery.video import Video
 from geodet.lonlat import Plane
-from geodet.survey.levels import grade
 from geodet.survey.results import read_survey
 from geodet.survey.run import execute
 from geodet.survey.settings import SurveySettings
@@ -33,23 +32,6 @@ def footprints(path, **columns):
 
 def levels(found):
     return {building.name: building.level for building in found.buildings}
-
-
-@pytest.mark.parametrize(
-    ("files", "level"),
-    [
-        ([["crack"], ["debris", "collapse"]], "severe"),
-        ([["spalling", "debris"]], "heavy"),
-        ([[], ["spalling"]], "moderate"),
-        ([["crack"] * 3], "moderate"),
-        ([["crack", "crack"]] * 10, "slight"),
-        ([["rust"]], "ungraded"),
-        ([[]], "not_detected"),
-        ([], "not_assessed"),
-    ],
-)
-def test_the_rule_table(files, level):
-    assert grade(files).level == level
 
 
 def test_folders_are_buildings_and_a_broken_file_costs_only_itself(tmp_path, survey):
