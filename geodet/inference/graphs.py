@@ -28,19 +28,31 @@ def prepare(model: Model[ModelCard]) -> dict[str, Path]:
     """A sound graph for each of the model's networks, beside the weights that it reads.
 
     Missing ones are made in the model's folder, or, if that is read-only or shipped, in a copy in the user's cache.
+    Weights that are a symbolic link need that copy too, since OpenVINO follows none out of a graph's folder.
     """
+    is_linked = model.weights.is_symlink() and not model.card.imported
     cached = Model(_cache_folder(model.card), model.card)
-    for place in model, cached:
-        if has_graphs(place) and (place is model or _holds_weights(cached)):
-            break
-    else:
-        if not has_extra("train"):
-            cause = "has no ONNX graph that fits its weights and card, and making one needs the `train` extra"
-            fix = f"Run {install_command('train')} and use the model once; its folder then runs without torch"
-            raise ModelError(model.folder, cause, fix)
-        place = model if os.access(model.folder, os.W_OK) and not model.shipped else _copy(model, cached)
-        _write_in_child(place, model.card.name)
-    return {name: place.graph(name) for name in model.card.signatures()}
+    if has_graphs(model) and not is_linked:
+        return _graph_paths(model)
+    if has_graphs(cached) and _holds_weights(cached):
+        return _graph_paths(cached)
+    if has_graphs(model):
+        _copy(model, cached, list(_graph_paths(model).values()))
+        return _graph_paths(cached)
+    if not has_extra("train"):
+        cause = "has no ONNX graph that fits its weights and card, and making one needs the `train` extra"
+        fix = f"Run {install_command('train')} and use the model once; it then runs without torch"
+        raise ModelError(model.folder, cause, fix)
+    if os.access(model.folder, os.W_OK) and not model.shipped:
+        _write_in_child(model, model.card.name)
+        return prepare(model) if is_linked else _graph_paths(model)
+    _copy(model, cached, [])
+    _write_in_child(cached, model.card.name)
+    return _graph_paths(cached)
+
+
+def _graph_paths(model: Model[ModelCard]) -> dict[str, Path]:
+    return {name: model.graph(name) for name in model.card.signatures()}
 
 
 def model_files(model: Model[ModelCard], with_graphs: bool = True) -> dict[str, bytes]:
@@ -97,19 +109,19 @@ def _holds_weights(model: Model[ModelCard]) -> bool:
     return weights.is_file() and hashlib.sha256(weights.read_bytes()).hexdigest() == model.card.weights_sha256
 
 
-def _copy(model: Model[ModelCard], cached: Model[ModelCard]) -> Model[ModelCard]:
+def _copy(model: Model[ModelCard], cached: Model[ModelCard], graphs: list[Path]) -> None:
     """Several workers may do this at once, so each file appears whole."""
     try:
         cached.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cached.folder) as scratch:
             draft = write_card(Path(scratch), model.card)
-            shutil.copyfile(model.weights, draft.weights)
+            for path in model.weights, *graphs:
+                shutil.copyfile(path, draft.folder / path.name)
             for path in list(draft.folder.iterdir()):
                 path.replace(cached.folder / path.name)
     except OSError as error:
         fix = "Set XDG_CACHE_HOME to a folder with free space that you can write"
         raise OutputError(cached.folder, f"cannot hold the model's graph ({error.strerror})", fix) from None
-    return cached
 
 
 def _write_in_child(model: Model[ModelCard], name: str) -> None:

@@ -18,6 +18,7 @@ from geodet.errors import ModelError
 from geodet.inference import graphs, models
 from geodet.inference.card import DETECTOR, ModelCard
 from geodet.inference.devices import open_network
+from geodet.inference.export import to_onnx
 from geodet.inference.int8 import measure_ranges
 from geodet.inference.models import WEIGHTS, find_model, open_model, shipped_names, write_card
 from geodet.inference.signature import Input, Side, Signature
@@ -131,6 +132,15 @@ def copy(tmp_path, monkeypatch):
 )
 def test_a_graph_outlives_only_edits_that_do_not_bear_on_it(copy, edit, sound):
     assert graphs.has_graphs(replace(copy, card=copy.card.model_copy(update=edit))) == sound
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_linked_weights_run_and_export_without_torch(copy, tmp_path, monkeypatch, link):
+    monkeypatch.setattr(graphs, "has_extra", lambda extra: False)
+    link(copy.weights.rename(tmp_path / "blob"), copy.weights)
+    found = open_network(copy, DETECTOR, "cpu")({"pixels": town_pixels(300, 300)[None]})
+    assert found["scores"].max() > 0.1
+    assert to_onnx(copy).ByteSize() > copy.weights.stat().st_size
 
 
 def test_a_read_only_folders_graph_is_cached_and_made_again_when_damaged(copy, tmp_path, monkeypatch):
