@@ -6,6 +6,7 @@ values only with each other, so they hold at any bit depth and brightness.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import cv2
@@ -37,7 +38,7 @@ GLINT = 10
 """Glint is this many times further above a patch's median than its shadows are below."""
 MOST_FAILURES = 3
 SCAN_PIXELS = 1 << 22
-RINGS = ((0.5,), (0.3, 0.7), (0.1, 0.9), (0.1, 0.3, 0.5, 0.7, 0.9))
+RINGS = ((0.3, 0.7), (0.1, 0.9), (0.1, 0.3, 0.5, 0.7, 0.9))
 """Each gives a grid of places, as shares of the width and height."""
 DENSE_RINGS = tuple(tuple((np.arange(count) + 0.5) / count) for count in (10, 20))
 
@@ -52,6 +53,11 @@ class Patch:
     """Those of them that show ground, as far as this patch alone can tell."""
     detail: float
     """How much that ground typically stands out from what is next to it."""
+
+    @cached_property
+    def contrast(self) -> float:
+        dark, bright = np.percentile(self.ground.mean(axis=0, dtype=np.float32), (1, 99))
+        return float((bright - dark) / (abs(bright) + abs(dark) or 1))
 
 
 class Sampler:
@@ -118,7 +124,7 @@ class Sampler:
         grounds = [patch.ground for patch in self.patches if patch.ground.size]
         if not grounds:
             return np.empty((3, 0))
-        contrasts = np.array([_contrast(ground) for ground in grounds])
+        contrasts = np.array([patch.contrast for patch in self.patches if patch.ground.size])
         clear = contrasts >= np.percentile(contrasts, 85) / 2
         return np.concatenate([ground for ground, is_clear in zip(grounds, clear, strict=True) if is_clear], axis=1)
 
@@ -209,8 +215,3 @@ def _without_glint(values: Planes) -> Planes:
     shadow = ordered[len(ordered) // 100]
     median = ordered[len(ordered) // 2]
     return values[:, grey <= median + GLINT * (median - shadow)]
-
-
-def _contrast(values: Planes) -> float:
-    dark, bright = np.percentile(values.mean(axis=0), (1, 99))
-    return float((bright - dark) / (abs(bright) + abs(dark) or 1))

@@ -24,7 +24,7 @@ HAZY_ABOVE = 80
 FAINT_BELOW = 70
 """Ground whose highlights are nearer to its shadows is both."""
 PLAIN_MARGIN = 10
-"""A few patches settle the matter only if they keep this far from those three limits."""
+"""One patch settles the matter only if it keeps this far from those three limits."""
 DISPLAY_HIGHLIGHTS = 170
 """Deeper imagery that was made for display reaches this in its own range. Raw radiance is darker."""
 LEAST_LEVELS = 10
@@ -39,7 +39,7 @@ CLOUD_DETAIL = 0.013
 INFRARED_SHARE = 0.12
 """Of the ground, that is as red as plants are in near-infrared false colour."""
 GREEN_SHARE = 0.02
-"""Until green outweighs those by this much, more patches are taken: rubble alone looks the same in any colours."""
+"""One patch is natural only if green outweighs those by this much: rubble alone looks the same in any colours."""
 
 DARK = "the ground is dark, so it was brightened {:.1f} times"
 HAZY = "the ground is hazy, faint or too bright, so its tones were corrected"
@@ -65,7 +65,7 @@ def find_tones(sampler: Sampler) -> Tones:
         return Tones()
     for ring in RINGS:
         sampler.take(ring)
-        if is_bytes and _is_plainly_ordinary(sampler.ground()):
+        if is_bytes and _seems_ordinary(sampler.ground()):
             return Tones()
     if not is_bytes:
         _search(sampler)  # Unlike 8-bit imagery, this cannot be shown without a stretch.
@@ -97,6 +97,12 @@ def _is_plainly_ordinary(ground: Planes) -> bool:
         return False
     looks_natural = _infrared_share(ground) < -GREEN_SHARE
     return looks_natural and _is_ordinary(*_ends(ground), PLAIN_MARGIN)
+
+
+def _seems_ordinary(ground: Planes) -> bool:
+    if ground.shape[1] < ENOUGH_GROUND:
+        return False
+    return _is_ordinary(*_ends(ground)) and not _is_grey(ground) and _infrared_share(ground) < GREEN_SHARE
 
 
 def _is_ordinary(shadows: float, highlights: float, margin: float = 0) -> bool:
