@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from types import SimpleNamespace
 from typing import Protocol
 
 
@@ -69,7 +68,3 @@ def find_rule(files: Sequence[Sequence[Scored]]) -> Rule:
     if any(files):
         return OTHER_CLASSES
     return NOTHING_SEEN if files else NOTHING_READ
-
-
-def grade(files: Sequence[Sequence[str]]) -> Rule:
-    return find_rule([[SimpleNamespace(name=name, score=1) for name in names] for names in files])
