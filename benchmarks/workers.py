@@ -83,7 +83,8 @@ def main(kind, scene=None, out=None):
 
     with ExitStack() as stack:
         if scene:
-            geodet.run(Path(scene), out=out, device="cpu", client=_nannied(stack) if kind == "dask" else None)
+            client = _nannied(stack) if kind == "dask" else None
+            geodet.run(Path(scene), out=out, device="cpu", grader="none", client=client)
         else:
             _start_up(kind, stack)
 

@@ -76,6 +76,7 @@ def write_drafts(plan: Plan, scenes: Iterator[tuple[Chosen, Graded]], folder: Pa
                 (chosen.scene.name, status, shape) for status, shape in vars(chosen.ground).items() if shape.area
             ]
             moved_m.append(chosen.choice.moved_m.astype(np.float32))
+            del chosen, graded  # Before the next scene is taken in.
         embeddings.flush()
         table = GeoDataFrame(ground, columns=["scene", "status", "geometry"], crs=LONLAT)
         distances = np.concatenate(moved_m)

@@ -1,6 +1,7 @@
 """Points out what was assumed about a run's inputs, and what in its result could mislead a reader."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ import numpy as np
 import shapely
 
 from geodet.classes import NOT_ASSESSED
+from geodet.imagery.scene import Scene
 from geodet.lonlat import area_km2
 from geodet.pipeline.plan import Plan
 
@@ -22,8 +24,17 @@ def about_inputs(plan: Plan) -> Iterator[str]:
     yield from _mixtures(plan)
     yield from _about_before(plan)
     yield from plan.notes
-    for scene in (*plan.delivery.scenes, *(part.scene for part in plan.before)):
-        yield from (f"{scene.name}: {note}" for note in scene.notes)
+    yield from _about_scenes(plan.delivery.scenes, "files")
+    yield from _about_scenes([part.scene for part in plan.before], "before files")
+
+
+def _about_scenes(scenes: Sequence[Scene], called: str) -> Iterator[str]:
+    """What holds for every file of a flight is said once, so that it does not bury the rest."""
+    counts = Counter(note for scene in scenes for note in set(scene.notes))
+    general = {note for note, count in counts.items() if count == len(scenes) > 1}
+    yield from (f"all {len(scenes):,} {called}: {note}" for note in sorted(general))
+    for scene in scenes:
+        yield from (f"{scene.name}: {note}" for note in scene.notes if note not in general)
 
 
 def _mixtures(plan: Plan) -> Iterator[str]:

@@ -47,13 +47,23 @@ def graded_scenes(
         tasks = sum(len(pending.groups) for _, pending in waiting)
         return not waiting[0][1].groups or tasks > dispatcher.cluster.capacity
 
-    for part in plan.scenes:
+    def start(part: ScenePlan) -> None:
+        nonlocal total
         chosen = _choose(plan, part, detection, known)
         total += len(chosen.choice.buildings)
         waiting.append((chosen, start_grading(plan, dispatcher, part.scene, chosen.choice.buildings)))
-        while waiting and (is_due() or part is plan.scenes[-1]):
-            chosen, pending = waiting.popleft()
-            yield chosen, pending.wait(count)
+
+    def finish_oldest() -> tuple[Chosen, Graded]:
+        chosen, pending = waiting.popleft()
+        return chosen, pending.wait(count)
+
+    # No name here may hold a finished scene, or a large one would stay in memory beside the next.
+    for part in plan.scenes:
+        start(part)
+        while waiting and is_due():
+            yield finish_oldest()
+    while waiting:
+        yield finish_oldest()
 
 
 def _known(plan: Plan, detection: Detection) -> Known:

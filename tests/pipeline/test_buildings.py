@@ -234,3 +234,13 @@ def test_a_files_own_tag_never_removes_damage(run, tmp_path):
     save(tmp_path / "after.tif", painted((TOWN, 2)), taken="2024:09:28 12:00:00")
     save(tmp_path / "exported-later.tif", painted((TOWN, 0)), taken="2024:12:01 12:00:00")
     assert run(tmp_path / "*.tif").attrs["counts"]["destroyed"] == 25
+
+
+def test_a_note_on_the_imagery_reaches_the_summary_the_report_and_the_item(run, tmp_path):
+    files = [save(tmp_path / f"{n}.tif", painted((TOWN[n:], 0)), photometric="minisblack") for n in range(2)]
+    for inputs, subject in (files[0], "0.tif"), (files, "all 2 files"):
+        buildings = run(inputs)
+        (note,) = [note for note in buildings.attrs["notes"] if "--bands" in note]
+        assert note.startswith(f"{subject}: ")
+        assert note in folder(buildings).properties["geodet:notes"]
+        assert note in (folder(buildings).path / "report.html").read_text("utf-8")
