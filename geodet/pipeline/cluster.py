@@ -142,7 +142,8 @@ class Cluster:
                 # times out can leave the client unable to fetch anything again.
                 if fetch is None:
                     gathering = self.client.gather(future, asynchronous=True)
-                    fetch = asyncio.run_coroutine_threadsafe(gathering, self.client.loop.asyncio_loop)
+                    loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
+                    fetch = asyncio.run_coroutine_threadsafe(gathering, loop)
                 if concurrent.futures.wait([fetch], POLL_SECONDS).done and future.status != "error":
                     return fetch.result()
 

@@ -32,7 +32,7 @@ class Processes:
     def __init__(self, models: Sequence[Path], device: str, workers: int | None) -> None:
         """`models` are the folders of the detector and of the grader, if any, for the workers to load at once."""
         self.device = device
-        self._models = models
+        self._models = [str(folder) for folder in models]
         self._address = ""
         cores = min(workers or cpu_cores(), cpu_cores())  # More would only use up the memory.
         self._slots = gpu_slots(workers) if device == "cuda" else cpu_slots(cores)
