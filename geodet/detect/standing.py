@@ -260,7 +260,7 @@ def _whole_outlines(winners: Integers, contest: Contest, read: Read) -> dict[int
     groups = {winner: group for winner, group in members.items() if len(group) > 1}
 
     rows = np.sort(contest.rows[[member for group in groups.values() for member in group]])
-    shapes = {}
+    shapes: dict[int, shapely.Geometry] = {}
     for part, table in chosen(read, rows):
         shapes.update(zip(rows[part].tolist(), table.geometry.to_numpy(), strict=True))
 

@@ -110,7 +110,8 @@ def field_types(collection_id: str, service: Service) -> Response:
     with service.index.reading() as connection:
         buildings = layer(connection, collection_id)
         first, _ = buildings.select(connection, Query()).page(connection, 1, None)
-    kinds = buildings.kinds | {"datetime": "time"}
+    kinds = dict(buildings.kinds)
+    kinds["datetime"] = "time"
     # Where the first feature has no property `id`, GDAL makes a text field of that name, and would then have two.
     if any(feature["properties"].get("id") is None for feature in buildings.features(first)):
         kinds.pop("id", None)

@@ -142,7 +142,8 @@ class JobFilter(BaseModel):
         if self.status:
             yield JOBS.c.status.in_(self.status)
         if self.datetime:
-            yield JOBS.c.created.between(*map(_stored_time, interval(*self.datetime.split("/"))))
+            start, end = interval(*self.datetime.split("/"))
+            yield JOBS.c.created.between(_stored_time(start), _stored_time(end))
         if self.minDuration is not None:
             yield queue.duration >= self.minDuration
         if self.maxDuration is not None:

@@ -10,7 +10,6 @@ import rasterio
 from owslib.ogcapi.processes import Processes
 
 from geodet.database import connect
-from geodet.demo import write_town
 from geodet.jobs.queue import JOBS, MAX_ATTEMPTS
 from tests.service.servers import serving, wait_for
 from tests.webmap.scenes import ended, hosting, status, submit, upload, write_scene
@@ -87,11 +86,9 @@ def test_owslib_submits_an_upload_and_the_run_is_served(server, scene):
 
 
 def test_a_job_takes_a_before_image_and_a_grader(server, scene, tmp_path):
-    write_town(tmp_path / "town.tif")
-    with rasterio.open(tmp_path / "town.tif") as town:
-        pixels = town.read(window=((0, 256), (0, 256)))
-    before = upload(server, write_scene(tmp_path / "before.tif", pixels))
-    after = upload(server, write_scene(tmp_path / "after.tif", pixels))
+    before = upload(server, scene, "before.tif")
+    with rasterio.open(scene) as file:
+        after = upload(server, write_scene(tmp_path / "after.tif", file.read() // 2 * 2))
     done = ended(server, submit(server, after, before=before, grader="none").json()["jobID"])
     assert (done["status"], done["title"]) == ("successful", "after.tif"), done
     results = server.http.get(done["links"][1]["href"]).json()

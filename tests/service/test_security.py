@@ -175,5 +175,5 @@ def test_metrics(server):
         for sample in family.samples
     ]
     values = {sample.name: sample.value for sample in samples}
-    assert (values["geodet_runs"], values["geodet_buildings"]) == (6, 2541)
+    assert (values["geodet_runs"], values["geodet_buildings"]) == (6, 2540)
     assert "/features/collections/{collection_id}/items" in {sample.labels.get("route") for sample in samples}

@@ -1,14 +1,21 @@
 import numpy as np
 import pytest
+import rasterio
 from rasterio.transform import from_origin
 
+from geodet.demo import write_town
 from tests.service.servers import new_database, postgres  # noqa: F401
 from tests.webmap.scenes import write_scene
 
 
 @pytest.fixture(scope="session")
 def scene(tmp_path_factory):
-    return write_scene(tmp_path_factory.mktemp("root") / "scene.tif")
+    """128 m of the demo's town."""
+    town = tmp_path_factory.mktemp("town") / "town.tif"
+    write_town(town)
+    with rasterio.open(town) as file:
+        pixels = file.read(window=((0, 256), (0, 256)))
+    return write_scene(tmp_path_factory.mktemp("root") / "scene.tif", pixels)
 
 
 @pytest.fixture(scope="session")
