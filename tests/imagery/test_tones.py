@@ -121,7 +121,7 @@ def test_ordinary_imagery_is_left_exactly_as_it_is(data):
         scene = scene_of(path)
         with rasterio.open(path) as raster:
             untouched += np.array_equal(read_window(scene, (0, 0, 1024, 1024)).pixels, raster.read().transpose(1, 2, 0))
-    assert untouched >= len(paths) - 1  # One is a dark forest.
+    assert untouched == len(paths) > 0
 
 
 def test_a_chip_of_one_white_roof_is_not_taken_for_haze(tmp_path):
