@@ -116,7 +116,7 @@ def _evaluate_grader(model: "Model[GraderCard]", task: _Task, detector: str | No
         _rewrite(model, model.card.model_copy(update={"accuracy": accuracy}))
 
 
-def _rewrite(model: "Model[CardType]", card: "CardType") -> "Model[CardType]":
+def _rewrite(model: "Model[CardType]", card: "CardType") -> "Model[CardType]":  # type: ignore[misc]
     from geodet.inference.models import write_card
 
     with writing(model.folder):

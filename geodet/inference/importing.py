@@ -33,7 +33,7 @@ OLDEST_OPSET = 11
 RESOLUTION_RANGE = (0.01, 10)
 _LARGEST_SHARE = 4
 """Boxes that reach no further than this are given as shares of the image."""
-_FLOATS = {onnx.TensorProto.FLOAT: np.float32, onnx.TensorProto.FLOAT16: np.float16}
+_FLOATS: dict[int, type] = {onnx.TensorProto.FLOAT: np.float32, onnx.TensorProto.FLOAT16: np.float16}
 _SUPPORTED = "Import a YOLOv5, YOLOv8 or YOLO11 detector as Ultralytics exports it, or a file of `geodet export`"
 
 
@@ -98,7 +98,7 @@ def _facts_of_export(path: Path, text: str, options: ImportOptions) -> dict[str,
         raise InputError("--classes", "is for a YOLO", "Rename this model's classes in its card.json")
     if card.view == "ground" and options.resolution_m:
         raise InputError(path, "is a model for ground-level photos", "Leave out --resolution")
-    facts = card.model_dump() | {"int8_ranges": {}}
+    facts: dict[str, Any] = card.model_dump() | {"int8_ranges": {}}
     if options.resolution_m and options.resolution_m != card.resolution_m:
         log.warning("%s was trained at %g m per pixel, not %g m.", path, card.resolution_m, options.resolution_m)
         facts |= {"resolution_m": options.resolution_m, "accuracy": {}}

@@ -24,7 +24,9 @@ def measure_ranges(
     network: nn.Module, batches: Iterable[Tensor | Sequence[Tensor]], module: str = ""
 ) -> dict[str, float]:
     """The top of each ReLU's range on real inputs. `module` is the network's path, as in its signature."""
-    paths = {part: path for path, part in network.named_modules(prefix=module) if isinstance(part, nn.ReLU)}
+    paths: dict[nn.Module, str] = {
+        part: path for path, part in network.named_modules(prefix=module) if isinstance(part, nn.ReLU)
+    }
     tops = dict.fromkeys(paths.values(), 1e-3)
 
     def record(relu: nn.Module, _: object, x: Tensor) -> None:
