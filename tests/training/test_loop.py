@@ -20,8 +20,10 @@ from geodet.labels.coco import write_coco
 from geodet.labels.labelled import LabelledImage, LabelledSet, stack
 from geodet.training import loop
 from geodet.training.from_recipe import train
+from geodet.training.grader.recipe import GraderRecipe
 from geodet.training.optimisers import learning_rate
 from geodet.training.recipe import Recipe
+from geodet.training.schedule import read_recipe
 from geodet.training.start import with_classes
 from geodet.training.train import train_draft
 
@@ -162,7 +164,10 @@ def test_known_classes_keep_their_outputs_under_new_numbers(model):
 
 
 def test_every_shipped_recipe_is_valid():
-    recipes = [Recipe.read(path) for path in WORKFLOWS.rglob("*.yaml") if "\nname:" in "\n" + path.read_text()]
+    paths = [path for path in WORKFLOWS.rglob("*.yaml") if "\nname:" in "\n" + path.read_text()]
+    recipes = [
+        (GraderRecipe if "kind" in read_recipe(path) else Recipe).parse(read_recipe(path), path) for path in paths
+    ]
     assert len({recipe.name for recipe in recipes}) == len(recipes) > 15
 
 
