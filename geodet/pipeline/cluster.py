@@ -99,6 +99,7 @@ class Cluster:
                 call, future = flying.popleft()
                 outcome = self._outcome(future)
                 self._flying.remove(future)
+                future.release()
                 if isinstance(outcome, KilledWorker):
                     outcome = self._alone(call)
                 if more and len(flying) < self.capacity * 3 / 4:
@@ -117,7 +118,7 @@ class Cluster:
     def _alone(self, call: Call) -> Any:
         """Dask blames all the tasks of a dead worker. Running one alone shows whether it is the cause."""
         for other in self._flying:
-            self._outcome(other)
+            self._error(other)
         return self._outcome(self._submit(call, 0))
 
     def _submit(self, call: Call, urgency: int) -> Future[Any]:
@@ -126,26 +127,43 @@ class Cluster:
             return self.client.submit(call, key=f"geodet-{uuid.uuid4().hex}", priority=priority, retries=RETRIES)
 
     def _outcome(self, future: Future[Any]) -> Any:
+        return self._error(future) or self._fetch(future)
+
+    def _error(self, future: Future[Any]) -> BaseException | None:
+        """Waits for a task to end. The timeouts here make cycles of garbage, so no result may be within their reach."""
+        for _ in self._polls():
+            with _connected(), contextlib.suppress(TimeoutError):
+                error = future.exception(POLL_SECONDS)
+                break
+        if isinstance(error, GeodetError):
+            raise error
+        return error
+
+    def _fetch(self, future: Future[Any]) -> Any:
+        """It may be slow, or wait for a worker that has just died, but is never given up: a fetch that times out can
+        leave the client unable to fetch anything again."""
+        with _connected():
+            gathering = self.client.gather(future, asynchronous=True)
+            loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
+            fetch = asyncio.run_coroutine_threadsafe(gathering, loop)
+        for _ in self._polls():
+            if concurrent.futures.wait([fetch], POLL_SECONDS).done or future.status in ("error", "cancelled"):
+                break
+        if future.status == "error":
+            return self._error(future)
+        with _connected():
+            if future.cancelled():
+                raise CancelledError
+            return fetch.result()
+
+    def _polls(self) -> Iterator[None]:
+        """Before each step of a wait, sees whether the run was cancelled or a worker died."""
         deaths = Counter[int]()
-        fetch = None
         while True:
             self.check()
             if self.processes:
                 self.processes.revive(deaths)
-            with _connected(), contextlib.suppress(TimeoutError):
-                error = future.exception(POLL_SECONDS)
-                if isinstance(error, GeodetError):
-                    raise error
-                if error:
-                    return error
-                # Fetching may be slow, or wait for a worker that has just died. It is never given up: one that
-                # times out can leave the client unable to fetch anything again.
-                if fetch is None:
-                    gathering = self.client.gather(future, asynchronous=True)
-                    loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
-                    fetch = asyncio.run_coroutine_threadsafe(gathering, loop)
-                if concurrent.futures.wait([fetch], POLL_SECONDS).done and future.status != "error":
-                    return fetch.result()
+            yield
 
 
 @contextlib.contextmanager

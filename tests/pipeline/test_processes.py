@@ -15,7 +15,7 @@ from pathlib import Path
 import geopandas
 import psutil
 import pytest
-from distributed import KilledWorker
+from distributed import Client, KilledWorker, LocalCluster
 
 import geodet
 from geodet.boxes import iou
@@ -90,6 +90,15 @@ def test_a_task_that_kills_its_worker_costs_no_other_task():
         cluster = Cluster.local(stack, Processes([find_model(DEFAULT["overhead"]).folder], "cpu", 2), lambda: None)
         first, deadly, last = cluster.map(calls)
     assert (first, type(deadly), last) == (None, KilledWorker, 3)
+
+
+def test_a_scheduler_that_goes_away_is_one_clear_error():
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, **options) as scheduler, Client(scheduler.scheduler_address, timeout=1) as client:
+        outcomes = Cluster(client, lambda: None, "cpu").map([partial(abs, -3)])
+        scheduler.close()
+        with pytest.raises(DeviceError, match="connection to the scheduler was lost"):
+            next(outcomes)
 
 
 def test_a_worker_that_cannot_start_is_not_restarted_forever(town, tmp_path, monkeypatch):
