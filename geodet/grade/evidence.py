@@ -21,6 +21,8 @@ SAME_SHARE = 0.45
 SURE_BOX_SCORE = 0.3
 """A footprint under a box with this score holds a building, whatever the grader thinks."""
 USUAL_SIDE_M = 12
+BOX_SHARE = 0.5
+"""The detector and the grader misjudge a building's extent differently, and their mean is better than either."""
 
 
 def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float | None) -> Grades:
@@ -97,7 +99,7 @@ def outlines(buildings: Buildings, looks: Looks) -> Shapes:
     rings = looks["ring"].copy()
     rings[..., 0] += np.round((buildings["inside"][:, :1] - rings[..., 0]) / 360) * 360  # Its side of 180 degrees.
     drawn = np.flatnonzero(np.isfinite(rings).all(axis=(1, 2)))
-    polygons = shapely.polygons(rings[drawn])
+    polygons = shapely.polygons(_towards(rings[drawn], shapely.bounds(shapes[drawn])))
     usable = shapely.is_valid(polygons)
     shapes[drawn[usable]] = shapely.remove_repeated_points(polygons[usable])
     return shapes
@@ -120,6 +122,15 @@ def is_best_of_its_place(shapes: Shapes, merit: Floats) -> Mask:
     # The index needs boxes of about a unit, not of a ten-thousandth of a degree.
     best[order] = winners(bounds * 1e5, same) == np.arange(len(order))
     return best
+
+
+def _towards(rings: Floats, boxes: Floats) -> Floats:
+    """Stretch each ring so that its bounds move part of the way to its box."""
+    low = rings.min(axis=1, keepdims=True)
+    high = rings.max(axis=1, keepdims=True)
+    within = (rings - low) / np.maximum(high - low, 1e-12)
+    in_box = boxes[:, None, :2] + within * (boxes[:, None, 2:] - boxes[:, None, :2])
+    return rings + BOX_SHARE * (in_box - rings)
 
 
 def _plane(buildings: Buildings) -> Plane:
