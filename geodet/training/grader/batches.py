@@ -20,8 +20,6 @@ from geodet.training.loop import Batches
 from geodet.training.photometry import vary
 from geodet.training.rubble import shatter, wither
 
-KIND_SHARES = {"buildings": 0.62, "detected": 0.22, "mistaken": 0.10, "empty": 0.06}
-"""How often each kind of place is drawn."""
 PAIRED_SHARE = 0.45
 """Of the places that have a before chip, the share that is shown with it."""
 SWEPT_SHARE = 0.03
@@ -71,12 +69,13 @@ class Chips(Batches):
         self._spec = spec
         self._worst = worst
         self.places: list[Place] = []
+        shares = dict(recipe.kinds)
         chances = []
         for places, share in folders:
-            kinds = {kind: own for kind in KIND_SHARES if (own := getattr(places, kind))}
+            kinds = {kind: own for kind in shares if (own := getattr(places, kind))}
             for kind, own in kinds.items():
                 self.places += own
-                kind_share = KIND_SHARES[kind] / sum(KIND_SHARES[kind] for kind in kinds)
+                kind_share = shares[kind] / sum(shares[kind] for kind in kinds)
                 chances.append(_chances(own, recipe.balance) * kind_share * share)
         self._cumulative = np.concatenate(chances).cumsum()
         self._empty = defaultdict(list)

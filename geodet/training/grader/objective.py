@@ -22,15 +22,6 @@ def _mean(losses: Tensor, counted: Tensor) -> Tensor:
     return (losses * counted).sum() / counted.sum().clamp(min=1)
 
 
-def _verdict_loss(network: ChipNetwork, embedding: Tensor, labels: Tensor) -> Tensor:
-    """For whether there is a building, and for its class if there is."""
-    is_building = labels != NO_BUILDING
-    absent = bce(network.presence(embedding)[:, 0].float(), is_building.float(), reduction="none")
-    logits = network.classes(embedding).float()
-    wrong = cross_entropy(logits, labels.clamp(min=0), reduction="none", label_smoothing=LABEL_SMOOTHING)
-    return _mean(absent, torch.ones_like(is_building)) + _mean(wrong, is_building)
-
-
 def _outline_loss(description: Description, batch: ChipBatch) -> Tensor:
     """For the outline itself, and for the network's estimate of how well that fits."""
     logits = description.outline.float()
@@ -48,10 +39,11 @@ def _outline_loss(description: Description, batch: ChipBatch) -> Tensor:
 class Objective(nn.Module):
     """Holds the network, and the layer that only training needs."""
 
-    def __init__(self, network: ChipNetwork, taught: Tensor | None):
+    def __init__(self, network: ChipNetwork, taught: Tensor | None, class_weight: float):
         """`taught` is a teacher's features of each place; a row of zeros where it gave none."""
         super().__init__()
         self.network = network
+        self._class_weight = class_weight
         self.register_buffer("taught", taught, persistent=False)
         self.adapter = None if taught is None else nn.Linear(DESCRIPTOR, taught.shape[1])
 
@@ -61,11 +53,19 @@ class Objective(nn.Module):
         descriptor = description.descriptor
         alone = network.embed(descriptor, torch.zeros_like(descriptor))
         paired = network.embed(descriptor[batch.after], descriptor[batch.before])
-        loss = _verdict_loss(network, alone, batch.labels)
-        loss = loss + PAIRED_WEIGHT * _verdict_loss(network, paired, batch.paired_labels)
+        loss = self._verdict_loss(alone, batch.labels)
+        loss = loss + PAIRED_WEIGHT * self._verdict_loss(paired, batch.paired_labels)
         loss = loss + _outline_loss(description, batch)
         if self.adapter:
             wanted = self.get_buffer("taught")[batch.places]
             unlike = 1 - cosine_similarity(self.adapter(descriptor).float(), wanted)
             loss = loss + TEACHER_WEIGHT * _mean(unlike, (batch.places != IGNORED) & wanted.any(1))
         return loss
+
+    def _verdict_loss(self, embedding: Tensor, labels: Tensor) -> Tensor:
+        """For whether there is a building, and for its class if there is."""
+        is_building = labels != NO_BUILDING
+        absent = bce(self.network.presence(embedding)[:, 0].float(), is_building.float(), reduction="none")
+        logits = self.network.classes(embedding).float()
+        wrong = cross_entropy(logits, labels.clamp(min=0), reduction="none", label_smoothing=LABEL_SMOOTHING)
+        return _mean(absent, torch.ones_like(is_building)) + self._class_weight * _mean(wrong, is_building)

@@ -26,6 +26,15 @@ class Folder(Settings):
     """The share of its images that is kept from training, for weighing the evidence. 1 keeps them all."""
 
 
+class Kinds(Settings):
+    """How often each kind of place is drawn. The fields are those of `buildings.Places`."""
+
+    buildings: PositiveFloat = 0.62
+    detected: PositiveFloat = 0.22
+    mistaken: PositiveFloat = 0.10
+    empty: PositiveFloat = 0.06
+
+
 class NetworkRecipe(Schedule):
     network: ChipSpec | None = None
     """Taken from `start_from` if there is one."""
@@ -33,6 +42,9 @@ class NetworkRecipe(Schedule):
     """Backbone weights: a detector with the `residual` backbone, or the Hugging Face repository of a ResNet-18."""
     balance: float = Field(0.5, ge=0, le=1)
     """0 draws every building equally often; 1 every class of every event."""
+    kinds: Kinds = Kinds()
+    class_weight: PositiveFloat = 1
+    """Of the loss on classes, beside those on presence, outlines and the teacher's features."""
     fine_favour: PositiveFloat = 1
     """Multiplies the shares of the folders of fine imagery."""
     augment: Augmentation = Augmentation()

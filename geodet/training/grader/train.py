@@ -83,7 +83,7 @@ class GraderTraining:
             _continue(network, name, self._start, card.classes)
         elif recipe.pretrained:
             _load_backbone(network, recipe.pretrained, card.networks[name].backbone)
-        objective = Objective(network, self._taught(chips))
+        objective = Objective(network, self._taught(chips), recipe.class_weight)
         with keeping(network, 1 - self._learnt_share):
             steps = fit(objective, chips, self._out / WORK / name, self._device, progress)
         return network, chips, steps
