@@ -1,5 +1,5 @@
-# CPU:  docker build -t geodet:0.1.0 .
-# CUDA: docker build -t geodet:0.1.0-cuda --build-arg EXTRAS=postgres,cuda .
+# CPU:  docker build -t geodet:0.2.0 .
+# CUDA: docker build -t geodet:0.2.0-cuda --build-arg EXTRAS=postgres,cuda .
 # The CPU image has no torch. PyPI's torch brings its own CUDA libraries, so both images share one base and a node
 # needs only the driver. Add `train` to the extras for an image that trains.
 FROM python:3.11-slim-bookworm

@@ -6,7 +6,6 @@ from pathlib import Path
 import geopandas
 import rasterio
 import shapely
-from PIL import Image
 from rasterio.windows import Window
 
 ROWS = 2048  # The southern half is kept for testing.
@@ -17,10 +16,12 @@ with rasterio.open("data/scenes/banepa.tif") as scene:
     width = scene.width
     pixels = scene.read([1, 2, 3], window=Window(0, 0, width, ROWS))
     to_pixels = ~scene.transform
+    place = {"crs": scene.crs, "transform": scene.transform}
     footprints = geopandas.read_file("data/scenes/banepa_footprints.geojson").to_crs(scene.crs)
 outlines = footprints.affine_transform(to_pixels.to_shapely()).clip_by_rect(0, 0, width, ROWS)
 outlines = outlines[outlines.area > 50]
-Image.fromarray(pixels.transpose(1, 2, 0)).save(out / "north.png")
+with rasterio.open(out / "north.tif", "w", "GTiff", width, ROWS, 3, dtype="uint8", **place) as north:
+    north.write(pixels)
 annotations = [
     {
         "id": number,
@@ -31,6 +32,6 @@ annotations = [
     }
     for number, (outline, (left, top, right, bottom)) in enumerate(zip(outlines, outlines.bounds.values, strict=True))
 ]
-images = [{"id": 1, "file_name": "north.png", "width": width, "height": ROWS, "event": "banepa"}]
+images = [{"id": 1, "file_name": "north.tif", "width": width, "height": ROWS, "event": "banepa"}]
 coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "undamaged"}]}
 (out / "annotations.json").write_text(json.dumps(coco))

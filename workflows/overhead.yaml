@@ -4,6 +4,7 @@ data:
   data/xbd/train-before: 0.18
   data/banepa-north: 0.015
 data_resolution_m: 0.46
+finer_m: {data/banepa-north: 0.132}
 val: data/xbd/val
 resolution_m: 0.5
 miss_cost: 2

@@ -76,7 +76,7 @@ def try_images(
 
         def trial(site: Site) -> Trial:
             twin = twin_of(site.labels, before)
-            earlier = twin and scenes[twin.path]
+            earlier = scenes[twin.path] if twin else None
             if earlier and not earlier.footprint.intersects(site.scene.footprint):
                 earlier = None
             return _Runner(site, earlier, detector, grader, tiling).trial()

@@ -27,8 +27,8 @@ BOX_SHARE = 0.5
 
 def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float | None) -> Grades:
     if not len(buildings):
-        probability = np.empty((0, len(card.classes)))
-        return Grades(np.empty(0, int), np.empty(0), probability, np.empty(0, bool), np.empty(0, object))
+        no_rows = np.empty((0, len(card.classes)))
+        return Grades(np.empty(0, int), np.empty(0), no_rows, np.empty(0, bool), np.empty(0, object))
     weighing = card.weighing
     probability = class_probability(card, buildings, looks)
     label = (probability * by_class(card, weighing.favour, 1)).argmax(axis=1)

@@ -85,7 +85,7 @@ class Grader:
         step = self._batch // BATCH_SIZES
         size = math.ceil(chips / step) * step
         inputs = self.card.signatures()[network].inputs
-        return {name: np.zeros((size, *given.shape), given.dtype) for name, given in inputs.items()}  # type: ignore[arg-type]
+        return {name: np.zeros([size, *given.shape], given.dtype) for name, given in inputs.items()}  # type: ignore[list-item]
 
 
 def _windows(spec: ChipSpec, subjects: Sequence[Subject]) -> Integers:

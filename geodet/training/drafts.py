@@ -45,7 +45,7 @@ def keeping(network: nn.Module, share: float) -> Iterator[None]:
         weight.detach().lerp_(first.to(weight.device), share)
 
 
-def write_draft(network: nn.Module, card: CardType, out: Path) -> Model[CardType]:
+def write_draft(network: nn.Module, card: CardType, out: Path) -> Model[CardType]:  # type: ignore[misc]
     """The model in a hidden folder of `out`. Until `finish`, nothing can be taken for a finished model."""
     weights = weights_bytes(network)
     card = card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})

@@ -57,8 +57,8 @@ def with_classes(model: Model, classes: list[str]) -> Network:
     """The model's network, giving `classes`. A class that the model knows keeps its output weights."""
     old = load_network(model)
     known = model.card.classes
-    network = build(model.card.network, len(classes))
-    network.normalise = old.normalise
+    network = model.card.model_copy(update={"classes": classes}).build()
+    assert isinstance(network, Network)
     state = old.state_dict()
     first = old.head.first_class_row
     for key in [key for key in state if key.startswith("head.outputs.")]:

@@ -142,4 +142,4 @@ def _clear(
         bounds = np.hstack([outline.min(0), outline.max(0)])
         if (intersection(bounds, taken) < CLEAR_SHARE * np.minimum(area(bounds), area(taken))).all():
             place = Place(picture, image.event, outline, NO_BUILDING, box=outline if are_boxes else None)
-            yield replace(place, before=earlier and replace(place, picture=earlier))
+            yield replace(place, before=replace(place, picture=earlier)) if earlier else place

@@ -132,7 +132,7 @@ def _read_places(recipe: GraderRecipe, classes: list[str], device: str) -> list[
     detector = Detector(find_model(recipe.detector, "overhead"), device)
     places = []
     for folder in recipe.data:
-        before = folder.before and read_folder(folder.before, classes)
+        before = read_folder(folder.before, classes) if folder.before else None
         places.append(read_places(folder, read_folder(folder.path, classes), before, detector))
     return places
 
