@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from geodet.boxes import Integers
@@ -16,7 +15,7 @@ from geodet.grade.buildings import AFTER, BEFORE, FOOTPRINTS, NONE, Buildings, G
 from geodet.imagery.scene import Scene
 from geodet.pipeline.dispatch import Dispatcher
 from geodet.pipeline.plan import Plan
-from geodet.pipeline.task import Look, Outcome, Placed
+from geodet.pipeline.task import Look, Outcome, Packed, Placed
 
 # A building's chip, at a guess. It only decides how many small groups travel together.
 PIXELS_EACH = 1 << 16
@@ -106,13 +105,9 @@ def _look(plan: Plan, grader: Placed, scene: Scene, buildings: Buildings) -> Loo
     needed, renumbered = np.unique(buildings["before_scene"][pictured], return_inverse=True)
     buildings["before_scene"][pictured] = renumbered
     before = [plan.before[number].scene for number in needed]
-    buildings["outline"] = shapely.to_wkb(buildings["outline"])
 
-    digest = hashlib.sha256(repr([plan.grader.fingerprint, *(each.fingerprint for each in before)]).encode())
-    digest.update(b"".join(buildings["outline"]))
-    digest.update("".join(buildings["found_in"]).encode())
-    for name in buildings.dtype.names or ():
-        if buildings[name].dtype != object:
-            digest.update(buildings[name].tobytes())
+    packed = Packed.of(buildings)
+    fingerprints = [plan.grader.fingerprint, *(each.fingerprint for each in before)]
+    digest = hashlib.sha256(repr(fingerprints).encode() + packed.numbers + packed.words.encode() + packed.outlines)
     key = f"look {scene.fingerprint} {digest.hexdigest()}"
-    return Look(key, scene, buildings, before, grader, PIXELS_EACH * len(buildings))
+    return Look(key, scene, packed, before, grader, PIXELS_EACH * len(buildings))

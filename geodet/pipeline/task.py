@@ -1,5 +1,6 @@
 """The kinds of work that a worker does. Each carries a path and places in it, never pixels or weights."""
 
+import json
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -13,13 +14,15 @@ from distributed import get_worker
 
 from geodet.detect.tasks import RETRY_PAUSES, TileResult, detect_task
 from geodet.errors import InputError
-from geodet.grade.buildings import Buildings
+from geodet.grade.buildings import BUILDING, Buildings
 from geodet.imagery.grid import Task
 from geodet.imagery.scene import Scene
 from geodet.pipeline.checkpoint import Arrays
 from geodet.pipeline.worker import load_detector, load_grader
 
 Outcome = Arrays | InputError
+_WORDS = ("id", "found_in")
+_NUMBERS = np.dtype([(name, BUILDING[name]) for name in BUILDING.names or () if not BUILDING[name].hasobject])
 
 
 class Work(Protocol):
@@ -106,13 +109,36 @@ def tile_result(number: int, outcome: Outcome) -> TileResult:
 
 
 @dataclass(frozen=True)
+class Packed:
+    """Buildings as a few strings of bytes. A table that holds objects is pickled value by value, which is slow."""
+
+    numbers: bytes
+    words: str
+    outlines: bytes
+
+    @classmethod
+    def of(cls, buildings: Buildings) -> Self:
+        numbers = buildings[list(_NUMBERS.names or ())].astype(_NUMBERS).tobytes()
+        words = json.dumps([buildings[name].tolist() for name in _WORDS])
+        return cls(numbers, words, shapely.geometrycollections(buildings["outline"].copy()).wkb)
+
+    def unpacked(self) -> Buildings:
+        numbers = np.frombuffer(self.numbers, _NUMBERS)
+        buildings = np.empty(len(numbers), BUILDING)
+        buildings[list(_NUMBERS.names or ())] = numbers
+        for name, words in zip(_WORDS, json.loads(self.words), strict=True):
+            buildings[name] = words
+        buildings["outline"] = shapely.get_parts(shapely.from_wkb(self.outlines))
+        return buildings
+
+
+@dataclass(frozen=True)
 class Look:
     """One result: what the grader sees in some buildings that lie together."""
 
     key: str
     scene: Scene
-    buildings: Buildings
-    """With their outlines as WKB: shapes are pickled one by one, which is slow."""
+    buildings: Packed
     before: Sequence[Scene]
     """The scenes that these buildings' `before_scene` counts in."""
     grader: Placed
@@ -139,10 +165,8 @@ class Look:
         from geodet.grade.looks import look
 
         grader = load_grader(self.grader.here, self.grader.device)
-        buildings = self.buildings.copy()
-        buildings["outline"] = shapely.from_wkb(buildings["outline"])
         try:
-            return [look(grader, self.scene, buildings, self.before)]
+            return [look(grader, self.scene, self.buildings.unpacked(), self.before)]
         except InputError as error:
             return InputError(*error.args)  # Without the GDAL error behind it, which cannot be unpickled.
 
