@@ -1,20 +1,20 @@
-# The second stage dwells on the classes, with milder blur and colour, which hide slight damage.
+# The last stage goes on as the second did, above all for the ResNet, which is the slower to learn.
 extends: keen-first.yaml
 name: keen
 description: >-
   Grades and outlines each building on its own pixels. A small network glances at all of them, and a ResNet-18 looks
   closely at the doubtful ones and at all in fine imagery.
-start_from: trained/keen-first
+start_from: trained/keen-second
 glance:
   name: glance
   augment: {zoom: [0.85, 1.2], colour: 0.5, sensor: 0.35, shatter: 0.02, wither: 0.1}
   kinds: {buildings: 0.66, detected: 0.2, mistaken: 0.1, empty: 0.04}
   class_weight: 4
-  seed: 1
-  steps: 4000
+  seed: 2
+  steps: 1000
   batch: 64
   optimiser: muon
-  learning_rate: 0.001
+  learning_rate: 0.0003
 close:
   name: close
   augment: {zoom: [0.85, 1.2], colour: 0.5, sensor: 0.35, shatter: 0.02, wither: 0.1}
@@ -22,8 +22,15 @@ close:
   class_weight: 8
   balance: 0.6
   fine_favour: 1.2
-  seed: 1
-  steps: 3000
+  seed: 2
+  steps: 3400
   batch: 48
   optimiser: muon
-  learning_rate: 0.003
+  learning_rate: 0.0022
+known_failures:
+  - "`damaged` is the weak class: slight damage is often missed at 0.5 m, and intact houses beside it are doubted."
+  - It takes a house in a flooded street for a flooded one, although the water may stop short of it.
+  - Most destroyed buildings that it learnt from were burnt. After a tornado it confuses damaged with destroyed.
+  - Its fine imagery came from a few cameras and two hurricanes, with few destroyed buildings.
+  - Tennis courts and heaps of debris are sometimes kept as buildings when there is no before image.
+  - Its probabilities are calibrated on xBD's mix of classes. Where most buildings are hit, they are too mild.

@@ -6,10 +6,11 @@ import numpy as np
 import shapely
 
 from geodet.boxes import Floats, Integers, area, intersection, iou
-from geodet.evaluation.grades import Looked, Trial, grade_accuracy
+from geodet.evaluation.grades import Looked, Trial
 from geodet.grade.buildings import AFTER, BEFORE, Mask
 from geodet.grade.evidence import (
     SURE_BOX_SCORE,
+    class_probability,
     class_terms,
     existence_of,
     existence_terms,
@@ -19,10 +20,11 @@ from geodet.grade.evidence import (
 from geodet.inference.calibration import log_softmax, sigmoid
 from geodet.inference.grader_card import ClassWeights, ExistenceWeights, GraderCard
 
-PULL = 3.0
+PULL = 10.0
 """How strongly weights are drawn towards their start, in labels' worth, so that few labels do no harm."""
 FINE_PULL = 30.0
-"""Labelled fine imagery is scarce, and far more damaged than most is."""
+"""Labelled fine imagery is scarce."""
+FAVOURS = np.linspace(1, 2, 11)
 HIT_IOU = 0.5
 LEAST_THRESHOLD = 0.2
 MOST_THRESHOLD = 0.5
@@ -40,7 +42,8 @@ def fit_weighing(card: GraderCard, trials: Sequence[Trial]) -> GraderCard:
     card = _with(card, usual=_named(card, counts / counts.sum()), least_presence=_least_presence(usual))
 
     card = _with(card, coarse=_fit_classes(card, coarse, card.weighing.coarse, PULL))
-    card = _with(card, fine=_fit_classes(card, fine, card.weighing.fine, FINE_PULL))
+    # Beside ordinary imagery, the few fine images were picked for their damage, so their shares say nothing.
+    card = _with(card, fine=_fit_classes(card, fine, card.weighing.fine, FINE_PULL, fit_bias=not coarse))
     card = _with(card, favour=_favour(card, usual))
     for found_in in AFTER, BEFORE:
         card = _fit_existence(card, usual, found_in)
@@ -72,7 +75,9 @@ def _stacked(terms: Mapping[str, Floats]) -> Floats:
     return np.stack(list(terms.values()), axis=-1)
 
 
-def _fit_classes(card: GraderCard, trials: Sequence[Trial], start: ClassWeights, pull: float) -> ClassWeights:
+def _fit_classes(
+    card: GraderCard, trials: Sequence[Trial], start: ClassWeights, pull: float, fit_bias: bool = True
+) -> ClassWeights:
     seen = [(trial, known) for trial in trials for known in trial.known if len(known.buildings)]
     if not seen:
         return start
@@ -80,7 +85,7 @@ def _fit_classes(card: GraderCard, trials: Sequence[Trial], start: ClassWeights,
     names = list(terms[0])
     table = np.concatenate([_stacked(own) for own in terms])
     classes = len(card.classes)
-    biases = np.broadcast_to(np.eye(classes), (len(table), classes, classes))
+    biases = np.broadcast_to(np.eye(classes) if fit_bias else 0, (len(table), classes, classes))
     first = np.array([*(getattr(start, name) for name in names), *(start.bias.get(name, 0) for name in card.classes)])
     truth = np.concatenate([trial.truth(known) for trial, known in seen])
     weights = regress(np.dstack([table, biases]), truth, first, pull)
@@ -88,14 +93,20 @@ def _fit_classes(card: GraderCard, trials: Sequence[Trial], start: ClassWeights,
 
 
 def _favour(card: GraderCard, trials: Sequence[Trial]) -> dict[str, float]:
-    """F1 peaks where a class is given from a probability of half that peak (Lipton et al. 2014)."""
-    scores = grade_accuracy(_with(card, favour={}), trials).per_class
-    favour = dict.fromkeys(card.classes, 1.0)
-    for name, score in scores.items():
-        if card.legend.is_damage(name):
-            threshold = max(score / 2, LEAST_THRESHOLD)
-            favour[name] = round((1 - threshold) / threshold, 2)
-    return favour
+    """The likeliest class undercounts the rare ones. Each class of damage is favoured until its count is right."""
+    seen = [(trial, known) for trial in trials for known in trial.known if len(known.buildings)]
+    favour = np.ones(len(card.classes))
+    if not seen:
+        return _named(card, favour)
+    probability = np.concatenate([class_probability(card, known.buildings, known.looks) for _, known in seen])
+    truth = np.concatenate([trial.truth(known) for trial, known in seen])
+    for name in card.legend.worst_first:
+        label = card.classes.index(name)
+        for odds in FAVOURS:
+            favour[label] = odds
+            if ((probability * favour).argmax(axis=1) == label).sum() >= (truth == label).sum():
+                break
+    return _named(card, favour)
 
 
 def _least_presence(trials: Sequence[Trial]) -> float:

@@ -14,8 +14,8 @@ from geodet.inference.calibration import log_softmax, logit, sigmoid
 from geodet.inference.grader_card import ClassWeights, ExistenceWeights, GraderCard
 from geodet.lonlat import Plane, Shapes
 
-NEIGHBOURS_M = 25
-DISTRICT_M = 100
+NEIGHBOURS_M = 100
+"""The spread of the neighbourhood. On validation imagery, narrower ones told less."""
 SAME_SHARE = 0.45
 """Two outlines are one building if this much of the smaller lies in the other. Real buildings share nothing."""
 SURE_BOX_SCORE = 0.3
@@ -67,7 +67,6 @@ def class_terms(card: GraderCard, buildings: Buildings, looks: Looks) -> dict[st
         "close": looks["close"],
         "box": box,
         "neighbours": leaning(places_m, probability, presence, usual, NEIGHBOURS_M),
-        "district": leaning(places_m, probability, presence, usual, DISTRICT_M),
     }
 
 

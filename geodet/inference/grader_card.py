@@ -25,7 +25,6 @@ class ClassWeights(Settings):
     close: float = 0.5
     box: float = 0
     neighbours: float = 0
-    district: float = 0
     bias: dict[str, float] = Field(default_factory=dict)
 
 
@@ -74,11 +73,11 @@ class GraderCard(ModelCard):
     """The network that sees every building."""
     close: ChipSpec
     """The one that sees only the doubtful ones, and all in fine imagery."""
-    doubt: Share = 0.2
+    doubt: Share = 0.3
     """A building is doubtful if the glance gives more than this to classes other than its first."""
     fine_m: PositiveFloat = 0.25
     """Imagery with smaller pixels is fine."""
-    candidate_score: Share = 0.1
+    candidate_score: Share = 0.15
     """The lowest score of a detector's box that is looked at."""
     weighing: Weighing = Weighing()
     accuracy: dict[str, GradeAccuracy] = Field(default_factory=dict)
