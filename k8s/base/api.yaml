@@ -22,7 +22,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: api
-          image: geodet:0.1.0
+          image: geodet:0.2.0
           command: [geodet, serve]
           args: [/results, --host=0.0.0.0, --port=8000, --root=/imagery, --scheduler=$(SCHEDULER)]
           env:

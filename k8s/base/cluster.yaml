@@ -43,7 +43,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: scheduler
-          image: geodet:0.1.0
+          image: geodet:0.2.0
           command: [dask, scheduler]
           args: [--protocol=tls, --host=0.0.0.0, --port=8786, --no-dashboard, "--dashboard-address=0.0.0.0:8787"]
           envFrom:
@@ -80,7 +80,7 @@ spec:
       securityContext: *user
       containers:
         - name: worker
-          image: geodet:0.1.0
+          image: geodet:0.2.0
           command: [dask, worker]
           args:
             - --nthreads=2

@@ -6,7 +6,7 @@ resources:
 patches:
   - target: {kind: DaskCluster}
     patch: |-
-      - {op: replace, path: /spec/worker/spec/containers/0/image, value: "geodet:0.1.0-cuda"}
+      - {op: replace, path: /spec/worker/spec/containers/0/image, value: "geodet:0.2.0-cuda"}
       - {op: replace, path: /spec/worker/spec/containers/0/args/0, value: --nthreads=4}
       - op: replace
         path: /spec/worker/spec/containers/0/resources

@@ -18,7 +18,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: run
-          image: geodet:0.1.0
+          image: geodet:0.2.0
           command: [geodet, run]
           args: [/imagery, --out=/results, --collection=delivery, --scheduler=$(SCHEDULER), --json]
           envFrom:
