@@ -20,6 +20,7 @@ from geodet.inference.models import find_model, shipped_names
 from geodet.jobs import sources
 from geodet.jobs.settings import JobSettings
 from geodet.pipeline.status import Progress
+from geodet.publish.discreet import Discreet
 from geodet.settings import RunSettings
 from geodet.survey.results import SURVEY_JSON
 from geodet.survey.settings import SurveySettings
@@ -126,6 +127,9 @@ class Detect(JobKind):
         from geodet.pipeline.run import execute
 
         summary = asdict(execute(self._settings(paths, settings), progress=progress, cancel=cancel, untrusted=True))
+        discreet = Discreet(map(str, paths))  # The server's folders are no business of its clients.
+        for key in "failures", "skipped":
+            summary[key] = [discreet.text(message) for message in summary[key]]
         return {"collection": self.collection, "id": summary.pop("folder").name, **summary}
 
 

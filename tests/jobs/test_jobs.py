@@ -11,6 +11,7 @@ from owslib.ogcapi.processes import Processes
 
 from geodet.database import connect
 from geodet.jobs.queue import JOBS, MAX_ATTEMPTS
+from tests.pipeline.painted import spoil
 from tests.service.servers import serving, wait_for
 from tests.webmap.scenes import ended, hosting, status, submit, upload, write_scene
 
@@ -95,6 +96,16 @@ def test_a_job_takes_a_before_image_and_a_grader(server, scene, tmp_path):
     buildings = server.http.get(results["buildings"]["href"]).json()["features"]
     assert {each["properties"]["found_in"] for each in buildings} == {"before"}
     assert "geodet:grader" not in server.http.get(results["item"]["href"]).json()["properties"]
+
+
+def test_a_partial_job_names_the_file_that_failed_and_not_the_servers_folder(server, scene, tmp_path):
+    torn = write_scene(tmp_path / "torn.tif", tiled=True, blockxsize=128, blockysize=128, compress="deflate")
+    spoil(torn, 1, 1)
+    done = ended(server, submit(server, [upload(server, scene), upload(server, torn)]).json()["jobID"])
+    summary = server.http.get(done["links"][1]["href"]).json()["summary"]["value"]
+    (failure,) = summary["failures"]
+    assert (summary["status"], failure.partition(":")[0]) == ("partial", "torn.tif")
+    assert "uploads/" not in failure
 
 
 def test_while_a_job_runs_queries_answer_the_queue_is_bounded_and_all_can_be_cancelled(server, host):
