@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Integers
-from geodet.detect.outlines import are_pieces, overlap
+from geodet.detect.outlines import Rectangles, are_pieces, overlap
 from geodet.detect.places import meeting, namesakes
 from geodet.detect.sightings import AFTER, FOOTPRINTS, UNMATCHED, Briefs, CloseLook, Read
 from geodet.detect.visits import Visit
@@ -53,7 +53,7 @@ class Contest:
         near = candidates[_near_pairs(brief[candidates])]
         rows, near = np.unique(near, return_inverse=True)
         look = CloseLook.at(rows, brief, visits, read)
-        order = _strongest_first(brief[rows], look.rectangles["cut"].any(axis=1), visits)
+        order = _strongest_first(brief[rows], _is_cut(look.rectangles), visits)
         rows = rows[order]
         near = np.sort(np.argsort(order)[near.reshape(-1, 2)], axis=1)
 
@@ -66,7 +66,7 @@ class Contest:
         pairs = pairs[~_spoken_for(pairs, brief)]
         pairs = pairs[np.lexsort((pairs["b"], pairs["a"], -pairs["fit"]))]
         half_hidden = known & (look.seen[order] <= SLIVER_SHARE)
-        return cls(rows, brief, look.ids[order], described["cut"].any(axis=1), half_hidden, pairs)
+        return cls(rows, brief, look.ids[order], _is_cut(described), half_hidden, pairs)
 
     def both_ways(self) -> Pairs:
         """Each pair as it is and turned round, the best fit first."""
@@ -78,6 +78,10 @@ class Contest:
 
     def of_one_layer(self, pairs: Pairs) -> NDArray[np.bool_]:
         return _of_one_layer(pairs, self.brief)
+
+
+def _is_cut(described: Rectangles) -> NDArray[np.bool_]:
+    return np.asarray(described["cut"].any(axis=1))
 
 
 def _near_pairs(brief: Briefs) -> Integers:
@@ -98,13 +102,13 @@ def _strongest_first(brief: Briefs, at_an_edge: NDArray[np.bool_], visits: Seque
     return np.lexsort(claims[::-1])[::-1]
 
 
-def _compare(near: Integers, brief: Briefs, described: NDArray[np.void]) -> Pairs:
+def _compare(near: Integers, brief: Briefs, described: Rectangles) -> Pairs:
     a, b = near.T
     areas = overlap(described[a], described[b])
     one_id = brief["id"][a] == brief["id"][b]
     two_footprints = (brief["found_in"][a] == FOOTPRINTS) & (brief["found_in"][b] == FOOTPRINTS)
     alike = (areas.of_smaller >= SAME_SHARE) & (areas.iou >= SAME_IOU)
-    is_cut = described["cut"].any(axis=1)
+    is_cut = _is_cut(described)
     doubt = np.flatnonzero(~alike & (is_cut[a] | is_cut[b]))
     alike[doubt] = are_pieces(described[a[doubt]], described[b[doubt]])
     same = one_id | np.where(two_footprints, areas.iou >= SAME_FOOTPRINT_IOU, alike)

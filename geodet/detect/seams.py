@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from geodet.boxes import Floats, Integers, area, intersection, iou
+from geodet.boxes import Integers, area, intersection, iou
 from geodet.boxes.nms import winners
 
 SIGHTING = np.dtype([("xyxy", "<f8", 4), ("score", "<f4"), ("label", "<i4"), ("seen_by", "<i4"), ("cut", "?", 4)])
@@ -27,12 +27,12 @@ CUT_PENALTY = 0.5
 NOISE = 0.15
 
 
-def merge_seams(seen: Sightings, reach: float, recency: Floats | None = None) -> tuple[Integers, Sightings]:
+def merge_seams(seen: Sightings, reach: float) -> tuple[Integers, Sightings]:
     """Return which of `seen` survive and what they have become, whatever their order.
 
-    Pieces are joined across a gap of up to `reach` on each side. Higher `recency` wins, and then higher score.
+    Pieces are joined across a gap of up to `reach` on each side. The higher score wins.
     """
-    order = _best_first(seen, recency)
+    order = _best_first(seen)
     seen = seen.take(order)
     alive = np.ones(len(seen), bool)
     active = np.arange(len(seen))
@@ -62,12 +62,11 @@ def _is_cut(seen: Sightings) -> NDArray[np.bool_]:
     return seen["cut"].view(np.uint32)[:, 0] > 0
 
 
-def _best_first(seen: Sightings, recency: Floats | None) -> Integers:
+def _best_first(seen: Sightings) -> Integers:
     rank = seen["score"] * np.where(_is_cut(seen), np.float32(CUT_PENALTY), np.float32(1))
     # The bits of a positive float sort as the float does. Equal scores are told apart by content, never by position.
     tie_break = checksum(*seen["xyxy"].view(np.int64).T, seen["label"], seen["seen_by"]) >> np.uint64(32)
-    order = np.argsort(~(rank.view(np.uint32).astype(np.uint64) << np.uint64(32) | tie_break))
-    return order if recency is None else order[np.argsort(-recency[order], kind="stable")]
+    return np.argsort(~(rank.view(np.uint32).astype(np.uint64) << np.uint64(32) | tie_break))
 
 
 def _winners(seen: Sightings, reach: float) -> Integers:
