@@ -16,7 +16,7 @@ from geodet.boxes import Integers
 from geodet.detect.outlines import join
 from geodet.detect.places import centres, holds, on_one_street, probes
 from geodet.detect.rivals import SLIVER_SHARE, Contest, Pairs
-from geodet.detect.sightings import UNMATCHED, Briefs, Read, briefs, chosen, rows_by_visit
+from geodet.detect.sightings import AFTER, UNMATCHED, Briefs, Read, briefs, chosen, rows_by_visit
 from geodet.detect.verdict import FALLEN, Verdict, Why
 from geodet.detect.visits import Redone, Visit, redone
 
@@ -166,8 +166,10 @@ def _clear_streets_shown_intact(
     fates: _Fates, brief: Briefs, mended: Integers, damage: Integers, later: _LaterGround, visits: Sequence[Visit]
 ) -> None:
     """Boxes in rubble seldom lie where the houses do. So where a street has been `mended`, and later pictures show no
-    `damage` in it, the rest of its ruins go too."""
-    ruins = np.flatnonzero(fates.standing & brief["damage"] & later.surely)
+    `damage` in it, the rest of its ruins go too. A footprint or a before building lies where its house does, and
+    is judged by itself."""
+    is_a_box = brief["found_in"] <= AFTER
+    ruins = np.flatnonzero(fates.standing & brief["damage"] & is_a_box & later.surely)
     if not (len(ruins) and len(mended)):
         return
 

@@ -79,6 +79,16 @@ def test_stray_ruins_go_only_where_a_street_is_surely_shown_mended_and_free_of_d
         assert "old1" in standing(old, later, plane=plane)
 
 
+@pytest.mark.parametrize("found_in", ["footprints", "before"])
+def test_a_known_buildings_cleared_lot_stays_destroyed_when_its_neighbour_is_mended(found_in):
+    mended = (20, 10, 32, 20)
+    lot = (60, 30, 68, 38)
+    known = {"found_in": found_in}
+    old = Scene("old", ALL, [(mended, "destroyed", known), (lot, "destroyed", known)], 1)
+    new = Scene("new", ALL, [(mended, "undamaged", known), (lot, "not_detected", known)], 900)
+    assert standing(old, new) == ["new0", "old1"]
+
+
 def test_capture_times_do_not_chain():
     first = Scene("a", ALL, [(HOUSE, "destroyed")], 10)
     last = Scene("c", ALL, [(HOUSE, "undamaged")], 11 + 2 / 3)
