@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers
 from geodet.grade.buildings import AFTER, BEFORE, FOOTPRINTS, NONE, Buildings, Mask, on_after, on_before
-from geodet.imagery.chips import Surroundings, group_nearby, read_surroundings
+from geodet.imagery.chips import FINEST_M, Surroundings, group_nearby, read_surroundings
 from geodet.imagery.scene import Scene
 from geodet.inference.calibration import log_softmax
 from geodet.inference.chips import MOST_CORNERS, ground_side
@@ -53,11 +53,13 @@ def look(grader: Grader, scene: Scene, buildings: Buildings, before_scenes: Sequ
         return looks
     looks["ring"] = np.nan
     everyone = np.arange(len(buildings))
-    after = _Shown.read(card, scene, on_after(buildings), everyone)
+    after = _Shown.read(card, scene, on_after(buildings), everyone, FINEST_M)
+    # Groups are sized for the after scene. The same ground in a much finer one would fill the memory.
+    finest_m = max(FINEST_M, after.surroundings.metres.max())
     before = []
     for number in np.unique(buildings["before_scene"][buildings["before_scene"] != NONE]):
         rows = np.flatnonzero(buildings["before_scene"] == number)
-        before.append(_Shown.read(card, before_scenes[number], on_before(buildings[rows]), rows))
+        before.append(_Shown.read(card, before_scenes[number], on_before(buildings[rows]), rows, finest_m))
 
     glance = _see(grader, GLANCE, buildings, after, before, looks)
     looks["glance"] = looks["close"] = log_softmax(glance.logits)
@@ -88,12 +90,12 @@ class _Shown:
     subjects: list[Subject]
 
     @classmethod
-    def read(cls, card: GraderCard, scene: Scene, outlines: Shapes, rows: Integers) -> Self:
+    def read(cls, card: GraderCard, scene: Scene, outlines: Shapes, rows: Integers, finest_m: float) -> Self:
         bounds = shapely.bounds(outlines)
         # However the scene's grid is turned, a building is no longer in it than its diagonal.
         diagonal_m = np.hypot(*((bounds[:, 2:] - bounds[:, :2]) * metres_per_degree(bounds[:, 1])).T)
         reach_m = np.max([ground_side(spec, diagonal_m) for spec in card.networks.values()], axis=0) / 2
-        around = read_surroundings(scene, outlines, reach_m)
+        around = read_surroundings(scene, outlines, reach_m, finest_m)
         return cls(around, rows, [Subject(around.pixels, around.metres, ring) for ring in around.rings])
 
     def only(self, wanted: Mask) -> Self:

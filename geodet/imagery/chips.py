@@ -40,7 +40,8 @@ class Surroundings:
 
 
 def group_nearby(scene: Scene, outlines: Shapes) -> list[Integers]:
-    """The numbers of the outlines in each block of the scene. Reading any part of a strip decodes its whole width."""
+    """The numbers of the outlines in each block of the scene, from its top down. Reading any part of a strip decodes
+    its whole width."""
     if not len(outlines):
         return []
     reduction = _reduction(scene)
@@ -53,18 +54,18 @@ def group_nearby(scene: Scene, outlines: Shapes) -> list[Integers]:
         block = (width, max(LEAST_ROWS, pixels // width))
     column, row = (reduced // block).astype(int).T
     number = row * (column.max() + 1) + column
-    order = np.argsort(number, kind="stable")
+    order = np.lexsort((reduced[:, 1], number))
     return np.split(order, np.flatnonzero(np.diff(number[order])) + 1)
 
 
-def read_surroundings(scene: Scene, outlines: Shapes, reach_m: Floats) -> Surroundings:
+def read_surroundings(scene: Scene, outlines: Shapes, reach_m: Floats, finest_m: float = FINEST_M) -> Surroundings:
     """One picture that holds the ground within `reach_m` of the middle of each outline, in both directions."""
     lonlat, owner = shapely.get_coordinates(_outer_rings(outlines), return_index=True)
     starts = np.flatnonzero(np.diff(owner, prepend=-1))
     in_scene = _scene_pixels(scene, lonlat)
     middles = (np.minimum.reduceat(in_scene, starts) + np.maximum.reduceat(in_scene, starts)) / 2
     reach = reach_m[:, None] / scene.metres
-    reduction = _reduction(scene)
+    reduction = _reduction(scene, finest_m)
     picture = read_window(scene, (*(middles - reach).min(0), *(middles + reach).max(0)), reduction)
 
     pixels = picture.pixels if picture.valid is None else picture.pixels * picture.valid[..., None]
@@ -82,8 +83,8 @@ def _outer_rings(outlines: Shapes) -> Shapes:
     return np.where(shapely.is_missing(rings), whole, rings)
 
 
-def _reduction(scene: Scene) -> int:
-    return max(1, int(FINEST_M / max(scene.metres)))
+def _reduction(scene: Scene, finest_m: float = FINEST_M) -> int:
+    return max(1, int(finest_m / max(scene.metres)))
 
 
 def _scene_pixels(scene: Scene, lonlat: Floats) -> Floats:
