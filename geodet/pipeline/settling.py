@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 from geopandas import GeoDataFrame
 
+from geodet.boxes import Integers
 from geodet.classes import NOT_ASSESSED
 from geodet.detect.standing import settle
 from geodet.detect.verdict import Verdict
 from geodet.detect.visits import Visit
-from geodet.grade.buildings import FOOTPRINTS
+from geodet.grade.buildings import FOOTPRINTS, NONE
 from geodet.pipeline.drafts import AREA_DECIMALS, Drafts
 from geodet.pipeline.plan import Plan
 from geodet.publish import coverage, fields
@@ -102,13 +103,18 @@ def _as_unmatched(plan: Plan, rows: GeoDataFrame) -> GeoDataFrame:
     return rows.assign(id=rows["building_id"])[[*fields.unmatched(plan.grades), "geometry"]]
 
 
+def _attributes(rows: GeoDataFrame) -> pa.Table:
+    """Arrow's tables can be put end to end without a copy."""
+    return pa.Table.from_pandas(pd.DataFrame(rows.drop(columns="geometry")), preserve_index=False)
+
+
 class _Footprints:
     """Gives rows their footprint's own columns, and gives every footprint one row, in the order of the file."""
 
     def __init__(self, plan: Plan, no_rows: GeoDataFrame) -> None:
         self._footprints = plan.footprints
         self._model = plan.model.card.name
-        self._graded = [pd.DataFrame(no_rows.drop(columns="geometry"))]
+        self._graded = [_attributes(no_rows)]
         self._own = None
         if self._footprints is not None:
             ours = [*no_rows.columns, *fields.SUPERSEDED]
@@ -116,31 +122,36 @@ class _Footprints:
             own = apart_from(own, ours).drop(columns="geometry")
             # Arrow's types keep whole numbers whole, and dates dates, beside the rows that are no footprint.
             typed = pa.Table.from_pandas(own, preserve_index=False).to_pandas(types_mapper=pd.ArrowDtype)
-            self._own = typed.reindex(range(len(own))).set_axis(
-                pd.Index(self._footprints.columns["building_id"], object)
-            )
+            self._own = typed.reindex(range(len(own)))
+            self._ids = pd.Index(self._footprints.columns["building_id"], object)
+            self._graded_row = np.full(len(own), NONE)
 
     def described(self, rows: GeoDataFrame) -> GeoDataFrame:
         if self._own is None:
             return rows
-        own = self._own.reindex(rows["building_id"].to_numpy(object)).set_axis(rows.index)
+        own = self._own.reindex(self._numbers(rows)).set_axis(rows.index)
         return GeoDataFrame(pd.concat([rows, own], axis=1))
 
     def hold(self, standing: GeoDataFrame) -> None:
-        self._graded.append(pd.DataFrame(standing.drop(columns="geometry")))
+        if len(standing):
+            self._graded_row[self._numbers(standing)] = sum(map(len, self._graded)) + np.arange(len(standing))
+            self._graded.append(_attributes(standing).cast(self._graded[0].schema))
+
+    def _numbers(self, rows: GeoDataFrame) -> Integers:
+        """Each row's place in the file; NONE if it is no footprint."""
+        return self._ids.get_indexer(rows["building_id"].to_numpy(object))
 
     def each_once(self) -> Iterator[GeoDataFrame]:
         """A footprint that no scene speaks for is not assessed."""
         if self._footprints is None:
             return
-        graded = pd.concat(self._graded).drop_duplicates("building_id")
-        self._graded = []
-        graded.index = pd.Index(graded["building_id"], object)
+        graded = pa.concat_tables(self._graded)
         unseen = {"class": NOT_ASSESSED, "found_in": FOOTPRINTS, "evidence": "none", "model": self._model}
         for start in range(0, len(self._footprints), PIECE_ROWS):
             numbers = np.arange(start, min(start + PIECE_ROWS, len(self._footprints)))
             ids = self._footprints.columns["building_id"].iloc[numbers].to_numpy(object)
             outlines = self._footprints.outlines(numbers)
-            rows = graded.reindex(ids).reset_index(drop=True).fillna(unseen)
+            held = self._graded_row[numbers]
+            rows = graded.take(pa.array(held, mask=held == NONE)).to_pandas().fillna(unseen)
             rows = rows.assign(building_id=ids, area_m2=areas_m2(outlines).round(AREA_DECIMALS))
             yield self.described(GeoDataFrame(rows, geometry=outlines, crs=LONLAT))
