@@ -12,7 +12,11 @@ from geodet.boxes import Boxes
 
 CLASSES = ["undamaged", "damaged", "destroyed"]
 CRS, GRID = "EPSG:32615", Affine(0.5, 0, 360_000, 0, -0.5, 4_100_000)
-GROUND, STRONG, WEAK = 60, 250, 170
+STRONG = 250
+WEAK = 170
+FIELD_PX = 12
+FIELD_LEVELS = (40, 70, 100, 135)
+GREENISH = (-4, 4, -16)
 
 
 class PaintDetector:
@@ -32,7 +36,11 @@ class PaintDetector:
 
 
 def paint(boxes, side, label=0, value=STRONG):
-    pixels = np.random.default_rng(0).integers(GROUND, GROUND + 20, (3, side, side), np.uint8)
+    """The ground is a patchwork of fields in ordinary tones, or it would be brightened or left unassessed."""
+    random = np.random.default_rng(0)
+    fields = random.choice(FIELD_LEVELS, (side // FIELD_PX + 1,) * 2)
+    ground = fields.repeat(FIELD_PX, 0).repeat(FIELD_PX, 1)[:side, :side] + np.reshape(GREENISH, (3, 1, 1))
+    pixels = (ground + random.integers(0, 8, (3, side, side))).astype(np.uint8)
     for left, top, right, bottom in np.array(boxes, int).reshape(-1, 4):
         pixels[label, top:bottom, left:right] = value
     return pixels
