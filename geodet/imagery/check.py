@@ -75,7 +75,7 @@ def _describe(source: Source, options: SceneOptions, size: int | None, version: 
         tones = find_tones(sampler)
         if sampler.is_empty:
             raise NotImageryError(where, "has no valid pixels", "Check how it was exported")
-        colour = replace(colour, stretch=tones.stretch)
+        colour = replace(colour, stretch=tones.stretch, restoration=tones.restoration)
         notes = [] if chosen else band_notes(dataset, colour)
         notes += tones.notes
         overviews = dataset.overviews(1)

@@ -69,9 +69,7 @@ def read_mask(dataset: DatasetReader, window: Window) -> Mask:
 
 
 def to_rgb(planes: Planes, stretch: Stretch | None) -> Pixels:
-    if stretch is None or planes.dtype == np.uint8:
-        return stretch_bytes(np.asarray(cv2.merge(list(planes))), stretch)
-    return _stretch_planes(planes, stretch)
+    return np.asarray(cv2.merge(list(planes))) if stretch is None else _stretch_planes(planes, stretch)
 
 
 def stretch_bytes(pixels: Pixels, stretch: Stretch | None) -> Pixels:

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from geodet.boxes import Floats
 from geodet.hrefs import is_remote
 from geodet.imagery.bands import has_mask
-from geodet.imagery.colour import read_patch, to_rgb
+from geodet.imagery.colour import read_patch, stretch_bytes, to_rgb
 from geodet.imagery.opening import open_whole
 from geodet.imagery.scene import Colour
 
@@ -78,6 +78,6 @@ def _grains(dataset: DatasetReader, colour: Colour, window: Window, size: list[i
     if read is None:
         return None
     planes, valid = read
-    pixels = to_rgb(planes, colour.stretch)
+    pixels = stretch_bytes(to_rgb(planes, colour.stretch), colour.restoration)
     shown = pixels if valid is None else pixels * valid[..., None]
     return cv2.resize(shown, size, interpolation=cv2.INTER_AREA).astype(np.float32)

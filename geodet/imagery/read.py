@@ -24,6 +24,7 @@ from geodet.imagery import uneven, validity
 from geodet.imagery.colour import Mask, read_rgb
 from geodet.imagery.gdal import open_raster
 from geodet.imagery.grid import Task, Tile, choose_overview, north_up_transform
+from geodet.imagery.restore import restore
 from geodet.imagery.scene import Bounds, Scene, to_map
 from geodet.imagery.strips import read_strips, resize, stack
 
@@ -84,8 +85,8 @@ def read_task(task: Task) -> Iterator[TileImage]:
     has_white_collar = cache(lambda: _has_white_collar(scene))
     for number, reduced in _cut_tiles(task):
         tile = task.grid.tile(number)
-        pixels, declared = _show(scene, reduced, (tile.width, tile.height))
-        picture = Picture(pixels, validity.find_valid(pixels, declared, has_white_collar), tile.transform)
+        picture = _show(scene, reduced, tile.transform, (tile.width, tile.height))
+        picture = replace(picture, valid=validity.find_valid(picture.pixels, picture.valid, has_white_collar))
         picture = _evened(scene, picture, context=picture)
         yield TileImage(tile, picture.pixels, picture.valid)
 
@@ -116,17 +117,17 @@ def read_picture(scene: Scene, bounds: Bounds | None = None, size: int = 1024) -
     shrink = max(1, int(scene_per_shown / factor))
 
     reduced, covered = _read_reduced(scene, (*scene_start, *scene_stop), overview, factor, shrink)
-    pixels, declared = _show(scene, reduced, (height, width) if scene.transposed else (width, height))
-    return _evened_in_context(scene, Picture(pixels, declared, north_up_transform(scene, covered, width, height)))
+    transform = north_up_transform(scene, covered, width, height)
+    picture = _show(scene, reduced, transform, (height, width) if scene.transposed else (width, height))
+    return _evened_in_context(scene, picture)
 
 
 def _read_window(scene: Scene, window: Bounds, reduction: int) -> Picture:
     dividing = [factor for factor in scene.storage.overviews if reduction % factor == 0]
     overview, factor = choose_overview(scene, max(dividing, default=0))
     reduced, covered = _read_reduced(scene, window, overview, factor, reduction // factor)
-    pixels, declared = _show(scene, reduced)
-    valid = validity.find_valid(pixels, declared, lambda: _has_white_collar(scene))
-    return Picture(pixels, valid, north_up_transform(scene, covered, reduced.shape[1], reduced.shape[0]))
+    picture = _show(scene, reduced, north_up_transform(scene, covered, reduced.shape[1], reduced.shape[0]))
+    return replace(picture, valid=validity.find_valid(picture.pixels, picture.valid, lambda: _has_white_collar(scene)))
 
 
 def _evened_in_context(scene: Scene, picture: Picture) -> Picture:
@@ -205,7 +206,16 @@ def _read_reduced(
     return reduced, (*stored_start * scene_per_stored, *stored_stop * scene_per_stored)
 
 
-def _show(scene: Scene, reduced: Pixels, size: tuple[int, int] | None = None) -> tuple[Pixels, Mask | None]:
+def _show(scene: Scene, reduced: Pixels, transform: Affine, size: tuple[int, int] | None = None) -> Picture:
+    """Reduced pixels as shown ones, with the scene's tones restored. Only declared gaps are not valid."""
+    picture = Picture(*_turned(scene, reduced, size), transform)
+    if scene.colour.restoration is None:
+        return picture
+    pixels = restore(picture.pixels, picture.valid, scene.colour.restoration, _metres(scene, picture))
+    return replace(picture, pixels=pixels)
+
+
+def _turned(scene: Scene, reduced: Pixels, size: tuple[int, int] | None) -> tuple[Pixels, Mask | None]:
     """Reduced pixels turned north-up and then resized, and which of them are declared valid, unless all are."""
     turned = reduced
     if scene.flips[0]:

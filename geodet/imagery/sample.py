@@ -72,6 +72,7 @@ class Sampler:
         self._stride = 2 if max(placement.metres) < FINE_M else 1
         self._size = np.array([dataset.width, dataset.height])
         self._sides = np.minimum(PATCH * self._stride, self._size)
+        self.area_m2 = float(self._size.prod() * np.prod(placement.metres))
         self._taken: set[tuple[int, int]] = set()
         self.patches: list[Patch] = []
         self._failures = 0

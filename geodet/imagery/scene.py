@@ -62,7 +62,9 @@ class Colour:
 
     bands: Bands
     stretch: Stretch | None = None
-    """None for 8-bit imagery with ordinary tones."""
+    """From the file's values to 8 bits; none if they are that already."""
+    restoration: Stretch | None = None
+    """From there to ordinary tones, if the ground is dark or hazy."""
     alpha: int | None = None
     has_mask: bool = False
     nodata: float | None = None

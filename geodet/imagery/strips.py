@@ -15,7 +15,7 @@ from rasterio.windows import Window
 from geodet.boxes import Pixels
 from geodet.errors import InputError
 from geodet.hrefs import is_remote
-from geodet.imagery.colour import read_mask, read_rgb, stretch_bytes
+from geodet.imagery.colour import read_mask, read_rgb
 from geodet.imagery.gdal import guard, open_dataset
 from geodet.imagery.identity import check_grid, check_unchanged
 from geodet.imagery.jpeg import is_plain_jpeg, read_jpeg
@@ -89,7 +89,7 @@ def _decode(dataset: DatasetReader, scene: Scene, window: Window) -> Pixels:
     if decoded is None:
         pixels, valid = read_rgb(dataset, scene.colour, window)
     else:
-        pixels = stretch_bytes(decoded, scene.colour.stretch)
+        pixels = decoded
         valid = read_mask(dataset, window) if scene.colour.has_mask else None
     if valid is None or valid.all():
         return pixels

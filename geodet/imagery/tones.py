@@ -3,11 +3,11 @@
 Imagery whose ground has ordinary tones is left exactly as it is. Levels here are those of 8-bit imagery.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from geodet.imagery.colour import PURE, Planes, to_rgb
+from geodet.imagery.colour import PURE, Planes, stretch_bytes, to_rgb
 from geodet.imagery.sample import DENSE_RINGS, RINGS, Sampler
 from geodet.imagery.scene import Stretch
 
@@ -40,6 +40,8 @@ INFRARED_SHARE = 0.12
 """Of the ground, that is as red as plants are in near-infrared false colour."""
 GREEN_SHARE = 0.02
 """One patch is natural only if green outweighs those by this much: rubble alone looks the same in any colours."""
+LEAST_AREA_M2 = 5000
+"""A smaller picture may be filled by one red or blue roof."""
 
 DARK = "the ground is dark, so it was brightened {:.1f} times"
 HAZY = "the ground is hazy, faint or too bright, so its tones were corrected"
@@ -53,6 +55,7 @@ FALSE_COLOUR = (
 @dataclass(frozen=True)
 class Tones:
     stretch: Stretch | None = None
+    restoration: Stretch | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -78,10 +81,12 @@ def find_tones(sampler: Sampler) -> Tones:
     if not ground.size or sampler.detail() < CLOUD_DETAIL * np.ptp(_ends(ground)):
         shown = np.concatenate([patch.shown for patch in sampler.patches], axis=1)
         return Tones(None if is_bytes else Stretch.up_to(_byte_scale(shown) or float(shown.max(initial=0)) or 1))
-    tones = _from_bytes(ground, 255) if is_bytes else _from_deep(ground)
+    tones = _from_bytes(ground) if is_bytes else _from_deep(ground)
     if HOPELESS in tones.notes:
         return tones
-    return Tones(tones.stretch, tones.notes + _colour_notes(to_rgb(ground[:, None], tones.stretch)[0].T))
+    in_bytes = to_rgb(ground[:, None], tones.stretch)
+    restored = stretch_bytes(in_bytes, tones.restoration)
+    return replace(tones, notes=tones.notes + _colour_notes(in_bytes[0].T, restored[0].T, sampler.area_m2))
 
 
 def _search(sampler: Sampler) -> None:
@@ -117,27 +122,24 @@ def _ends(ground: Planes) -> tuple[float, float]:
     return float(shadows), float(highlights)
 
 
-def _from_bytes(ground: Planes, full_scale: float) -> Tones:
-    """For 8-bit imagery, in whatever type it is stored. `full_scale` is the value that stands for 255."""
-    level = full_scale / 255
-    shadows, highlights = (end / level for end in _ends(ground))
-    unchanged = None if ground.dtype == np.uint8 else Stretch.up_to(full_scale)
+def _from_bytes(ground: Planes) -> Tones:
+    shadows, highlights = _ends(ground)
     if _is_ordinary(shadows, highlights):
-        return Tones(unchanged)
+        return Tones()
     if highlights - shadows < LEAST_LEVELS:
-        return Tones(unchanged, (HOPELESS,))
-    fill = (PURE + 0.5) * level
+        return Tones(notes=(HOPELESS,))
+    fill = PURE + 0.5
     gain = HIGHLIGHTS / highlights
     only_needs_light = gain > 1 and shadows * gain <= HAZY_ABOVE - PLAIN_MARGIN
     if only_needs_light:  # A gain alone keeps its colours.
-        gain = min(gain, max(1, BRIGHTEST_MEDIAN * level / float(np.median(ground))))
-        return Tones(Stretch.up_to(full_scale / gain, fill), (DARK.format(gain),))
-    return Tones(_fit(ground, fill), (HAZY,))
+        gain = min(gain, max(1, BRIGHTEST_MEDIAN / float(np.median(ground))))
+        return Tones(restoration=Stretch.up_to(255 / gain, fill), notes=(DARK.format(gain),))
+    return Tones(restoration=_fit(ground, fill), notes=(HAZY,))
 
 
 def _from_deep(ground: Planes) -> Tones:
     if full_scale := _byte_scale(ground):
-        return _from_bytes(ground, full_scale)
+        return replace(_from_bytes(ground / (full_scale / 255)), stretch=Stretch.up_to(full_scale))
     full_scale = next((scale for scale in FULL_SCALES if scale >= ground.max()), np.inf)
     shadows, highlights = (255 * end / full_scale for end in _ends(ground))
     made_for_display = ground.min() >= 0 and highlights >= DISPLAY_HIGHLIGHTS and _is_ordinary(shadows, highlights)
@@ -165,10 +167,12 @@ def _fit(ground: Planes, fill: float) -> Stretch:
     return Stretch(tuple(black.tolist()), tuple((black + ranges).tolist()), fill)
 
 
-def _colour_notes(ground: Planes) -> tuple[str, ...]:
-    if _is_grey(ground):
+def _colour_notes(ground: Planes, restored: Planes, area_m2: float) -> tuple[str, ...]:
+    """Dark ground seems grey before it is restored, and ground of one colour after."""
+    if _is_grey(ground) and _is_grey(restored):
         return (GREY,)
-    return (FALSE_COLOUR,) if _infrared_share(ground) > INFRARED_SHARE else ()
+    is_false_colour = area_m2 > LEAST_AREA_M2 and _infrared_share(restored) > INFRARED_SHARE
+    return (FALSE_COLOUR,) if is_false_colour else ()
 
 
 def _is_grey(ground: Planes) -> bool:

@@ -104,7 +104,7 @@ def _detailed_share(grey: NDArray[Any], shown: Mask, gain: NDArray[np.float32]) 
     """Only ground that needs a gain counts, so that a bright shore says nothing for the dark water beside it."""
     levels = grey.astype(np.float32)
     standing_out = np.abs(cv2.blur(levels, (2, 2)) - cv2.blur(levels, (9, 9)))
-    counted = cv2.erode((shown & (gain > 1.2)).view(np.uint8), _box(9)) > 0
+    counted = cv2.erode((shown & (gain > 1.2)).view(np.uint8), square(9)) > 0
     detailed = counted & (standing_out * gain > DETAIL)
     return np.divide(_mean_nearby(detailed), np.maximum(_mean_nearby(counted), 0.25), dtype=np.float32)
 
@@ -115,13 +115,13 @@ def _sample(pixels: Pixels, valid: Mask | None, metres: float) -> tuple[Pixels, 
     if valid is None:
         return samples, np.ones(samples.shape[:2], bool)
     sampled = cv2.resize(valid.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return samples, cv2.erode(sampled, _box(5)) > 0  # JPEG smears a gap's edge.
+    return samples, cv2.erode(sampled, square(5)) > 0  # JPEG smears a gap's edge.
 
 
 def _is_suspect(samples: Pixels, shown: Mask, border: int) -> bool:
     grey = cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)
     for alike in grey > VEILED[0], grey < SHADED[0]:
-        centres = cv2.erode((alike | ~shown).view(np.uint8), _box(SQUARE), borderType=border, borderValue=0)
+        centres = cv2.erode((alike | ~shown).view(np.uint8), square(SQUARE), borderType=border, borderValue=0)
         if (centres.view(bool) & shown).any():
             return True
     return False
@@ -131,11 +131,11 @@ def _floor(samples: NDArray[Any], shown: Mask, side: int) -> NDArray[np.float32]
     """The darkest level of the brightest square that covers each sample. Unlike a blur, this keeps a plume's edge."""
     filled = samples.copy()
     filled[~shown] = 255
-    darkest = cv2.erode(filled, _box(side), borderType=cv2.BORDER_CONSTANT, borderValue=0)
+    darkest = cv2.erode(filled, square(side), borderType=cv2.BORDER_CONSTANT, borderValue=0)
     darkest[~shown] = 0
-    opened = cv2.dilate(darkest, _box(side))
+    opened = cv2.dilate(darkest, square(side))
     # The darkest samples themselves have left small pits, which would brighten every shadow.
-    level = cv2.morphologyEx(opened, cv2.MORPH_CLOSE, _box(SMOOTHING)).astype(np.float32)
+    level = cv2.morphologyEx(opened, cv2.MORPH_CLOSE, square(SMOOTHING)).astype(np.float32)
     return np.minimum(level, cv2.blur(level, (SMOOTHING, SMOOTHING)), dtype=np.float32)
 
 
@@ -148,5 +148,5 @@ def _ramp(values: NDArray[Any], ends: tuple[float, float]) -> NDArray[np.float32
     return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1, dtype=np.float32)
 
 
-def _box(side: int) -> NDArray[np.uint8]:
+def square(side: int) -> NDArray[np.uint8]:
     return np.ones((side, side), np.uint8)

@@ -131,11 +131,40 @@ def test_a_chip_of_one_white_roof_is_not_taken_for_haze(tmp_path):
     assert np.array_equal(chip.pixels, pixels[210:290, 210:290])
 
 
+EXPANSES = {"flood": (160, 130, 100), "dark water": (30, 40, 38), "forest": (45, 65, 40), "sand": (205, 180, 145)}
+
+
+@pytest.mark.parametrize("kind", EXPANSES)
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)], ids=["8-bit", "16-bit"])
+def test_a_hamlet_keeps_its_tones_in_an_expanse_that_seems_dark_or_hazy(tmp_path, kind, scale):
+    ripples = cv2.resize(np.random.default_rng(0).normal(0, 7, (128, 128)), (2048, 2048), interpolation=cv2.INTER_CUBIC)
+    pixels = as_bytes(ripples[..., None] + EXPANSES[kind])
+    hamlet = np.s_[380:480, 380:480]
+    pixels[hamlet] = land(100, 100)
+    scene = scene_of(save(tmp_path / "a.tif", pixels * scale))
+    assert scene.colour.restoration
+    assert not any("grey" in note for note in scene.notes)
+    assert np.array_equal(images_of(scene, ONE_TILE)[0].pixels[hamlet], pixels[hamlet])
+    assert np.array_equal(read_window(scene, (380, 380, 480, 480)).pixels, pixels[hamlet])
+
+
+def test_glint_does_not_keep_dark_ground_from_being_restored(tmp_path):
+    dark = as_bytes(land() * 0.25)
+    dark[cv2.resize(np.random.default_rng(0).random((60, 72)), (600, 500)) > 0.9] = 255
+    assert np.median(shown(save(tmp_path / "a.tif", dark))) > 2 * np.median(dark)
+
+
+def test_one_red_roof_is_not_taken_for_false_colour(tmp_path):
+    pixels = land(300, 300)
+    pixels[40:260, 40:260] = land(220, 220)[..., :1] // 3 + np.uint8([150, 50, 50])
+    assert not scene_of(save(tmp_path / "a.tif", pixels, north_up(0.08))).notes
+
+
 def test_tiles_and_pictures_share_a_stretch_and_a_turned_file_gets_the_same(tmp_path):
     hazy = as_bytes(land(512, 600) * 0.35 + 150)
     scene = scene_of(save(tmp_path / "a.tif", hazy))
     turned = scene_of(save(tmp_path / "b.tif", np.rot90(hazy), north_up() @ Affine(0, -1, 600, 1, 0, 0)))
-    assert turned.colour.stretch == scene.colour.stretch
+    assert turned.colour.restoration == scene.colour.restoration
     assert "hazy" in scene.notes[0]
     assert np.array_equal(read_picture(scene, size=600).pixels, shown(tmp_path / "a.tif"))
     assert shown(tmp_path / "a.tif").std() > 2 * hazy.std()

@@ -118,7 +118,7 @@ def test_only_the_stored_part_of_a_sparse_tiff_is_planned(tmp_path):
     images = images_of(scene, Tiling(0.5, 1024, 32))
     assert len(images) <= 8
     assert sum(image.ground.area for image in images) == pytest.approx(2 * 300 * 250, rel=0.03)
-    assert scene.colour.stretch
+    assert scene.colour.restoration
 
 
 def test_only_the_tiles_of_an_mbtiles_file_are_planned_whatever_its_bounds(tmp_path):
