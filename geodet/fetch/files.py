@@ -84,10 +84,10 @@ def download(href: str, path: Path) -> None:
             client.fetch(client.Request(href), sink)
 
 
-def open_file(href: str) -> BinaryIO:
-    """A file on a disk or a server, for a reader that seeks."""
+def open_file(href: str, size: int | None = None) -> BinaryIO:
+    """A file on a disk or a server, for a reader that seeks. Its `size`, if known, saves a request."""
     if is_remote(href):
-        return io.BufferedReader(RemoteFile(href, version(href)[0] or 0))
+        return io.BufferedReader(RemoteFile(href, size or version(href)[0] or 0))
     return Path(href).open("rb")
 
 

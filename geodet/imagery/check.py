@@ -14,7 +14,7 @@ from geodet.errors import InputError
 from geodet.fetch import files, network
 from geodet.hrefs import file_name, is_remote, redact
 from geodet.imagery.bands import NotImageryError, band_notes, find_bands
-from geodet.imagery.gdal import DAMAGED_FIX, as_href, block_extent, guard
+from geodet.imagery.gdal import DAMAGED_FIX, as_href, guard
 from geodet.imagery.identity import identify, local_stamp
 from geodet.imagery.jpeg import check_precision
 from geodet.imagery.opening import open_whole
@@ -25,6 +25,7 @@ from geodet.imagery.sample import Sampler
 from geodet.imagery.scene import DateSource, Scene, SceneOptions, Source, Storage
 from geodet.imagery.sparse import join_blocks, stored_blocks
 from geodet.imagery.tones import find_tones
+from geodet.imagery.truncation import is_truncated
 
 COARSEST_M = 1.0
 """Beyond this a house is a dozen pixels, and damage cannot be seen."""
@@ -64,7 +65,7 @@ def _describe(source: Source, options: SceneOptions, size: int | None, version: 
     where = redact(href)
     stamp = local_stamp(href)  # Before any pixel is read, so that a later change shows.
     with guard(href, options.untrusted), open_whole(href, options.untrusted) as dataset:
-        if size is not None and _is_truncated(dataset, size):
+        if size is not None and is_truncated(dataset, href, size):
             raise InputError(where, f"is truncated: it ends after {size:,} bytes", DAMAGED_FIX)
         placement = place(dataset, href, options)
         check_precision(dataset, where)
@@ -134,21 +135,6 @@ def _part_version(href: str) -> object:
     with suppress(InputError):
         return files.version(href) if is_remote(href) else _local_version(href)
     return None
-
-
-def _is_truncated(dataset: DatasetReader, size: int) -> bool:
-    """A truncated TIFF still opens, but its last block then ends beyond the end of the file."""
-    if dataset.driver != "GTiff" or not dataset.count:
-        return False
-    block_height, block_width = dataset.block_shapes[0]
-    has_sidecars = len(dataset.files) > 1  # The overviews may then be in another file.
-    levels = [(None, 1), *enumerate([] if has_sidecars else dataset.overviews(1))]
-    for overview, factor in levels:
-        last_column = (dataset.width - 1) // factor // block_width
-        last_row = (dataset.height - 1) // factor // block_height
-        if block_extent(dataset, last_column, last_row, overview)[1] > size:
-            return True
-    return False
 
 
 def _find_date(

@@ -2,8 +2,11 @@
 
 import tarfile
 import zipfile
-from collections.abc import Iterator, Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import IO
 
 from geodet.errors import InputError
 from geodet.fetch import files
@@ -19,53 +22,82 @@ from geodet.imagery.filenames import (
 _UNFINISHED_SUFFIXES = {".part", ".partial", ".crdownload", ".download"}
 _COMPRESSIONS = {".gz", ".bz2", ".xz"}
 _FIX = "Unpack it, or move it out of the folder"
+_COMPARED_BYTES = 1 << 16
+
+Namesakes = Mapping[str, Sequence[str]]
+"""The listed files of each name."""
 
 
 def find_packed(listed: Sequence[str]) -> Iterator[InputError]:
     """An error for each file that may hold imagery which is not also in the folder."""
-    names = {file_name(file) for file in listed}
+    by_name = defaultdict(list)
+    for file in listed:
+        by_name[file_name(file)].append(file)
     for file in listed:
         inner_name = file_name(file).rpartition(".")[0]
         if suffix(file) in _UNFINISHED_SUFFIXES:
             may_be_imagery = suffix(inner_name) in {"", *RASTER_SUFFIXES, *ARCHIVE_SUFFIXES}
-            if may_be_imagery and inner_name not in names:
+            if may_be_imagery and not _is_beside(file, inner_name, by_name):
                 yield InputError(redact(file), "is an unfinished download", "Let it finish, or delete it")
-        elif suffix(file) in ARCHIVE_SUFFIXES and (cause := _why_unread(file, inner_name, names, listed)):
+        elif suffix(file) in ARCHIVE_SUFFIXES and (cause := _why_unread(file, inner_name, by_name, listed)):
             yield InputError(redact(file), cause, _FIX)
 
 
-def _why_unread(archive: str, inner_name: str, names: set[str], listed: Sequence[str]) -> str | None:
+def _why_unread(archive: str, inner_name: str, by_name: Namesakes, listed: Sequence[str]) -> str | None:
     if suffix(inner_name) in RASTER_SUFFIXES - MIXED_SUFFIXES:
-        return None if inner_name in names else "is an image that is still packed"
+        return None if _is_beside(archive, inner_name, by_name) else "is an image that is still packed"
     if suffix(archive) in _COMPRESSIONS and suffix(inner_name) != ".tar":
         return None
+    find_missing = _missing_from_zip if suffix(archive) == ".zip" else _missing_from_tar
     try:
-        images = _images_in_zip(archive) if suffix(archive) == ".zip" else _first_image_in_tar(archive)
-    except (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, InputError):
+        missing = find_missing(archive, by_name)
+    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, tarfile.TarError, InputError):
         unpacked_folder = archive.rpartition(".")[0].removesuffix(".tar") + "/"
         is_unpacked = any(file.startswith(unpacked_folder) for file in listed)
         return None if is_unpacked else "is an archive that cannot be looked into, and may hold imagery"
-    missing = [image for image in images if file_name(image) not in names]
-    return f"is an archive that holds imagery, such as {file_name(missing[0])}" if missing else None
+    return f"is an archive that holds imagery, such as {file_name(missing)}" if missing else None
 
 
-def _images_in_zip(archive: str) -> list[str]:
+def _is_beside(file: str, name: str, by_name: Namesakes) -> bool:
+    """Whether a file of that name is in the folder of `file`, or below it."""
+    folder = file.removesuffix(file_name(file))
+    return any(namesake.startswith(folder) for namesake in by_name.get(name, ()))
+
+
+def _missing_from_zip(archive: str, by_name: Namesakes) -> str | None:
+    """An image of the archive that is not unpacked."""
     with files.open_file(archive) as file:
         if not file.read(1):
-            return []
-        members = zipfile.ZipFile(file).namelist()
-    lower_case = {member.lower() for member in members}
-    return [
-        member
-        for member in members
-        if _is_raster(member) or (suffix(member) in PICTURE_SUFFIXES and has_placing_sidecar(member, lower_case))
-    ]
+            return None
+        packed = zipfile.ZipFile(file)
+        lower_case = {member.lower() for member in packed.namelist()}
+        images = [
+            member
+            for member in packed.namelist()
+            if _is_raster(member) or (suffix(member) in PICTURE_SUFFIXES and has_placing_sidecar(member, lower_case))
+        ]
+        if absent := [image for image in images if file_name(image) not in by_name]:
+            return absent[0]
+        return images[0] if images and not _has_copy(images[0], packed.open(images[0]), by_name) else None
 
 
-def _first_image_in_tar(archive: str) -> list[str]:
-    """A tar has no index, and reading on to its end could take minutes."""
+def _missing_from_tar(archive: str, by_name: Namesakes) -> str | None:
+    """Only its first image counts. A tar has no index, and reading on to its end could take minutes."""
     with tarfile.open(archive) as packed:
-        return next(([member.name] for member in packed if _is_raster(member.name)), [])
+        for member in packed:
+            if _is_raster(member.name) and (content := packed.extractfile(member)):
+                return None if _has_copy(member.name, content, by_name) else member.name
+    return None
+
+
+def _has_copy(member: str, content: IO[bytes], by_name: Namesakes) -> bool:
+    """The name alone does not tell, since each day's delivery may hold an `ortho.tif`."""
+    start = content.read(_COMPARED_BYTES)
+    for namesake in by_name.get(file_name(member), ()):
+        with files.open_file(namesake) as file:
+            if file.read(_COMPARED_BYTES) == start:
+                return True
+    return False
 
 
 def _is_raster(member: str) -> bool:

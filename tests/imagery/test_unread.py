@@ -52,6 +52,18 @@ def test_every_page_of_a_tiff_is_a_scene(web, tmp_path, layout, where):
     assert np.array_equal([image.pixels for image in images_of(second)], pixels_of(alone))
 
 
+@pytest.mark.parametrize("layout", [{}, {"bigtiff": "yes"}, {"endianness": "big"}])
+@pytest.mark.parametrize("kept_of_second", [0, 50, 400])
+def test_a_tiff_that_is_cut_before_a_later_page_fails(tmp_path, layout, kept_of_second):
+    path = save(tmp_path / "a.tif", **layout)
+    first_page = path.stat().st_size
+    save(path, land(seed=1), EAST, append_subdataset=True)
+    assert deliver(path) == (["a.tif", "a.tif::2"], [], [])
+    os.truncate(path, first_page + kept_of_second)
+    failure = open_delivery([str(path)], SceneOptions()).failed[0]
+    assert "is truncated" in failure.cause
+
+
 def test_a_page_without_a_position_fails_unless_it_is_a_thumbnail(flight):
     unplaced(flight / "a.tif", land(50, 60), append_subdataset=True)
     assert deliver(flight) == (["a.tif"], [], [])
@@ -115,6 +127,15 @@ def test_an_archive_fails_if_it_holds_imagery_that_is_not_unpacked(flight, tmp_p
     assert deliver(flight) == (["a.tif"], [], [archive.rpartition("/")[2]])
     shutil.unpack_archive(archive, flight / "unpacked")
     assert deliver(flight) == (["a.tif", "b.tif"], [], [])
+
+
+@pytest.mark.parametrize("name", ["day2.zip", "day2.tar", "ortho.tif.zip", "ortho.tif.part"])
+def test_another_days_file_of_the_same_name_does_not_pass_for_the_packed_one(tmp_path, tmp_path_factory, name):
+    save(tmp_path / "day1/ortho.tif")
+    second_day = save(tmp_path_factory.mktemp("day") / "ortho.tif", transform=EAST).parent
+    archive = shutil.make_archive(tmp_path / "new/packed", "tar" if name.endswith("tar") else "zip", second_day)
+    shutil.move(archive, tmp_path / "new" / name)
+    assert deliver(tmp_path) == (["ortho.tif"], [], [name])
 
 
 def test_system_folders_are_skipped_in_one_line(flight):
