@@ -13,6 +13,7 @@ SCHEMES = ("http://", "https://", *BUCKET_SCHEMES)
 _HOST_AND_PORT = re.compile(r"(\[[^]]*\]|[^:@]*)(:\d*)?")
 _LOGIN_LIKE_A_PORT = re.compile(r"(?!localhost:)[\w-]+:\d*[/?#][^@]*@[\w.:-]+/")
 """As in `me:12/34@host/`, where the user would otherwise pass for a host."""
+_BROKEN_URL = re.compile(r"https?:/|[^/]+:[^/]+@|[^?*]*[^/?]\?[\w-]+=")
 _PATH_PARAMETER = re.compile(r";[^/;]*=[^/]*")
 _LOGIN_IN_TEXT = re.compile(r"(?<=://)(?:[^/:\s@\[]*:(?!\d+[/\s])[^\n@]*@)?(?:[^/\s]*@)?")
 _QUERY_IN_TEXT = re.compile(r"(://[^\s?]*)\?.*|\?(?=\S).*=.*")
@@ -30,13 +31,22 @@ def from_user(text: str) -> str:
     """The href that a user means by `text`."""
     scheme, separator, rest = text.partition("://")
     if not separator:
-        return os.path.normpath(os.path.expanduser(text))  # noqa: PTH111 (never raises)
+        return _local_path(text)
     href = f"{scheme.strip().lower()}://{rest.rstrip()}"
     if href.startswith("file://"):
         return resolve(".", href)
     if not is_remote(href):
         raise InputError(redact(href), "is a kind of URL that geodet does not read", "Use https://, s3:// or gs://")
     return href
+
+
+def _local_path(text: str) -> str:
+    """A URL that has lost its scheme, or a slash of it as in a `Path`, would be shown whole as a missing file."""
+    path = os.path.normpath(os.path.expanduser(text))  # noqa: PTH111 (never raises)
+    if _BROKEN_URL.match(text) and not os.path.exists(path):  # noqa: PTH110 (never raises)
+        address = redact(f"https://{re.sub('^https?:/', '', text)}").removeprefix("https://")
+        raise InputError(address, "is neither a file nor a whole URL", "Begin a URL with https://, and give it as text")
+    return path
 
 
 def redact(href: str) -> str:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from geodet.errors import InputError
 from geodet.hrefs import file_name, from_user, redact, redact_text, resolve
 
 NOISE = st.text(string.punctuation + " aé1", max_size=6)
@@ -62,3 +63,23 @@ def test_links_are_percent_encoded_unless_the_file_is_named_so(tmp_path):
 def test_a_url_is_taken_as_it_is_pasted():
     assert from_user(" HTTPS://host/A.tif\n") == "https://host/A.tif"
     assert from_user("file:///data/day%201/a.tif") == "/data/day 1/a.tif"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https:/host/a.tif?sig=secret",
+        "https:/me:secret@host/a.tif",
+        "host.org/a.tif?sv=1&sig=secret/x",
+        "me:secret@host.org/a.tif",
+        "/vsicurl?url=https%3A%2F%2Fhost%3Fsig%3Dsecret",
+    ],
+)
+def test_a_url_without_its_whole_scheme_is_refused_without_its_credentials(text):
+    with pytest.raises(InputError, match="neither a file nor a whole URL") as refusal:
+        from_user(text)
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_pattern_is_not_taken_for_such_a_url():
+    assert from_user("flight/day?/zone=1/*.tif") == "flight/day?/zone=1/*.tif"
