@@ -30,6 +30,8 @@ Position = tuple[float, float]
 class Photo:
     pixels: Pixels
     position: Position | None
+    heading: float | None
+    """Where the camera pointed, in degrees clockwise from north."""
     taken: datetime | None
     """Has a time zone only if the camera recorded one."""
 
@@ -51,11 +53,12 @@ def read_photo(path: Path) -> Photo:
             refuse_overhead(path, read_xmp(image.info.get("xmp") or b""))
             exif = image.getexif()
             position = _position(exif)
+            heading = _heading(exif)
             taken = _taken(exif)
             for tag in set(exif) - {ExifTags.Base.Orientation}:  # Pillow rewrites the tags, and trips on bad ones.
                 del exif[tag]
             ImageOps.exif_transpose(image, in_place=True)
-            return Photo(_rgb(image), position, taken)
+            return Photo(_rgb(image), position, heading, taken)
     except Image.DecompressionBombError:
         raise too_large from None
     except UnidentifiedImageError:
@@ -109,6 +112,15 @@ def _position(exif: Image.Exif) -> Position | None:
         )
     except _BAD_TAGS:
         return None
+
+
+def _heading(exif: Image.Exif) -> float | None:
+    """Exactly 0 is what a camera writes when it has no compass."""
+    try:
+        degrees = float(exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSImgDirection])
+    except _BAD_TAGS:
+        return None
+    return degrees if 0 < degrees <= 360 else None
 
 
 def _taken(exif: Image.Exif) -> datetime | None:

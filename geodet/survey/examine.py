@@ -46,6 +46,7 @@ class Examiner:
             width=photo.pixels.shape[1],
             height=photo.pixels.shape[0],
             position=photo.position,
+            heading=photo.heading,
             taken=photo.taken,
             findings=list(map(self._finding, boxes.label, boxes.score, boxes.xyxy)),
             annotated=copy,

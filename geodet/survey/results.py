@@ -33,6 +33,8 @@ class Observation(BaseModel):
     height: int
     position: tuple[float, float] | None
     """The camera's longitude and latitude."""
+    heading: float | None = None
+    """Where it pointed, in degrees clockwise from north."""
     taken: datetime | None
     findings: list[Finding]
     annotated: str

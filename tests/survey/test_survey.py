@@ -5,7 +5,7 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
-from PIL import Image
+from PIL import ExifTags, Image
 
 from geodet.errors import InputError
 from geodet.imagery.video import Video
@@ -106,6 +106,19 @@ def test_photos_go_to_the_nearest_footprint_in_metres(tmp_path, survey):
     east = geopandas.read_file(folder / "levels.geojson").iloc[0]
     assert (east["evidence"], east["source_level"], east["indicative"]) == ("spalling 1, crack 1 in 2 files", 2, True)
     assert TOWN.metres(np.array(east.geometry.coords[0])) == pytest.approx((25, 0), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("heading", "house", "noted"), [(10, "north", False), (100, "east", False), (None, "east", True)]
+)
+def test_a_photo_between_two_houses_goes_to_the_one_that_it_faces(tmp_path, survey, heading, house, noted):
+    tags = gps_tags(*TOWN.degrees(np.array([0, 2])))
+    if heading:
+        tags[ExifTags.GPS.GPSImgDirection] = heading
+    between = save_photo(tmp_path / "1.jpg", wall(), tags)
+    (building,) = survey(between, footprints=footprints(tmp_path / "f.gpkg", name=["east", "north"]))[1].buildings
+    assert building.known_as == house
+    assert bool(building.note) == noted
 
 
 def test_a_runs_geopackage_gives_the_overhead_class(tmp_path, survey):
