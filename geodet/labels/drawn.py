@@ -17,12 +17,15 @@ from geodet.imagery.scene import Scene, to_map
 from geodet.labels.labelled import LabelledImage, LabelledSet
 from geodet.labels.names import own_classes, unite
 from geodet.labels.sites import Site, in_pixels, whole
+from geodet.lonlat import Shapes
 from geodet.vectors.labels import read_labels
 from geodet.vectors.source import VectorSource
 
 log = logging.getLogger(__name__)
 MARGIN_M = 10
 """Around the outermost labels, where no labelled area is given: about half the way to the next house."""
+NEIGHBOURS_M = 100
+"""A wider gap between labels parts two neighbourhoods."""
 
 
 def read_drawn(source: VectorSource, field: str) -> geopandas.GeoSeries:
@@ -57,18 +60,14 @@ def _class_name(value: object) -> str:
 def drawn_sites(
     scenes: Sequence[Scene], drawn: geopandas.GeoSeries, area: shapely.Geometry | None, known: Sequence[str]
 ) -> tuple[list[str], list[Site]]:
-    """The classes, and the scenes that have labelled ground: `area`, or else the hull of each scene's labels."""
+    """The classes, and the scenes that have labelled ground: `area`, or else that among the labels."""
     projected = {crs: drawn.to_crs(crs) for crs in {scene.crs for scene in scenes}}
     used = np.zeros(len(drawn), bool)
     found = []
     for scene in scenes:
         rows = np.sort(projected[scene.crs].sindex.query(scene.outline, "intersects"))
         shapes = to_map(projected[scene.crs].to_numpy()[rows], ~scene.transform)
-        if area is None:
-            margin = MARGIN_M / math.sqrt(math.prod(scene.metres))
-            ground = shapely.GeometryCollection(list(shapes)).convex_hull.buffer(margin).intersection(whole(scene))
-        else:
-            ground = in_pixels(area, scene)
+        ground = _labelled_ground(shapes, scene) if area is None else in_pixels(area, scene)
         inside = shapely.intersects(ground, shapes)
         used[rows[inside]] = True
         names = drawn.index.to_numpy()[rows[inside]]
@@ -83,6 +82,16 @@ def drawn_sites(
     labelled = own_classes(unite([labels for _, _, labels in found], known))
     sites = [Site(scene, image, ground) for (scene, ground, _), image in zip(found, labelled.images, strict=True)]
     return labelled.classes, [site for site in sites if not site.area.is_empty]
+
+
+def _labelled_ground(shapes: Shapes, scene: Scene) -> shapely.Geometry:
+    """The hull of each neighbourhood of labels, in the scene's pixels. The houses between them were not drawn."""
+    pixel_m = math.sqrt(math.prod(scene.metres))
+    reaches = shapely.buffer(shapely.envelope(shapes), NEIGHBOURS_M / 2 / pixel_m, join_style="mitre")
+    neighbourhoods = shapely.get_parts(shapely.union_all(reaches))
+    owners, members = shapely.STRtree(shapes).query(neighbourhoods, "intersects")
+    hulls = shapely.convex_hull(shapely.geometrycollections(shapes[members], indices=owners))
+    return shapely.union_all(shapely.buffer(hulls, MARGIN_M / pixel_m)).intersection(whole(scene))
 
 
 def _outline(shape: shapely.Geometry) -> Floats:

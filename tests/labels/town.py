@@ -15,6 +15,8 @@ CRS, WEST, NORTH = "EPSG:32617", 500_000, 3_000_000
 SIDE, SPACING, ROOF = 12, 25, 12
 """Houses along a side; metres."""
 GROUND, ROOF_RED = 90, 250
+SHADOW = 25
+"""Without shadows the town would look hazy, and its colours would be corrected."""
 
 
 def buildings():
@@ -32,10 +34,9 @@ def draw(path, metres=0.5, south_up=False):
     if south_up:
         transform @= Affine(1, 0, 0, 0, -1, side)
     bands = [ROOF_RED] * len(town), range(len(town)), 200 * (town["Class"] != "Undamaged")
-    pixels = [
-        rasterize(zip(town.geometry, band, strict=True), (side, side), GROUND, transform=transform, dtype="uint8")
-        for band in bands
-    ]
+    shadows = [(shadow, SHADOW) for shadow in town.translate(3, 3)]
+    layers = [[*shadows, *zip(town.geometry, band, strict=True)] for band in bands]
+    pixels = [rasterize(layer, (side, side), GROUND, transform=transform, dtype="uint8") for layer in layers]
     with rasterio.open(path, "w", "GTiff", side, side, 3, CRS, transform, "uint8", photometric="RGB") as scene:
         scene.write(np.array(pixels))
     return path
