@@ -10,7 +10,9 @@ class GeodetError(Exception):
 
     def __init__(self, where: object, cause: str, fix: str) -> None:
         super().__init__(str(where), cause, fix)
-        self.where, self.cause, self.fix = str(where), cause, fix
+        self.where = str(where)
+        self.cause = cause
+        self.fix = fix
 
     def __str__(self) -> str:
         return f"{self.where}: {self.cause}. {self.fix}."

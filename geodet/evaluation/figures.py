@@ -44,8 +44,10 @@ class Figures(BaseModel):
 
     @classmethod
     def of(cls, found: Sequence[Boxes], reported: Sequence[Boxes], truth: LabelledSet) -> Self:
-        curves, counted = class_curves(found, truth), confusion(reported, truth)
-        aps, voc_aps = class_aps(curves), class_aps(curves, VOC_RECALL_STEPS)
+        curves = class_curves(found, truth)
+        counted = confusion(reported, truth)
+        aps = class_aps(curves)
+        voc_aps = class_aps(curves, VOC_RECALL_STEPS)
         classes = {
             name: ClassFigures(
                 labels=counted.labels[n],
@@ -108,7 +110,8 @@ def reliability(curves: dict[str, Curve]) -> list[ScoreBand]:
 
 def summarise(found: Sequence[Boxes], reported: Sequence[Boxes], truth: LabelledSet) -> Evaluation:
     """`found` has each image's detections down to a low score, and `reported` those at the default thresholds."""
-    events, reported_events = by_event(found, truth), by_event(reported, truth)
+    events = by_event(found, truth)
+    reported_events = by_event(reported, truth)
     curves = {event: class_curves(*part) for event, part in ({"": (found, truth)} | events).items()}
     alarms = [
         len(boxes) > 0

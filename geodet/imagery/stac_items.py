@@ -157,7 +157,7 @@ def _pictures(images: list[_Asset]) -> list[_Asset]:
 
 def _joined_bands(images: list[_Asset]) -> list[_Asset]:
     reds, greens, blues = ([asset for asset in images if asset.colour == colour] for colour in _COLOURS)
-    joined = []
+    joined: list[_Asset] = []
     for red, green, blue in zip(reds, greens, blues, strict=False):
         hrefs = tuple(map(from_bands, red.hrefs, green.hrefs, blue.hrefs))
         roles = frozenset([] if joined else ["visual"])  # A further set is usually the same bands in another format.

@@ -41,7 +41,8 @@ def _halved(points: Floats, bounds: Floats, times: int) -> list[Floats]:
     if times == 0 or len(points) < 2:
         return [bounds]
     axis = np.argmax(np.ptp(points, axis=0) * [np.cos(np.radians(points[0, 1])), 1])
-    low, high = bounds.copy(), bounds.copy()
+    low = bounds.copy()
+    high = bounds.copy()
     low[axis + 2] = high[axis] = np.median(points[:, axis])
     return _halved(points, low, times - 1) + _halved(points, high, times - 1)
 
