@@ -10,6 +10,7 @@ import numpy as np
 from geodet.imagery.colour import PURE, Planes, stretch_bytes, to_rgb
 from geodet.imagery.sample import DENSE_RINGS, RINGS, Sampler
 from geodet.imagery.scene import Stretch
+from geodet.imagery.uneven import is_green
 
 PERCENTILES = (1, 99)
 """Of the ground: its shadows and its highlights."""
@@ -17,6 +18,7 @@ SHADOWS, HIGHLIGHTS = 36, 195
 """Where they lie in a typical training scene, and so where they are put."""
 BRIGHTEST_MEDIAN = 95
 """A forest has no highlights, and is brightened only until its median is here."""
+LEAST_GAIN = 1.1
 DARK_BELOW = 110
 """Ground whose highlights are lower is dark."""
 HAZY_ABOVE = 80
@@ -131,10 +133,12 @@ def _from_bytes(ground: Planes) -> Tones:
     fill = PURE + 0.5
     gain = HIGHLIGHTS / highlights
     only_needs_light = gain > 1 and shadows * gain <= HAZY_ABOVE - PLAIN_MARGIN
-    if only_needs_light:  # A gain alone keeps its colours.
-        gain = min(gain, max(1, BRIGHTEST_MEDIAN / float(np.median(ground))))
-        return Tones(restoration=Stretch.up_to(255 / gain, fill), notes=(DARK.format(gain),))
-    return Tones(restoration=_fit(ground, fill), notes=(HAZY,))
+    if not (only_needs_light or is_green(np.median(ground, axis=1))):
+        return Tones(restoration=_fit(ground, fill), notes=(HAZY,))
+    gain = min(gain, BRIGHTEST_MEDIAN / max(float(np.median(ground)), 1))  # A gain alone keeps its colours.
+    if gain < LEAST_GAIN:
+        return Tones()
+    return Tones(restoration=Stretch.up_to(255 / gain, fill), notes=(DARK.format(gain),))
 
 
 def _from_deep(ground: Planes) -> Tones:

@@ -82,6 +82,7 @@ def find_correction(pixels: Pixels, valid: Mask | None, transform: Affine, metre
     floor = cv2.cvtColor(floors, cv2.COLOR_RGB2GRAY)
     ceiling = np.maximum(255 - _floor(255 - grey, shown, SQUARE), floor + 1)
     veiled = _ramp(_floor(grey, shown, SQUARE), VEILED) * (1 - _ramp(floor, OPAQUE))
+    veiled *= cv2.blur((~is_green(floors)).astype(np.float32), (SMOOTHING, SMOOTHING))
     shaded = _ramp(ceiling, SHADED)
 
     haze_gain = (AIRLIGHT - DARKEST) / np.maximum(AIRLIGHT - floor, 1)
@@ -98,6 +99,12 @@ def find_correction(pixels: Pixels, valid: Mask | None, transform: Affine, metre
     offset = veiled[..., None] * (DARKEST - floors * veil_gain[..., None])
     to_pixels = Affine.scale(pixels.shape[1] / grey.shape[1], pixels.shape[0] / grey.shape[0])
     return Correction(gain, offset, transform @ to_pixels)
+
+
+def is_green(colours: NDArray[Any]) -> Mask:
+    """No haze or smoke is. Forest, grass and water are faint by nature, and look like rubble once stretched."""
+    red, green, blue = np.moveaxis(colours, -1, 0)
+    return np.asarray((green > 1.05 * red) & (green > 1.2 * blue))
 
 
 def _detailed_share(grey: NDArray[Any], shown: Mask, gain: NDArray[np.float32]) -> NDArray[np.float32]:

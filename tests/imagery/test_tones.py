@@ -148,6 +148,11 @@ def test_a_hamlet_keeps_its_tones_in_an_expanse_that_seems_dark_or_hazy(tmp_path
     assert np.array_equal(read_window(scene, (380, 380, 480, 480)).pixels, pixels[hamlet])
 
 
+def test_a_bright_green_field_is_not_taken_for_haze(tmp_path):
+    field = as_bytes(land() * 0.3 + (100, 125, 50))
+    assert np.array_equal(shown(save(tmp_path / "a.tif", field)), field)
+
+
 def test_glint_does_not_keep_dark_ground_from_being_restored(tmp_path):
     dark = as_bytes(land() * 0.25)
     dark[cv2.resize(np.random.default_rng(0).random((60, 72)), (600, 500)) > 0.9] = 255
