@@ -43,6 +43,11 @@ def _cut(shape: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all(shapely.make_valid(kept)) if len(kept) else shape
 
 
+def near_meridian(lonlat: Floats, meridian: float) -> Floats:
+    """Write each longitude within 180 degrees of `meridian`."""
+    return lonlat - np.round((lonlat[..., :1] - meridian) / 360) * (360, 0)
+
+
 def span(boxes: Floats) -> Bounds | None:
     """The narrowest bounds around (n, 4) bounds, which leave out the widest gap in longitude."""
     boxes = boxes[~np.isnan(boxes[:, 0])]

@@ -42,6 +42,10 @@ def corners(xyxy: Floats) -> Floats:
     return xyxy[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
+def centres(xyxy: Floats) -> Floats:
+    return (xyxy[..., :2] + xyxy[..., 2:]) / 2
+
+
 def area(xyxy: Floats) -> Floats:
     return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 

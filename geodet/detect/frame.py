@@ -7,14 +7,10 @@ from geodet.boxes import Floats
 from geodet.imagery.grid import Grid, Tile
 from geodet.imagery.placement import to_lonlat
 from geodet.imagery.scene import to_map
+from geodet.lonlat import near_meridian
 
 # In pixels. Long edges are cut into steps of this, since they bend on the way to longitude and latitude.
 EDGE_STEP = 2048
-
-
-def unwrap(lonlat: Floats, meridian: float) -> Floats:
-    """Write each longitude within 180 degrees of `meridian`."""
-    return lonlat - np.round((lonlat[..., :1] - meridian) / 360) * (360, 0)
 
 
 class Frame:
@@ -36,7 +32,7 @@ class Frame:
     def lonlat(self, xy: Floats) -> Floats:
         """Carry (..., 2) points to longitude and latitude."""
         x, y = self._to_map @ (xy[..., 0], xy[..., 1])  # type: ignore[operator]
-        return unwrap(np.stack(to_lonlat(self.grid.scene.crs).transform(x, y), axis=-1), self.meridian)
+        return near_meridian(np.stack(to_lonlat(self.grid.scene.crs).transform(x, y), axis=-1), self.meridian)
 
     def shapes_in_lonlat(self, shapes: list[shapely.Geometry]) -> list[shapely.Geometry]:
         carried = shapely.transform(shapely.segmentize(shapes, EDGE_STEP), self.lonlat)

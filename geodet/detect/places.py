@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geodet.boxes import Floats, Integers
+from geodet.boxes import Floats, Integers, centres
 from geodet.boxes.pairs import Index
-from geodet.lonlat import Shapes, metres_per_degree
+from geodet.lonlat import Shapes, metres_per_degree, near_meridian
 
 REACH_M = 1.5
 """An outline this close to the edge of what its scene shows may be cut."""
@@ -30,15 +30,6 @@ def unbroken(shapes: Shapes) -> Shapes:
     shapes = shapes.copy()
     shapes[broken] = shapely.transform(shapes[broken], lambda lonlat: near_meridian(lonlat, 180))
     return shapes
-
-
-def near_meridian(lonlat: Floats, meridian: float) -> Floats:
-    """Write each longitude within 180 degrees of `meridian`."""
-    return lonlat - np.round((lonlat[..., :1] - meridian) / 360) * (360, 0)
-
-
-def centres(places: Floats) -> Floats:
-    return (places[:, :2] + places[:, 2:]) / 2
 
 
 def probes(places: Floats) -> Floats:

@@ -12,9 +12,9 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from geodet.boxes import Integers
+from geodet.boxes import Integers, centres
 from geodet.detect.outlines import join
-from geodet.detect.places import centres, holds, on_one_street, probes
+from geodet.detect.places import holds, on_one_street, probes
 from geodet.detect.rivals import SLIVER_SHARE, Contest, Pairs
 from geodet.detect.sightings import AFTER, UNMATCHED, Briefs, Read, briefs, chosen, rows_by_visit
 from geodet.detect.verdict import FALLEN, Verdict, Why

@@ -13,10 +13,10 @@ import shapely
 from geodet.boxes import Floats, Integers, area, intersection
 from geodet.detect.placed import Detections, bounds_on, place
 from geodet.detect.scene import DetectedScene
-from geodet.grade.buildings import AFTER, BUILDING, NONE, Buildings, Mask, from_boxes
+from geodet.grade.buildings import AFTER, BEFORE, BUILDING, FOOTPRINTS, NONE, Buildings, Mask, from_boxes, on_before
 from geodet.grade.known import Before, Known, Pictured
 from geodet.grade.matching import Laid, Matches, match
-from geodet.grade.offset import offsets, overlapping
+from geodet.grade.offset import are_astray, offsets, overlapping
 from geodet.lonlat import Plane, metres_per_degree
 
 _SAME_SHARE = 0.5
@@ -70,8 +70,18 @@ class Sighted:
     def is_detection(self, box: Integers) -> Mask:
         return (box != NONE) & (box < len(self.detections))
 
-    def offsets(self, boxes: Floats, voters: Mask | None = None) -> Floats:
-        return offsets(boxes, self.bounds[: len(self.detections)], voters)
+    def shows(self, buildings: Buildings) -> Mask:
+        """Whether the middle of each lies on assessed ground, once it has been shifted."""
+        return Pictured([self.assessed]).scene_at(buildings["inside"] + buildings["shift"]) != NONE
+
+    def align(self, buildings: Buildings, voters: Mask) -> bool:
+        """Give each building its shift onto the scene. Returns whether the `voters` then line up with it."""
+        boxes = self.plane.boxes(buildings["outline"])
+        detected = self.bounds[: len(self.detections)]
+        steps = offsets(boxes, detected, voters)
+        buildings["shift"] = _degrees(steps, self.plane)
+        moved = boxes + np.tile(steps, 2)
+        return not are_astray(moved[voters & self.shows(buildings)], detected)
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,8 @@ class Choice:
     """For each detection, whether it is `unmatched` if no building accounts for it."""
     moved_m: Floats
     """How far each known building was moved."""
+    astray: list[str]
+    """Which of `footprints` and `before` do not line up with the scene."""
 
     def unmatched(self, kept: Mask) -> Mask:
         """For each detection, whether none of the `kept` buildings accounts for it."""
@@ -92,9 +104,9 @@ class Choice:
 
 
 def choose(scene: Sighted, known: Known) -> Choice:
-    buildings = _known_buildings(scene, known)
+    buildings, astray = _known_buildings(scene, known)
     laid = Laid.on(scene.plane, buildings).moved(buildings["shift"] * metres_per_degree(scene.plane.lat))
-    visible = Pictured([scene.assessed]).scene_at(buildings["inside"] + buildings["shift"]) != NONE
+    visible = scene.shows(buildings)
     matches = match(laid, scene.bounds, scene.boxes["score"], visible)
     _give_boxes(buildings, matches.box, matches.fit, scene.boxes)
 
@@ -103,24 +115,27 @@ def choose(scene: Sighted, known: Known) -> Choice:
     is_new = _is_new_building(scene, known) & ~matches.taken
     chosen = np.concatenate([buildings[shown], _found_after(scene, np.flatnonzero(is_new))])
     accounts = _accounts(buildings, shown, matches, scene.boxes)
-    return Choice(chosen, accounts, ~is_new[: len(scene.detections)], np.hypot(*laid.step[shown].T))
+    return Choice(chosen, accounts, ~is_new[: len(scene.detections)], np.hypot(*laid.step[shown].T), astray)
 
 
-def _known_buildings(scene: Sighted, known: Known) -> Buildings:
-    """The footprints, and the before buildings that are on none of them, each with its shift onto the scene."""
+def _known_buildings(scene: Sighted, known: Known) -> tuple[Buildings, list[str]]:
+    """The footprints, and the before buildings that are on none of them, each with its shift onto the scene; and
+    which of the two kinds are astray."""
+    astray = []
     footprints = np.empty(0, BUILDING)
     if known.footprints is not None:
         footprints = known.footprints.near(scene.footprint)
-        footprints["shift"] = _degrees(scene.offsets(scene.plane.boxes(footprints["outline"])), scene.plane)
+        if not scene.align(footprints, np.ones(len(footprints), bool)):
+            astray.append(FOOTPRINTS)
     if not known.before:
-        return footprints
+        return footprints, astray
 
     earlier = known.before.buildings.near(scene.footprint)
-    bounds = scene.plane.boxes(earlier["outline"])
     sure = earlier["before_score"] >= known.before.thresholds[earlier["before_label"]]
-    earlier["shift"] = _degrees(scene.offsets(bounds, sure), scene.plane)
+    if not scene.align(earlier, sure):
+        astray.append(BEFORE)
     mapped = _place_on_before(footprints, earlier, sure, known.before, scene.plane)
-    return np.concatenate([footprints, earlier[~mapped]])
+    return np.concatenate([footprints, earlier[~mapped]]), astray
 
 
 def _place_on_before(footprints: Buildings, earlier: Buildings, sure: Mask, before: Before, plane: Plane) -> Mask:
@@ -134,7 +149,7 @@ def _place_on_before(footprints: Buildings, earlier: Buildings, sure: Mask, befo
     found = (matches.box != NONE) & (footprints["before_scene"] != NONE)
     for field in "before_label", "before_score":
         footprints[field][found] = earlier[field][matches.box[found]]
-    return matches.taken | _overlaps(bounds, laid.boxes, _MAPPED_SHARE)
+    return matches.taken | _overlaps(bounds, plane.boxes(on_before(footprints)), _MAPPED_SHARE)
 
 
 def _give_boxes(buildings: Buildings, box: Integers, fit: Floats | float, boxes: Detections) -> None:

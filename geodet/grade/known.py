@@ -9,9 +9,10 @@ import shapely
 
 from geodet.boxes import Floats, Integers
 from geodet.grade.buildings import NONE, Buildings
+from geodet.grade.offset import FAR_M, NEAR_M
 from geodet.lonlat import Plane, conform, metres_per_degree
 
-BESIDE_M = 30
+BESIDE_M = FAR_M + NEAR_M
 """A building this near to a scene may turn out to lie on it, once it has been moved."""
 
 

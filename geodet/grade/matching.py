@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import shapely
 
-from geodet.boxes import Floats, Integers, iou
+from geodet.boxes import Floats, Integers, centres, iou
 from geodet.grade.buildings import NONE, Buildings, Mask
-from geodet.grade.offset import centres, overlapping
+from geodet.grade.offset import overlapping
 from geodet.lonlat import Plane, Shapes
 
 _SAME_IOU = 0.3

@@ -1,5 +1,6 @@
 """Keeps each scene's sightings on disk as rows of the run's layers, until the last scene is done."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -47,12 +48,15 @@ class Drafts:
     failures: list[InputError]
     offset_m: float
     """The median distance by which known buildings were moved to lie on the imagery."""
+    astray: Mapping[str, list[str]]
+    """For `footprints` and `before`, the names of the scenes that those buildings do not line up with."""
 
 
 def write_drafts(plan: Plan, scenes: Iterator[tuple[Chosen, Graded]], folder: Path) -> Drafts:
     """The embeddings need no settling, so they are written for good."""
     ground = []
     failures = []
+    astray = defaultdict(list)
     moved_m = [np.empty(0, np.float32)]
     with ExitStack() as stack:
         detections = stack.enter_context(closing(_Draft(folder / "detections.draft", fields.DETECTIONS)))
@@ -76,12 +80,14 @@ def write_drafts(plan: Plan, scenes: Iterator[tuple[Chosen, Graded]], folder: Pa
                 (chosen.scene.name, status, shape) for status, shape in vars(chosen.ground).items() if shape.area
             ]
             moved_m.append(chosen.choice.moved_m.astype(np.float32))
+            for found_in in chosen.choice.astray:
+                astray[found_in].append(chosen.scene.name)
             del chosen, graded  # Before the next scene is taken in.
         embeddings.flush()
         table = GeoDataFrame(ground, columns=["scene", "status", "geometry"], crs=LONLAT)
         distances = np.concatenate(moved_m)
         offset_m = float(np.median(distances)) if len(distances) else 0
-        return Drafts(detections.finish(), buildings.finish(), table, failures, offset_m)
+        return Drafts(detections.finish(), buildings.finish(), table, failures, offset_m, astray)
 
 
 def _pieces(wanted: Mask) -> Iterator[Integers]:

@@ -9,15 +9,19 @@ import numpy as np
 import shapely
 
 from geodet.classes import NOT_ASSESSED
+from geodet.grade.buildings import AFTER, FOOTPRINTS
+from geodet.grade.offset import FAR_M
 from geodet.imagery.scene import Scene
 from geodet.lonlat import area_km2
 from geodet.pipeline.plan import Plan
 
 if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+    from geodet.report.overhead import Findings
 
 _STACKED = 1.25
 """Files that show each place more often than this, on average, are more than the overlapping tiles of one flight."""
+_MOST_NAMED = 5
+_MANY_UNMATCHED = 20
 
 
 def about_inputs(plan: Plan) -> Iterator[str]:
@@ -63,17 +67,44 @@ def _about_before(plan: Plan) -> Iterator[str]:
         yield f"the before imagery is dated {min(before).date()}, later than the rest: check that they are not swapped"
 
 
-def about_result(
-    assessed_km2: float, footprints: Mapping[str, int], zones: "GeoDataFrame | None", removals: int
-) -> Iterator[str]:
-    """Counts of zero that do not mean that nothing is damaged, and damage that is no longer counted."""
-    if not assessed_km2:
+def about_alignment(astray: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """`astray` names the scenes that the footprints, or the before imagery's buildings, do not line up with."""
+    for found_in, names in astray.items():
+        known = "the footprints" if found_in == FOOTPRINTS else "the buildings of the before imagery"
+        scenes = ", ".join(names[:_MOST_NAMED])
+        if len(names) > _MOST_NAMED:
+            scenes += f" and {len(names) - _MOST_NAMED:,} more"
+        yield (
+            f"{known} do not line up with the buildings in {scenes}, so do not rely on their grades. Compare the two"
+            f" in a GIS: an offset of over {FAR_M} m must be corrected there"
+        )
+
+
+def about_result(findings: "Findings", footprints: Mapping[str, int], had_before: bool) -> Iterator[str]:
+    """Counts of zero that do not mean that nothing is damaged, and what was seen but is in no count."""
+    if not findings.km2["assessed"]:
         yield "no ground was assessed: the imagery is blank or under cloud there"
         return
     check = "lies on the assessed imagery: check that the file is for this place, and its CRS"
     if footprints and 0 < footprints[NOT_ASSESSED] == sum(footprints.values()):
         yield f"no footprint {check}"
-    if zones is not None and not zones["assessed_share"].any():
+    if not findings.gridded and not findings.zones["assessed_share"].any():
         yield f"no zone {check}"
-    if removals:
-        yield f"some sightings of damage gave way to a later or fuller picture ({removals:,}): the report lists them"
+    if had_before and set(findings.found_in) == {AFTER}:
+        yield "the before imagery gave no building, so all are from the after imagery: it may be blank or under cloud"
+    unmatched = sum((findings.unmatched or {}).values())
+    if unmatched > max(_MANY_UNMATCHED, sum(findings.counts.values()) - findings.counts[NOT_ASSESSED]):
+        yield (
+            f"{unmatched:,} detections lie on no known building, which is more than the counts hold: check that the"
+            " footprints or the before imagery show all the buildings, and see the layer `unmatched`"
+        )
+    if findings.removed:
+        yield (
+            f"some sightings of damage gave way to a later or fuller picture ({findings.removed:,}):"
+            " the report lists them"
+        )
+    if findings.vanished:
+        yield (
+            f"some intact buildings are not seen in a later picture, and are in no count ({findings.vanished:,}):"
+            " superseded.parquet lists them. To have them graded, give the earlier picture with --before"
+        )

@@ -12,6 +12,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from geodet.classes import NOT_ASSESSED, NOT_DETECTED, Classes
+from geodet.detect.verdict import Why
 from geodet.event.zones import grid, polygons, summarise, tally
 from geodet.grade import buildings as found_in
 from geodet.lonlat import Bounds, Shapes, area_km2, extent
@@ -56,10 +57,8 @@ def write_outputs(
 
     counts = {name: totals.get(name, 0) for name in (*run.grades, *_UNGRADED)}
     footprints = {name: totals[_FOOTPRINT_COLUMN + name] for name in counts} if run.has_footprints else {}
-    removed, removals = _removals(layers.get("superseded"))
-    noted = about_result(km2["assessed"], footprints, None if zones is None else zone_table, removed)
-    run = replace(run, notes=[*noted, *run.notes])
-
+    superseded = layers.get("superseded")
+    removed, removals = _removals(superseded)
     findings = Findings(
         counts=counts,
         found_in=buildings.tally("found_in"),
@@ -71,7 +70,9 @@ def write_outputs(
         offset_m=offset_m,
         removed=removed,
         removals=removals,
+        vanished=_vanished(superseded),
     )
+    run = replace(run, notes=[*about_result(findings, footprints, bool(run.before)), *run.notes])
     _write_report(folder, run, findings, pictures, bounds, ground)
     write_item(folder, run, {name: counts[name] for name in run.grades}, _properties(findings, footprints))
 
@@ -118,6 +119,15 @@ def _removals(superseded: Layer | None) -> tuple[int, Sequence[dict[str, Any]]]:
         count += len(removed)
         rows += removed.slice(0, MAX_ROWS - len(rows)).to_pylist()
     return count, rows
+
+
+def _vanished(superseded: Layer | None) -> int:
+    """An unmatched detection was in no count anyway."""
+    count = 0
+    for batch in superseded.batches(["why", "found_in"]) if superseded else ():
+        rows = batch.to_pandas()
+        count += int(((rows["why"] == Why.NOT_SEEN_LATER) & (rows["found_in"] != UNMATCHED)).sum())
+    return count
 
 
 def _write_report(

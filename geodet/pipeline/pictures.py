@@ -6,12 +6,11 @@ import numpy as np
 import shapely
 
 from geodet.boxes import corners
-from geodet.detect.frame import unwrap
 from geodet.errors import InputError
 from geodet.imagery.placement import to_lonlat
 from geodet.imagery.read import read_picture
 from geodet.imagery.scene import Scene
-from geodet.lonlat import Bounds
+from geodet.lonlat import Bounds, near_meridian
 from geodet.pipeline.detection import Detection
 from geodet.pipeline.plan import Plan, ScenePlan
 from geodet.report.canvas import Patch
@@ -41,7 +40,7 @@ class Pictures:
     def close_up(self, scene: str, bounds: Bounds) -> Patch | None:
         """The part of a scene that holds the lon/lat bounds; none if it cannot be read."""
         part = self._parts[scene]
-        lonlat = unwrap(corners(np.array(bounds)), part.frame.meridian)
+        lonlat = near_meridian(corners(np.array(bounds)), part.frame.meridian)
         x, y = to_lonlat(part.scene.crs).transform(lonlat[:, 0], lonlat[:, 1], direction="INVERSE")
         area = shapely.box(x.min(), y.min(), x.max(), y.max())
         if not (self._sharp_thumbnails and _is_costly(part)):

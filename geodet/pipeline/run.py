@@ -109,7 +109,7 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
             require_some_ground(drafts.ground, failures, own_workers=cluster.processes is not None)
             watch.lap("detect and grade" if plan.grader else "detect and merge")
             watch.report("Writing")
-            run = describe(plan, destination.run_id, cluster.device, drafts.ground, failures)
+            run = describe(plan, destination.run_id, cluster.device, drafts.ground, failures, drafts.astray)
             settle_run(plan, drafts, run, folder)
             write_outputs(folder, run, Pictures(plan, detection), plan.zones, plan.distant, drafts.offset_m)
             watch.check()

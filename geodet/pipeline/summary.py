@@ -1,13 +1,13 @@
 """Describes a run: to the publisher, with no local path or credential, and to its caller."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from geodet.classes import NOT_ASSESSED, NOT_DETECTED
 from geodet.errors import InputError
 from geodet.imagery.scene import Scene
-from geodet.pipeline.notes import about_inputs
+from geodet.pipeline.notes import about_alignment, about_inputs
 from geodet.pipeline.plan import Plan
 from geodet.pipeline.status import Summary
 from geodet.publish.discreet import Discreet
@@ -34,8 +34,15 @@ def require_some_ground(ground: "GeoDataFrame", failures: Sequence[InputError], 
         raise InputError(error.where, error.cause, error.fix + shared)
 
 
-def describe(plan: Plan, run_id: str, device: str, ground: "GeoDataFrame", failures: Sequence[InputError]) -> Run:
-    """`ground` holds shapes with `scene` and `status`."""
+def describe(
+    plan: Plan,
+    run_id: str,
+    device: str,
+    ground: "GeoDataFrame",
+    failures: Sequence[InputError],
+    astray: Mapping[str, Sequence[str]],
+) -> Run:
+    """`ground` and `astray` are those of the drafts."""
     from geodet.publish.coverage import described
 
     settings = plan.settings
@@ -63,7 +70,7 @@ def describe(plan: Plan, run_id: str, device: str, ground: "GeoDataFrame", failu
         failed=omissions(failures),
         corrections={name: str(value) for name, value in corrections.items() if value},
         settings=shaping | {"device": device, "area": settings.aoi is not None},
-        notes=[discreet.text(note) for note in about_inputs(plan)],
+        notes=[discreet.text(note) for note in (*about_alignment(astray), *about_inputs(plan))],
         before=before,
         has_footprints=plan.footprints is not None,
         grader=plan.grader.card if plan.grader else None,

@@ -36,6 +36,8 @@ class Findings:
     removed: int
     removals: Sequence[Mapping[str, Any]]
     """The first of the `removed` sightings of damage, as rows of the layer `superseded`."""
+    vanished: int
+    """The sightings of intact buildings that a later picture of their ground does not show."""
 
 
 def write_overhead_report(

@@ -126,3 +126,37 @@ def test_a_scene_with_no_boxes_and_no_ground_has_no_buildings():
     scene = sighted(detections([], "damaged"), ground())
     blank = type(scene)(scene.footprint, shapely.Polygon(), scene.detections, scene.weak)
     assert not len(choose(blank, Known(Footprints(identified(shapes(HOUSE))), earlier([HOUSE]))).buildings)
+
+
+@pytest.mark.parametrize("step", [(17, -14), (-29, 3), (0, 13)])
+def test_a_whole_scene_that_is_far_off_is_brought_back(step):
+    random = np.random.default_rng(0)
+    boxes = dense_town(random)
+    found = detections(boxes + random.normal(0, 0.5, boxes.shape), "damaged")
+    drawn = boxes + np.tile(step, 2)
+    for choice in chosen(found, drawn), chosen(found, before=earlier(drawn)):
+        assert sorted(choice.buildings["box"].tolist()) == list(range(400))
+        assert np.median(choice.moved_m) == pytest.approx(np.hypot(*step), abs=0.3)
+        assert not choice.astray
+
+
+def test_the_part_of_a_map_that_is_right_stays_where_it_is():
+    west = dense_town(np.random.default_rng(1))
+    east = dense_town(np.random.default_rng(2))[:100] + np.array([1000, 0, 1000, 0])
+    choice = chosen(detections(np.vstack([west, east]), "damaged"), np.vstack([west + 20, east]))
+    assert choice.buildings["box"].tolist() == list(range(500))
+
+
+def test_rows_of_equal_houses_are_not_moved_by_a_house():
+    truth = houses(100, spacing=20, size=10)
+    seen = truth[np.random.default_rng(0).random(len(truth)) < 0.5]
+    assert chosen(detections(seen, "damaged"), truth).moved_m.max() < 0.1
+
+
+def test_outlines_that_no_offset_brings_back_are_astray():
+    corners = np.random.default_rng(0).uniform(0, 330, (60, 2))
+    truth = np.hstack([corners, corners + 10])
+    found = detections(truth, "damaged")
+    assert chosen(found, truth + 45).astray == ["footprints"]
+    assert chosen(found, truth, earlier(truth + 45)).astray == ["before"]
+    assert chosen(found, truth[:10] + 45).astray == []

@@ -244,3 +244,25 @@ def test_a_note_on_the_imagery_reaches_the_summary_the_report_and_the_item(run, 
         assert note.startswith(f"{subject}: ")
         assert note in folder(buildings).properties["geodet:notes"]
         assert note in (folder(buildings).path / "report.html").read_text("utf-8")
+
+
+def test_known_buildings_that_are_not_those_of_the_imagery_are_pointed_out(run, after):
+    sheds = np.hstack([CORNERS + 45, CORNERS + 55])[:21]
+    astray, unmatched = sorted(run(after, footprints=outlines(sheds), min_score=0.1).attrs["notes"], reverse=True)
+    assert astray.startswith("the footprints do not line up with the buildings in after.tif")
+    assert "detections lie on no known building" in unmatched
+    assert not run(after, footprints=outlines(TOWN)).attrs["notes"]
+
+
+def test_blank_before_imagery_is_pointed_out(run, after, tmp_path):
+    buildings = run(after, before=save(tmp_path / "blank.tif", np.zeros((3, SIDE, SIDE), np.uint8)))
+    assert len(buildings) == 23
+    assert "the before imagery gave no building" in buildings.attrs["notes"][0]
+
+
+def test_intact_houses_that_a_later_picture_lacks_are_pointed_out(run, tmp_path):
+    save(tmp_path / "first.tif", painted((TOWN, 0)), taken="2024:09:28 10:00:00")
+    save(tmp_path / "second.tif", painted((TOWN[3:], 0)), taken="2024:09:28 16:00:00")
+    buildings = run(tmp_path / "*.tif")
+    assert len(buildings) == 22
+    assert "are in no count (3)" in buildings.attrs["notes"][0]
