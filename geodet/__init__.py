@@ -41,6 +41,8 @@ def run(
         message = f"Partial result: {len(summary.failures)} inputs were not read in full. {summary.failures[0]}"
         warnings.warn(message, stacklevel=2)
     buildings = read(summary.folder)
+    if "id" not in buildings:  # Footprints may have their own.
+        buildings.insert(0, "id", buildings["building_id"])
     buildings.attrs = asdict(summary) | {"folder": str(summary.folder)}
     return buildings
 

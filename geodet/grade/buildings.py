@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,17 @@ from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers
 from geodet.detect.placed import Detections, ids
-from geodet.lonlat import Shapes, conform
+from geodet.lonlat import Shapes, conform, metres_per_degree, near_meridian
 
 FOOTPRINTS = "footprints"
 BEFORE = "before"
 AFTER = "after"
 NONE = -1
 """No box, no scene, or no class."""
+_REACH_M = 250
+"""From a building's `inside`. A wider picture shows too little of a roof, and a stray corner can lie anywhere."""
+_ADJOINING_M = 10
+"""A part of a footprint that is further from its main part is another house."""
 
 BUILDING = np.dtype(
     [
@@ -85,16 +90,33 @@ def from_boxes(found: Detections, found_in: str) -> Buildings:
 
 
 def on_after(buildings: Buildings) -> Shapes:
-    return _shifted(buildings["outline"], buildings["shift"])
+    """Each outline as it is to be looked at in the after scene: shifted onto it, and compact."""
+    return _shifted(_compact(buildings), buildings["shift"])
 
 
 def on_before(buildings: Buildings) -> Shapes:
-    return _shifted(buildings["outline"], buildings["before_shift"])
+    return _shifted(_compact(buildings), buildings["before_shift"])
+
+
+def _compact(buildings: Buildings) -> Shapes:
+    """The outlines, each written on the side of 180 degrees that its `inside` is, and without what is far from it."""
+    outlines = buildings["outline"].copy()
+    bounds = shapely.bounds(outlines)
+    scale = metres_per_degree(bounds[:, 1])
+    reaches_far = (np.abs(bounds - np.tile(buildings["inside"], 2)) * np.tile(scale, 2)).max(axis=1) > _REACH_M
+    for row in np.flatnonzero(reaches_far | (shapely.get_num_geometries(outlines) > 1)):
+        inside = buildings["inside"][row]
+        parts = shapely.transform(shapely.get_parts(outlines[row]), partial(near_meridian, meridian=inside[0]))
+        main = parts[shapely.distance(parts, shapely.Point(inside)).argmin()]
+        adjoining = shapely.union_all(parts[shapely.dwithin(parts, main, _ADJOINING_M / scale[row].max())])
+        reach = _REACH_M / scale[row]
+        outlines[row] = shapely.clip_by_rect(adjoining, *(inside - reach), *(inside + reach))
+    return outlines
 
 
 def _shifted(outlines: Shapes, degrees: Floats) -> Shapes:
     if not degrees.any():
-        return outlines.copy()
+        return outlines
     for_each_point = np.repeat(degrees, shapely.get_num_coordinates(outlines), axis=0)
     return shapely.transform(outlines, lambda lonlat: lonlat + for_each_point)
 

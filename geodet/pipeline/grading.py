@@ -13,12 +13,16 @@ from geodet.errors import InputError
 from geodet.grade.boxes import grade_by_boxes
 from geodet.grade.buildings import AFTER, BEFORE, FOOTPRINTS, NONE, Buildings, Grades, Mask, in_classes
 from geodet.imagery.scene import Scene
+from geodet.lonlat import Plane
 from geodet.pipeline.dispatch import Dispatcher
 from geodet.pipeline.plan import Plan
 from geodet.pipeline.task import Look, Outcome, Packed, Placed
 
 # A building's chip, at a guess. It only decides how many small groups travel together.
 PIXELS_EACH = 1 << 16
+# A group is read as one picture, so one bad block fails it whole. It is then tried in at most this many cells a side.
+MOST_CELLS = 6
+LEAST_CELL_M = 100
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,19 @@ class Pending:
     """A scene whose buildings the workers may still be looking at."""
 
     plan: Plan
+    dispatcher: Dispatcher
+    scene: Scene
     buildings: Buildings
     groups: list[Integers] = field(default_factory=list)
     outcomes: Iterator[list[Outcome]] = field(default_factory=lambda: iter(()))
+
+    def start(self, groups: list[Integers]) -> Iterator[list[Outcome]]:
+        assert self.plan.grader
+        cluster = self.dispatcher.cluster
+        grader = Placed(cluster.folder(self.plan.grader), cluster.device)
+        works = [_look(self.plan, grader, self.scene, self.buildings[rows]) for rows in groups]
+        # They go before the tiles of later scenes, so that few scenes are held at a time.
+        return self.dispatcher.start(works, urgent=True)
 
     def wait(self, progress: Callable[[int], None]) -> Graded:
         """`progress` is told how many more buildings are done."""
@@ -47,7 +61,7 @@ class Pending:
             return Graded(grade_by_boxes(self.buildings, len(self.plan.grades)), looked_at)
         looks: NDArray[Any] | None = None
         error = None
-        for rows, (outcome,) in zip(self.groups, self.outcomes, strict=True):
+        for rows, outcome in self._outcomes():
             if isinstance(outcome, InputError):
                 looked_at[rows] = False
                 error = outcome
@@ -62,6 +76,24 @@ class Pending:
         if failure:
             looks = looks[looked_at]
         return Graded(self._weighed(looks, looked_at), looked_at, looks["embedding"], failure)
+
+    def _outcomes(self) -> Iterator[tuple[Integers, Outcome]]:
+        second_try = []
+        for rows, (outcome,) in zip(self.groups, self.outcomes, strict=True):
+            cells = self._cells(rows) if isinstance(outcome, InputError) else [rows]
+            if len(cells) > 1:
+                second_try += cells
+            else:
+                yield rows, outcome
+        if second_try:
+            for rows, (outcome,) in zip(second_try, self.start(second_try), strict=True):
+                yield rows, outcome
+
+    def _cells(self, rows: Integers) -> list[Integers]:
+        metres = Plane.around(self.scene.footprint.bounds).metres(self.buildings["inside"][rows])
+        side = np.maximum(np.ptp(metres, axis=0) / (MOST_CELLS - 1), LEAST_CELL_M)
+        cells, cell = np.unique((metres - metres.min(axis=0)) // side, axis=0, return_inverse=True)
+        return [rows[cell.ravel() == number] for number in range(len(cells))]
 
     def _weighed(self, looks: NDArray[Any], looked_at: Mask) -> Grades:
         from geodet.grade.evidence import weigh
@@ -87,15 +119,13 @@ class Pending:
 
 def start_grading(plan: Plan, dispatcher: Dispatcher, scene: Scene, buildings: Buildings) -> Pending:
     if plan.grader is None or not len(buildings):
-        return Pending(plan, buildings)
+        return Pending(plan, dispatcher, scene, buildings)
     from geodet.grade.looks import group
 
     buildings = in_classes(buildings, plan.model.card.classes, plan.grades)
-    groups = list(group(scene, buildings))
-    grader = Placed(dispatcher.cluster.folder(plan.grader), dispatcher.cluster.device)
-    works = [_look(plan, grader, scene, buildings[rows]) for rows in groups]
-    # They go before the tiles of later scenes, so that few scenes are held at a time.
-    return Pending(plan, buildings, groups, dispatcher.start(works, urgent=True))
+    pending = Pending(plan, dispatcher, scene, buildings, group(scene, buildings))
+    pending.outcomes = pending.start(pending.groups)
+    return pending
 
 
 def _look(plan: Plan, grader: Placed, scene: Scene, buildings: Buildings) -> Look:

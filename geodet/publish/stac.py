@@ -144,15 +144,19 @@ def _labels(counts: Mapping[str, int]) -> Json:
     }
 
 
-def _asset(folder: Path, path: Path) -> Json:
+def checksum(path: Path) -> str:
+    """A multihash: 0x12 is SHA-256, and 0x20 its length."""
     with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return "1220" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _asset(folder: Path, path: Path) -> Json:
     asset: Json = {
         "href": f"./{path.relative_to(folder).as_posix()}",
         "type": MEDIA_TYPES.get(path.suffix, "application/octet-stream"),
         "roles": [_ROLES.get(path.name, "data")],
         "file:size": path.stat().st_size,
-        "file:checksum": f"1220{digest}",  # A multihash: 0x12 is SHA-256, and 0x20 its length.
+        "file:checksum": checksum(path),
     }
     if path.suffix == ".parquet":
         fields = [field for field in pq.read_schema(path) if field.name != "bbox"]

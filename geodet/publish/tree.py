@@ -3,9 +3,11 @@
 import errno
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geodet.errors import GeodetError, InputError, OutputError
 from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
-from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_catalog, new_collection, set_children
+from geodet.publish.stac import CATALOG, COLLECTION, add_item, checksum, new_catalog, new_collection, set_children
 from geodet.vectors.read import check_name
 
 _STAGING = ".staging"
@@ -65,13 +67,36 @@ def _commit(work: Path, target: Path) -> None:
     # All that needs space is written first, so a full disk stops the run before anything visible changes.
     (work / CATALOG).write_text(json.dumps(catalog, indent=1))
     (work / COLLECTION).write_text(json.dumps(_collection(home, RunFolder(work / "new").item)))
-    _flush(work / CATALOG, work / COLLECTION)
+    _flush(work / CATALOG, work / COLLECTION, *_copy_users_files(target, work / "new"))
     home.mkdir(exist_ok=True)
     if target.exists():
         target.rename(work / "old")
     (work / "new").rename(target)
     (work / COLLECTION).replace(home / COLLECTION)
     (work / CATALOG).replace(out / CATALOG)
+
+
+def _copy_users_files(old: Path, new: Path) -> list[Path]:
+    """Keep what a user added to a run that is being replaced, or changed in it. Returns the copies."""
+    if not old.exists():
+        return []
+    assets = RunFolder(old).item["assets"] if (old / ITEM).is_file() else {}
+    mark = f"{datetime.now(UTC):edited-%Y%m%d-%H%M%S-}"
+    copies = []
+    for path in filter(Path.is_file, old.rglob("*")):
+        name = path.relative_to(old).as_posix()
+        is_as_written = name in assets and assets[name].get("file:checksum") == checksum(path)
+        has_journal = Path(f"{path}-wal").exists()
+        if name == ITEM or (is_as_written and not has_journal):
+            continue
+        # A GeoPackage's journal must stay with the file that it belongs to.
+        owner = re.sub(r"-(wal|shm|journal)$", "", name)
+        copy = new / name
+        if owner in assets or (new / owner).exists():
+            copy = copy.with_name(mark + copy.name)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copies.append(shutil.copyfile(path, copy))
+    return copies
 
 
 def _collection(home: Path, item: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from geodet.grade.buildings import BEFORE, NONE, from_boxes, on_after, on_before
+from geodet.grade.buildings import BEFORE, FOOTPRINTS, NONE, from_boxes, from_outlines, on_after, on_before
 from geodet.grade.choose import choose
 from geodet.grade.footprints import Footprints
 from geodet.grade.known import Before, Known, Pictured, Register
@@ -160,3 +160,22 @@ def test_outlines_that_no_offset_brings_back_are_astray():
     assert chosen(found, truth + 45).astray == ["footprints"]
     assert chosen(found, truth, earlier(truth + 45)).astray == ["before"]
     assert chosen(found, truth[:10] + 45).astray == []
+
+
+@pytest.mark.parametrize("plane", [JOPLIN, Plane(179.999, -17)])
+def test_a_footprint_is_looked_at_whole_across_180_degrees_and_without_its_far_parts(plane):
+    spike = shapely.Polygon([(300, 0), (310, 0), (310, 10), (305.1, 10), (305, 9000), (305, 10), (300, 10)])
+    annexed = shapely.MultiPolygon(shapely.box([400, 422, 1400], 0, [420, 430, 1405], 10))
+    drawn = conform(shapely.transform(np.array([shapely.box(*HOUSE), spike, annexed]), plane.degrees))
+    seen = on_after(from_outlines(np.array(["house", "spike", "annexed"]), FOOTPRINTS, drawn))
+    house, spiked, joined = plane.metres(shapely.bounds(seen).reshape(-1, 2)).reshape(-1, 4)
+    assert (np.ptp(shapely.bounds(seen)[:, ::2], axis=1) < 0.01).all()
+    assert house == pytest.approx(HOUSE, abs=0.01)
+    assert spiked[3] - spiked[1] < 510
+    assert joined == pytest.approx([400, 0, 430, 10], abs=0.01)
+
+
+def test_a_before_building_beyond_180_degrees_is_looked_at_where_its_middle_is():
+    buildings = from_outlines(np.array(["a"]), BEFORE, np.array([shapely.box(-179.9999, -17, -179.9998, -16.9999)]))
+    buildings["inside"][:, 0] += 360
+    assert shapely.bounds(on_after(buildings))[0] == pytest.approx([180.0001, -17, 180.0002, -16.9999], abs=1e-7)

@@ -54,6 +54,7 @@ def test_without_a_grader_each_box_is_a_building_and_every_count_is_of_them(run,
     buildings = run(after)
     assert buildings.attrs["counts"] == {"undamaged": 20, "damaged": 3, "destroyed": 0}
     assert set(buildings["found_in"]) == {"after"}
+    assert buildings["id"].equals(buildings["building_id"])
     chances = buildings[[f"p_{name}" for name in CLASSES]]
     assert chances.sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-3)
     assert chances.idxmax(axis=1).tolist() == ("p_" + buildings["class"]).tolist()
@@ -266,3 +267,17 @@ def test_intact_houses_that_a_later_picture_lacks_are_pointed_out(run, tmp_path)
     buildings = run(tmp_path / "*.tif")
     assert len(buildings) == 22
     assert "are in no count (3)" in buildings.attrs["notes"][0]
+
+
+def test_ground_that_the_grader_cannot_read_costs_only_the_buildings_near_it(run, after, grader, monkeypatch):
+    whole = run(after, grader=grader, footprints=outlines(TOWN), collection="whole")
+
+    def look(grader, scene, buildings, before):
+        if whole["building_id"].iloc[-1] in buildings["id"]:
+            raise InputError(scene.location, "cannot be read", "Check it")
+        return painted_grader.look(grader, scene, buildings, before)
+
+    monkeypatch.setattr("geodet.grade.looks.look", look)
+    with pytest.warns(UserWarning, match="for 6 buildings"):
+        partial = run(after, grader=grader, footprints=outlines(TOWN))
+    assert partial["class"].compare(whole["class"])["self"].tolist() == ["not_assessed"] * 6

@@ -47,6 +47,23 @@ def test_a_complete_run_replaces_a_partial_one_and_never_the_reverse(tmp_path):
     assert kept.complete and kept.layer().rows == 6 and linked(tmp_path) == ["run-1"]
 
 
+def test_replacing_a_run_keeps_what_the_user_added_or_changed(tmp_path):
+    folder = published(tmp_path, [town(3)], record(**PARTIAL)).path
+    theirs = {"field/notes.txt": "roof gone", "buildings.geojson": "checked", "detections.gpkg-wal": "unsaved"}
+    (folder / "field").mkdir()
+    for name, text in theirs.items():
+        (folder / name).write_text(text)
+    published(tmp_path, [town(4)], record(**PARTIAL))
+    assets = published(tmp_path, [town(6)]).item["assets"]
+
+    assert (folder / "field/notes.txt").read_text() == "roof gone"
+    kept = {path.name.split("-", 3)[3]: path for path in folder.glob("edited-*")}
+    assert set(kept) == {"buildings.geojson", "detections.gpkg", "detections.gpkg-wal"}
+    assert kept["buildings.geojson"].read_text() == "checked"
+    assert len(json.loads((folder / "buildings.geojson").read_bytes())["features"]) == 6
+    assert len(list(folder.iterdir())) == len([*assets, *kept, "item.json", "field"])
+
+
 @pytest.mark.parametrize(
     ("fault", "seen", "message"),
     [(KeyboardInterrupt(), KeyboardInterrupt, None), (OSError(errno.ENOSPC, "No space"), OutputError, "disk is full")],
