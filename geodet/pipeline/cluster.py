@@ -54,7 +54,7 @@ class Cluster:
     @classmethod
     def local(cls, stack: ExitStack, processes: Processes, check: Callable[[], None]) -> Self:
         scheduler = stack.enter_context(loopback.start_scheduler())
-        processes.connect(scheduler.scheduler_address)
+        processes.connect(loopback.invitation(scheduler))
         client = stack.enter_context(contextlib.closing(Client(scheduler, set_as_default=False)))
         stack.callback(processes.close)  # First, or the scheduler would wait for their tasks.
         return cls(client, check, processes.device, processes)

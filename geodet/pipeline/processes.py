@@ -33,14 +33,14 @@ class Processes:
         """`models` are the folders of the detector and of the grader, if any, for the workers to load at once."""
         self.device = device
         self._models = [str(folder) for folder in models]
-        self._address = ""
+        self._invitation = ""
         cores = min(workers or cpu_cores(), cpu_cores())  # More would only use up the memory.
         self._slots = gpu_slots(workers) if device == "cuda" else cpu_slots(cores)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._running = [self._start(*slot) for slot in self._slots]
 
-    def connect(self, address: str) -> None:
-        self._address = address
+    def connect(self, invitation: str) -> None:
+        self._invitation = invitation
         for process in self._running:
             self._tell(process)
 
@@ -73,7 +73,7 @@ class Processes:
     def _tell(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stdin
         with contextlib.suppress(BrokenPipeError):  # It has died already, which `revive` will see.
-            process.stdin.write(f"{self._address}\n".encode())
+            process.stdin.write(f"{self._invitation}\n".encode())
 
 
 def cpu_slots(workers: int) -> list[tuple[int, dict[str, str]]]:

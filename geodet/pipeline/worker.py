@@ -1,7 +1,7 @@
 """A local worker process, and the models that any worker keeps loaded.
 
 `geodet.pipeline.processes` starts this module with its own process id, the device, the number of threads and the
-models' folders, and later writes the scheduler's address to its standard input.
+models' folders, and later writes the scheduler's invitation to its standard input.
 """
 
 import contextlib
@@ -68,12 +68,12 @@ def main() -> None:
 
     # On Windows, no native library can load while another thread waits on a pipe.
     loading.join()
-    address = sys.stdin.readline().strip()
+    invitation = sys.stdin.readline().strip()
     for grader in graders:
         _preload(load_grader, Path(grader), device)
     gc.freeze()
     gc.enable()
-    serve_worker(address, int(threads))
+    serve_worker(invitation, int(threads))
 
 
 def _preload(load: Callable[[Path, str], object], folder: Path, device: str) -> threading.Thread:

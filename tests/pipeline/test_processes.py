@@ -15,13 +15,14 @@ from pathlib import Path
 import geopandas
 import psutil
 import pytest
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster, Security
 
 import geodet
 from geodet.boxes import iou
 from geodet.errors import DeviceError
 from geodet.inference.devices import cuda_devices
 from geodet.inference.models import DEFAULT, find_model
+from geodet.pipeline import loopback
 from geodet.pipeline.cluster import Cluster
 from geodet.pipeline.processes import Processes
 from geodet.publish.folder import find_runs
@@ -90,6 +91,19 @@ def test_a_task_that_kills_its_worker_costs_no_other_task():
         cluster = Cluster.local(stack, Processes([find_model(DEFAULT["overhead"]).folder], "cpu", 2), lambda: None)
         first, deadly, last = cluster.map(calls)
     assert (first, type(deadly), last) == (None, KilledWorker, 3)
+
+
+def test_only_a_runs_own_processes_can_join_its_cluster():
+    with loopback.start_scheduler() as scheduler:
+        address = scheduler.scheduler_address
+        with Client(address, security=scheduler.security, set_as_default=False) as own:
+            assert own.nthreads() == {}
+        with pytest.raises(OSError, match=r"(?i)connect|closed|ssl"):
+            Client(address.replace("tls://", "tcp://"), timeout=1, set_as_default=False)
+        stranger = Security.temporary()
+        stranger.tls_ca_file = scheduler.security.tls_ca_file
+        with pytest.raises(OSError, match=r"(?i)connect|closed|ssl"):
+            Client(address, security=stranger, timeout=1, set_as_default=False)
 
 
 def test_a_scheduler_that_goes_away_is_one_clear_error():
