@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 from geodet.errors import InputError
@@ -28,12 +29,10 @@ def find_files(inputs: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
                 skipped.append(path)
     if not found:
         raise InputError(inputs[0], "holds no photos or videos", "Give JPEG, PNG or HEIC photos, or MP4 or MOV videos")
-    folders = {path.parent for path in found.values()}
-    root = Path(os.path.commonpath(folders))
-    root = root.parent if root in folders else root  # Every name keeps a folder, which names its building.
     logs = set(flight_logs(found.values()))
-    files = {_name(path, root): path for path in sorted(found.values())}
-    return files, [_name(path, root) for path in skipped if path not in logs]
+    skipped = [path for path in skipped if path not in logs]
+    names = _names(list(found.values()), skipped)
+    return {names[path]: path for path in sorted(found.values())}, [names[path] for path in skipped]
 
 
 def flight_logs(files: Iterable[Path]) -> list[Path]:
@@ -59,6 +58,19 @@ def _is_run(folder: Path) -> bool:
     return all(os.path.exists(folder / name) for name in (ITEM, GEOPACKAGE))  # noqa: PTH110 (never raises)
 
 
-def _name(path: Path, root: Path) -> str:
+def _names(files: Sequence[Path], skipped: Sequence[Path]) -> dict[Path, str]:
+    """Every name keeps a folder, which names its building."""
+    folders = {path.parent for path in files}
+    paths = [*files, *skipped]
+    if len({folder.parts[:2] for folder in folders}) > 1:
+        # With no folder in common, as on a memory card and at home, the paths below the root would be whole.
+        depth = next(depth for depth in count(1) if len({each.parts[-depth:] for each in folders}) == len(folders))
+        return {path: _as_text(Path(*path.parts[1:][-depth - 1 :])) for path in paths}
+    root = Path(os.path.commonpath(folders))
+    root = root.parent if root in folders else root
+    return {path: _as_text(Path(os.path.relpath(path, root))) for path in paths}
+
+
+def _as_text(path: Path) -> str:
     """Bytes that are not UTF-8 are spelled out, since JSON cannot hold them."""
-    return os.fsencode(Path(os.path.relpath(path, root)).as_posix()).decode(errors="backslashreplace")
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

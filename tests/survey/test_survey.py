@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import geopandas
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import ExifTags, Image
 from geodet.errors import InputError
 from geodet.imagery.video import Video
 from geodet.lonlat import Plane
+from geodet.survey.files import _names
 from geodet.survey.results import read_survey
 from geodet.survey.run import execute
 from geodet.survey.settings import SurveySettings
@@ -197,3 +199,10 @@ def test_a_folder_with_nothing_usable_leaves_no_run(tmp_path, survey, name, mess
     with pytest.raises(InputError, match=message):
         survey(tmp_path / "in")
     assert not list(tmp_path.glob("out/**/item.json"))
+
+
+def test_files_with_no_folder_in_common_are_not_named_by_their_whole_paths():
+    files = [Path("/home/ann/claims/12 Elm/a.jpg"), Path("/media/card/DCIM/a.jpg"), Path("/media/card/DCIM/b.jpg")]
+    assert list(_names(files, []).values()) == ["12 Elm/a.jpg", "DCIM/a.jpg", "DCIM/b.jpg"]
+    files[0] = Path("/home/ann/phone/DCIM/a.jpg")
+    assert list(_names(files, []).values()) == ["phone/DCIM/a.jpg", "card/DCIM/a.jpg", "card/DCIM/b.jpg"]
