@@ -1,6 +1,7 @@
 """The last stage: counts the settled layers, and has every other file of the run written from them."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,52 +40,50 @@ def write_outputs(
 ) -> None:
     """`distant` counts, for each of the `zones`, the footprints that lie away from the imagery."""
     layers = {path.stem: Layer(path) for path in folder.glob("*.parquet")}
-    buildings = layers["buildings"]
-    _write_formats(folder, run, layers)
-
+    write_coverage(folder, run.coverage)
     ground = _ground(run.coverage)
-    km2 = {status: area_km2(np.array([shape])) for status, shape in ground.items()}
     bounds = extent(np.array(list(ground.values()))) or _NOWHERE
-    districts = grid(bounds) if zones is None else zones
-    by_zone = _count(run, layers, polygons(districts))
-    totals: dict[str, int] = by_zone.sum().to_dict()
-    if distant:
-        for column in NOT_ASSESSED, _FOOTPRINT_COLUMN + NOT_ASSESSED:
-            by_zone[column] += [*distant, 0]
-    zone_table = summarise(districts, by_zone, ground["assessed"])
-    if zones is not None:
-        write_zones(folder, zone_table)
+    # The workers are idle by now, and GDAL, GEOS and OpenCV all release the GIL.
+    with ThreadPoolExecutor(1) as pool:
+        copying = pool.submit(_write_formats, run, layers)
 
-    counts = {name: totals.get(name, 0) for name in (*run.grades, *_UNGRADED)}
-    footprints = {name: totals[_FOOTPRINT_COLUMN + name] for name in counts} if run.has_footprints else {}
-    superseded = layers.get("superseded")
-    removed, removals = _removals(superseded)
-    findings = Findings(
-        counts=counts,
-        found_in=buildings.tally("found_in"),
-        unmatched=layers[UNMATCHED].counts(run.card.classes) if UNMATCHED in layers else None,
-        km2=km2,
-        zones=zone_table,
-        gridded=zones is None,
-        distant=sum(distant or ()),
-        offset_m=offset_m,
-        removed=removed,
-        removals=removals,
-        vanished=_vanished(superseded),
-    )
-    run = replace(run, notes=[*about_result(findings, footprints, bool(run.before)), *run.notes])
-    _write_report(folder, run, findings, pictures, bounds, ground)
+        districts = grid(bounds) if zones is None else zones
+        by_zone = _count(run, layers, polygons(districts))
+        totals: dict[str, int] = by_zone.sum().to_dict()
+        if distant:
+            for column in NOT_ASSESSED, _FOOTPRINT_COLUMN + NOT_ASSESSED:
+                by_zone[column] += [*distant, 0]
+        counts = {name: totals.get(name, 0) for name in (*run.grades, *_UNGRADED)}
+        footprints = {name: totals[_FOOTPRINT_COLUMN + name] for name in counts} if run.has_footprints else {}
+        removed, removals = _removals(layers.get("superseded"))
+        findings = Findings(
+            counts=counts,
+            found_in=layers["buildings"].tally("found_in"),
+            unmatched=layers[UNMATCHED].counts(run.card.classes) if UNMATCHED in layers else None,
+            km2={status: area_km2(np.array([shape])) for status, shape in ground.items()},
+            zones=summarise(districts, by_zone, ground["assessed"]),
+            gridded=zones is None,
+            distant=sum(distant or ()),
+            offset_m=offset_m,
+            removed=removed,
+            removals=removals,
+            vanished=_vanished(layers.get("superseded")),
+        )
+        run = replace(run, notes=[*about_result(findings, footprints, bool(run.before)), *run.notes])
+        _write_report(folder, run, findings, pictures, bounds, ground)
+        copying.result()
+    if zones is not None:
+        write_zones(folder, findings.zones)
     write_item(folder, run, {name: counts[name] for name in run.grades}, _properties(findings, footprints))
 
 
-def _write_formats(folder: Path, run: Run, layers: Mapping[str, Layer]) -> None:
+def _write_formats(run: Run, layers: Mapping[str, Layer]) -> None:
     """`buildings` goes first, since a program that is not told which layer to read takes the first."""
     ungraded = [name for name, count in layers["buildings"].counts(_UNGRADED).items() if name in _UNGRADED and count]
     write_formats(layers["buildings"], (run.grader or run.card).legend.including(*ungraded), ".geojson")
     write_formats(layers["detections"], run.card.legend, ".geojson")
     if UNMATCHED in layers:
         write_formats(layers[UNMATCHED], run.card.legend)
-    write_coverage(folder, run.coverage)
 
 
 def _ground(coverage: GeoDataFrame) -> dict[str, shapely.Geometry]:

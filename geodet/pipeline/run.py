@@ -102,7 +102,9 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
         from geodet.pipeline.settling import settle_run
         from geodet.pipeline.stages import graded_scenes
         from geodet.pipeline.summary import describe, require_some_ground
+        from geodet.report.page import compile_templates
 
+        compile_templates()
         with destination.publishing() as folder:
             drafts = write_drafts(plan, graded_scenes(plan, detection, dispatcher, watch.report), folder)
             failures = plan.delivery.failed + plan.before_delivery.failed + detection.failures + drafts.failures

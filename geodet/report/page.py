@@ -23,6 +23,12 @@ _TEMPLATES = Environment(
 )
 
 
+def compile_templates() -> None:
+    """Takes a tenth of a second, which a run can spend while it waits for its first tiles."""
+    for name in _TEMPLATES.list_templates():
+        _TEMPLATES.get_template(name)
+
+
 def write_report(folder: Path, run: Run, template: str, **values: Any) -> None:
     """Fill a template that extends frame.html, which needs `counts` and `colours` by class. Every value is escaped."""
     common = {
