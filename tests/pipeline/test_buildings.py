@@ -221,7 +221,7 @@ def test_damage_that_a_surely_later_picture_removes_is_listed(run, tmp_path):
         (tmp_path / f"{name}.json").write_text(json.dumps(document))
         return tmp_path / f"{name}.json"
 
-    first = item("first", painted((TOWN[:2], 1)), "2024-09-28T12:00:00Z")
+    first = item("first", painted((TOWN[[0, 4]], 1)), "2024-09-28T12:00:00Z")
     repaired = item("repaired", painted((TOWN[:1], 0)), "2024-09-29T10:00:00Z")
     buildings = run([first, repaired])
     assert buildings.attrs["counts"] == {"undamaged": 1, "damaged": 1, "destroyed": 0}
