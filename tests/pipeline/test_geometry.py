@@ -68,7 +68,8 @@ def test_the_later_capture_wins_only_where_it_has_pixels(run, tmp_path):
     found = run(tmp_path / "*.tif").sort_values("scene")
     assert found[["scene", "class"]].to_numpy().tolist() == [["a.tif", "destroyed"], ["b.tif", "undamaged"]]
     assert in_pixels(found) == pytest.approx(np.array([fallen, hidden]), abs=0.1)
-    assert "dates from 2024-01-01 to 2024-09-28" in found.attrs["notes"][0]
+    assert "are in no count (1)" in found.attrs["notes"][0]
+    assert "dates from 2024-01-01 to 2024-09-28" in found.attrs["notes"][1]
 
 
 @pytest.mark.parametrize("taken", [None, "2024:09:28 12:00:00", "2024:09:28 12:00:40"])

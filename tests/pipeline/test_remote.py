@@ -80,7 +80,7 @@ def test_a_tls_cluster_that_reads_s3_with_the_users_own_model_equals_the_local_r
     options += ["--grader", RunFolder(Path(expected.attrs["folder"])).properties.get("geodet:grader", "none")]
     assert not cli("run", s3(town, "town.tif"), *options).stderr.count("distributed")
     (run,) = find_runs(tmp_path / "out")
-    assert run.layer("buildings").read().equals(expected)
+    assert run.layer("buildings").read().equals(expected.drop(columns="id"))
     assert len(list(cluster.scratch.rglob("detector.onnx"))) == 2
 
 
