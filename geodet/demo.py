@@ -10,16 +10,24 @@ from rasterio.transform import from_origin
 
 from geodet.boxes import Floats, Pixels
 
-SIZE_PX, RESOLUTION_M = 1024, 0.5
+SIZE_PX = 1024
+RESOLUTION_M = 0.5
 _FINE = 4
 """Pixels per metre while drawing. Shrinking afterwards softens edges as a camera does."""
 _SIDE_M = SIZE_PX * RESOLUTION_M
-_BLOCK_M, _LOT_M = (128, 84), 26
+_BLOCK_M = (128, 84)
+_LOT_M = 26
 _STREET_ANGLE = np.radians(7)
 _SUN = np.array([0.6, 0.8])
 """Towards the sun, in the picture's axes: x east, y south."""
-_GRASS, _DRY, _EARTH, _ROAD = (62, 82, 52), (112, 112, 80), (124, 110, 92), (128, 126, 122)
-_SHADOW, _PAVING, _TIMBER, _TARPAULIN = (24, 30, 32), (168, 164, 154), (176, 152, 118), (52, 104, 176)
+_GRASS = (62, 82, 52)
+_DRY = (112, 112, 80)
+_EARTH = (124, 110, 92)
+_ROAD = (128, 126, 122)
+_SHADOW = (24, 30, 32)
+_PAVING = (168, 164, 154)
+_TIMBER = (176, 152, 118)
+_TARPAULIN = (52, 104, 176)
 _ROOFS = [(126, 124, 122), (96, 96, 100), (140, 122, 106), (158, 158, 156), (124, 96, 84), (186, 186, 182)]
 _RUBBLE = [_TIMBER, _TIMBER, _SHADOW, _EARTH, (214, 210, 200), (150, 144, 136), (84, 76, 68)]
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2

@@ -11,10 +11,10 @@ glance:
   kinds: {buildings: 0.66, detected: 0.2, mistaken: 0.1, empty: 0.04}
   class_weight: 4
   seed: 2
-  steps: 1000
+  steps: 100
   batch: 64
   optimiser: muon
-  learning_rate: 0.0003
+  learning_rate: 0.0001
 close:
   name: close
   augment: {zoom: [0.85, 1.2], colour: 0.5, sensor: 0.35, shatter: 0.02, wither: 0.1}

@@ -11,10 +11,13 @@ from geodet.boxes.pairs import Index
 from geodet.inference.card import Accuracy
 from geodet.labels.labelled import LabelledImage, LabelledSet
 
-HIT, FALSE, IGNORED = 1, 0, -1
+HIT = 1
+FALSE = 0
+IGNORED = -1
 # Both papers and PASCAL VOC count a hit from this overlap.
 MIN_IOU = 0.5
-COCO_RECALL_STEPS, VOC_RECALL_STEPS = 101, 11
+COCO_RECALL_STEPS = 101
+VOC_RECALL_STEPS = 11
 
 
 def _neighbours(a: Floats, b: Floats) -> tuple[Integers, Integers]:
@@ -31,7 +34,8 @@ def pair(found: Boxes, truth: LabelledImage, by_class: bool = True) -> Integers:
     close = (overlap >= MIN_IOU) & ((found.label[rows] == truth.label[columns]) | (not by_class))
     order = np.lexsort((-overlap, rows, -found.score[rows]))
     order = order[close[order]]
-    paired, taken = np.full(len(found), -1), set()
+    paired = np.full(len(found), -1)
+    taken = set()
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
         if paired[row] < 0 and column not in taken:
             paired[row] = column
@@ -75,7 +79,8 @@ class Curve:
 def _ranked(found: Sequence[Boxes], truth: LabelledSet, by_class: bool) -> tuple[Boxes, NDArray[np.bool_]]:
     """The detections that count, best first, and whether each is a hit."""
     outcomes = (match(boxes, image, by_class) for boxes, image in zip(found, truth.images, strict=True))
-    every, outcome = Boxes.join(found), np.concatenate([np.empty(0, np.int8), *outcomes])
+    every = Boxes.join(found)
+    outcome = np.concatenate([np.empty(0, np.int8), *outcomes])
     order = np.argsort(-every.score, kind="stable")
     order = order[outcome[order] != IGNORED]
     return every[order], outcome[order] == HIT

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from geodet.evaluation.figures import Evaluation
 
-COLUMNS, PANEL_INCHES = 3, 4
+COLUMNS = 3
+PANEL_INCHES = 4
 _SQUARE = {"xlim": (0, 1), "ylim": (0, 1.02)}
 
 
@@ -21,7 +22,8 @@ def draw(evaluation: Evaluation, folder: Path) -> None:
 
 
 def _precision_recall(evaluation: Evaluation) -> Figure:
-    rows, columns = math.ceil(len(evaluation.curves) / COLUMNS), min(len(evaluation.curves), COLUMNS)
+    rows = math.ceil(len(evaluation.curves) / COLUMNS)
+    columns = min(len(evaluation.curves), COLUMNS)
     figure = Figure((columns * PANEL_INCHES, rows * PANEL_INCHES), layout="constrained")
     colours = {name: f"C{n}" for n, name in enumerate(evaluation.classes)}
     for n, (event, curves) in enumerate(evaluation.curves.items(), 1):

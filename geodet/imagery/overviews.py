@@ -23,7 +23,8 @@ MOST_SHOWN = 4
 PATCH = 48
 GRAIN = 4
 """Means of this many pixels across are compared, so that it does not matter how the overview was resampled."""
-NOISE, SHIFT = 5, 0.4
+NOISE = 5
+SHIFT = 0.4
 """They may differ by so many levels, plus so much of their standard deviation."""
 MASK_SIDE = 64
 

@@ -14,7 +14,8 @@ from geodet.imagery.uneven import is_green
 
 PERCENTILES = (1, 99)
 """Of the ground: its shadows and its highlights."""
-SHADOWS, HIGHLIGHTS = 36, 195
+SHADOWS = 36
+HIGHLIGHTS = 195
 """Where they lie in a typical training scene, and so where they are put."""
 BRIGHTEST_MEDIAN = 95
 """A forest has no highlights, and is brightened only until its median is here."""

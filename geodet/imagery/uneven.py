@@ -28,7 +28,8 @@ OPAQUE = (190, 205)
 """Between these it fades again: such a veil is cloud, and leaves too little to restore."""
 SHADED = (62, 50)
 """As `VEILED`, for its brightest level."""
-DARKEST, BRIGHTEST = 36, 205
+DARKEST = 36
+BRIGHTEST = 205
 """Where the two are put."""
 AIRLIGHT = 235
 """The level of haze that hides everything. The gain that undoes a thinner haze follows from it."""

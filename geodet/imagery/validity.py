@@ -19,7 +19,8 @@ from geodet.imagery.scene import Bounds
 
 STEP = 4
 """Every fourth pixel is examined. Sizes below count these samples, which are 2 m apart for the shipped models."""
-NOISE, NOISE_SAMPLES = 16, 4
+NOISE = 16
+NOISE_SAMPLES = 4
 """How far JPEG moves a collar's values, and how far from its edge."""
 EDGE_SAMPLES = 32
 """A collar meets a tile's edge for longer than the shadow or roof of a house does."""
@@ -37,15 +38,19 @@ CLOUD_WHITE = 200
 """Water and fields are smooth too, but cloud is either this uneven (standard deviation) or this bright."""
 BLANK_SPREAD = 0.5
 """A smooth patch that varies less than this (standard deviation) is one colour, as no ground is."""
-BLANK_TINT, BLANK_LEVEL = 3, 70
+BLANK_TINT = 3
+BLANK_LEVEL = 70
 """Nor is ground ever this near to pure grey, unless it is darker than that level, as deep water is."""
-FLAT_SAMPLES, FLAT_RANGE = 900, 16
+FLAT_SAMPLES = 900
+FLAT_RANGE = 16
 """A tile with that much imagery is flat if its means of 4 x 4 samples span fewer levels than this."""
 VEIL_LEVEL = 150
 BLACK_LEVEL = 20
-BLOWN_LEVEL, BLOWN_SHARE = 250, 0.6
+BLOWN_LEVEL = 250
+BLOWN_SHARE = 0.6
 """A square of `CLOUD_SAMPLES` is hidden if it is all above the veil's level, all below black's, or this blown out."""
-ROOF_SAMPLES, SCATTERED_SHARE = 9, 0.22
+ROOF_SAMPLES = 9
+SCATTERED_SHARE = 0.22
 """Less will do if it is blown out in spots that are narrower than a large white roof."""
 
 

@@ -91,7 +91,8 @@ def folder_sites(
             placed = scratch / f"{len(sites)}.vrt"
             rasterio.shutil.copy(image.path.absolute(), placed, driver="VRT")
             with warnings.catch_warnings(action="ignore"), rasterio.open(placed, "r+") as raster:
-                raster.crs, raster.transform = "EPSG:3857", Affine(resolution_m, 0, east, 0, -resolution_m, 0)
+                raster.crs = "EPSG:3857"
+                raster.transform = Affine(resolution_m, 0, east, 0, -resolution_m, 0)
                 east += raster.width * resolution_m + GAP_M
             scene = describe(Source(str(placed)), SceneOptions(bands=options.bands))
         if image.size not in (None, (scene.width, scene.height)):

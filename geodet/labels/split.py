@@ -10,7 +10,8 @@ from geodet.boxes import Floats, Integers
 
 # A quarter is held out. More places would balance the classes better, but their borders would cut more buildings.
 HELD_OUT_SHARE = 0.25
-HALVINGS, PHOTO_RUNS = 3, 16
+HALVINGS = 3
+PHOTO_RUNS = 16
 _WORLD = (-180.0, -90.0, 180.0, 90.0)
 
 

@@ -10,7 +10,9 @@ from geodet.nets.network import Head, Targets
 STRIDES = (8, 16, 32)
 # YOLOv5's published defaults: anchor sizes in pixels per level, and the weights of the loss.
 ANCHORS = (((10, 13), (16, 30), (33, 23)), ((30, 61), (62, 45), (59, 119)), ((116, 90), (156, 198), (373, 326)))
-BOX_WEIGHT, CLASS_WEIGHT, OBJECT_WEIGHTS = 0.05, 0.5 / 80, (4.0, 1.0, 0.4)
+BOX_WEIGHT = 0.05
+CLASS_WEIGHT = 0.5 / 80
+OBJECT_WEIGHTS = (4.0, 1.0, 0.4)
 MAX_RATIO = 4
 """An anchor answers for a box whose sides are within this factor of its own: as far as decoding can stretch it."""
 
@@ -31,10 +33,12 @@ class AnchorHead(Head):
 
     def _level(self, level: int, feature_map: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each anchor's raw values, decoded box, centre and size."""
-        raw, cells = per_box(feature_map, self.values), cell_centres(feature_map)
+        raw = per_box(feature_map, self.values)
+        cells = cell_centres(feature_map)
         points = cells[:, None].expand(-1, 3, -1).reshape(-1, 2) * STRIDES[level]
         anchors = self.anchors[level].float().repeat(cells.shape[0], 1)
-        shift, stretch = (2 * raw[..., :2].sigmoid() - 1) * STRIDES[level], (2 * raw[..., 2:4].sigmoid()) ** 2
+        shift = (2 * raw[..., :2].sigmoid() - 1) * STRIDES[level]
+        stretch = (2 * raw[..., 2:4].sigmoid()) ** 2
         return raw, corners(points + shift, anchors * stretch), points, anchors
 
     def decode(self, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -52,7 +56,8 @@ class AnchorHead(Head):
             ratio = size(targets.boxes)[:, None] / anchors
             fits = torch.maximum(ratio, 1 / ratio).amax(-1) < MAX_RATIO
             truth, anchor = (near & fits & (targets.labels >= 0)[:, None]).nonzero(as_tuple=True)
-            image, quality = targets.image[truth], torch.zeros_like(raw[..., 4])
+            image = targets.image[truth]
+            quality = torch.zeros_like(raw[..., 4])
             if len(image):
                 overlap = complete_iou(boxes[image, anchor], targets.boxes[truth])
                 quality.view(-1).scatter_reduce_(0, image * len(points) + anchor, overlap.detach(), "amax")

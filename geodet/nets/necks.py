@@ -48,11 +48,13 @@ class PaNet(nn.Module):
     def __init__(self, channels: tuple[int, ...], separable: bool):
         super().__init__()
         self.channels = c3, c4, c5 = channels
-        self.narrow5, self.narrow4 = Conv(c5, c4), Conv(c4, c3)
+        self.narrow5 = Conv(c5, c4)
+        self.narrow4 = Conv(c4, c3)
         self.middle, self.out3, self.out4, self.out5 = (
             Csp(2 * c_in, c_out, separable=separable) for c_in, c_out in ((c4, c4), (c3, c3), (c3, c4), (c4, c5))
         )
-        self.down3, self.down4 = conv3(c3, c3, 2, separable), conv3(c4, c4, 2, separable)
+        self.down3 = conv3(c3, c3, 2, separable)
+        self.down4 = conv3(c4, c4, 2, separable)
 
     def forward(self, features: list[Tensor]) -> list[Tensor]:
         p3, p4, p5 = features

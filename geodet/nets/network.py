@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from geodet.nets.geometry import contains
 
 # ImageNet's, which pretrained backbones expect.
-MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+MEAN = (123.675, 116.28, 103.53)
+STD = (58.395, 57.12, 57.375)
 IGNORED = -1
 
 
@@ -70,11 +71,14 @@ class Network(nn.Module):
     def __init__(self, stages: list[nn.Module], neck: nn.Module, head: Head):
         super().__init__()
         self.normalise = Normalise()
-        self.backbone, self.neck, self.head = nn.ModuleList(stages), neck, head
+        self.backbone = nn.ModuleList(stages)
+        self.neck = neck
+        self.head = head
 
     def layers(self, pixels: Tensor) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
         """The outputs of the backbone, of the neck and of the head."""
-        x, features = self.normalise(pixels), []
+        x = self.normalise(pixels)
+        features = []
         for stage in self.backbone:
             x = stage(x)
             features.append(x)

@@ -15,12 +15,16 @@ from geodet.nets.vgg import layer, width
 MAPS = ((38, 8, 512), (19, 16, 1024), (10, 30, 512), (5, 60, 256), (3, 100, 256), (1, 300, 256))
 RATIOS = (1, 2, 3, 1 / 2, 1 / 3)
 # SSD's own constants.
-CENTRE_VARIANCE, SIZE_VARIANCE, MATCH_IOU, NEGATIVES_PER_POSITIVE = 0.1, 0.2, 0.5, 3
+CENTRE_VARIANCE = 0.1
+SIZE_VARIANCE = 0.2
+MATCH_IOU = 0.5
+NEGATIVES_PER_POSITIVE = 3
 
 
 def default_boxes(spec: SsdSpec) -> Tensor:
     """(n, 4) boxes in pixels, by the paper's equations 1 to 3, plus SSD's square between each scale and the next."""
-    step, boxes = (spec.max_scale - spec.min_scale) / (len(MAPS) - 1), []
+    step = (spec.max_scale - spec.min_scale) / (len(MAPS) - 1)
+    boxes = []
     for k, (cells, stride, _) in enumerate(MAPS):
         scale = spec.min_scale + step * k
         between = math.sqrt(scale * (scale + step))
@@ -63,7 +67,8 @@ class MultiBoxHead(Head):
 
     def __init__(self, spec: SsdSpec, classes: int):
         super().__init__()
-        self.values, self.easy_negatives = 5 + classes, spec.easy_negatives
+        self.values = 5 + classes
+        self.easy_negatives = spec.easy_negatives
         self.register_buffer("defaults", default_boxes(spec), persistent=False)
         outputs = (len(RATIOS) + 1) * self.values
         self.outputs = nn.ModuleList(nn.Conv2d(width(spec, c), outputs, 3, padding=1) for _, _, c in MAPS)
@@ -86,7 +91,8 @@ class MultiBoxHead(Head):
         overlap = iou(targets.boxes[:, None], self.defaults) * (targets.labels >= 0)[:, None]
         best_for_box = (overlap == overlap.amax(1, keepdim=True)) & (overlap > 0)
         match, truth = targets.best(overlap + best_for_box)
-        positive, boxes = match >= MATCH_IOU, targets.boxes[truth]
+        positive = match >= MATCH_IOU
+        boxes = targets.boxes[truth]
 
         shift = (centre(boxes) - centre(self.defaults)) / size(self.defaults) / CENTRE_VARIANCE
         stretch = (size(boxes).clamp(min=1) / size(self.defaults)).log() / SIZE_VARIANCE

@@ -15,7 +15,8 @@ def width(spec: SsdSpec, channels: int) -> int:
 
 def layer(spec: SsdSpec, c_in: int, c_out: int, size: int = 3, **options: int) -> nn.Sequential:
     """A convolution and ReLU. The channels are those of the full-size network, except for the 3 of an image."""
-    c_in, c_out = c_in if c_in == 3 else width(spec, c_in), width(spec, c_out)
+    c_in = c_in if c_in == 3 else width(spec, c_in)
+    c_out = width(spec, c_out)
     conv = nn.Conv2d(c_in, c_out, size, **{"padding": size // 2} | options)  # type: ignore[arg-type]
     nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
     return nn.Sequential(conv, nn.BatchNorm2d(c_out) if spec.batch_norm else nn.Identity(), nn.ReLU())

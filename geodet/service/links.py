@@ -8,7 +8,9 @@ from fastapi import Request
 from geodet.publish.stac import Json
 
 REL = "http://www.opengis.net/def/rel/ogc/1.0/"
-JSON, GEOJSON, SCHEMA = "application/json", "application/geo+json", "application/schema+json"
+JSON = "application/json"
+GEOJSON = "application/geo+json"
+SCHEMA = "application/schema+json"
 
 
 def address(request: Request, *parts: str) -> str:

@@ -80,13 +80,15 @@ class Crops(Batches):
         mirror = [random.choice([-1, 1]) if augment.mirror else 1, 1]
         linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom * mirror
 
-        extent, reach = np.array(example.pixels.shape[1::-1]), np.array(size) / zoom / 2
+        extent = np.array(example.pixels.shape[1::-1])
+        reach = np.array(size) / zoom / 2
         centre = random.uniform(0, extent) if centre is None else centre + random.uniform(-0.8, 0.8, 2) * reach
         margin = np.minimum(0.9 * reach, extent / 2)  # A little black beyond the edge, as a scene's collar has.
         return view(example, linear, centre.clip(margin, extent - margin), size)
 
     def _crop(self, random: np.random.Generator) -> Example:
-        side, augment = self.recipe.crop, self.recipe.augment
+        side = self.recipe.crop
+        augment = self.recipe.augment
         if random.random() < augment.mosaic:
             x, y = random.integers(side // 3, 2 * side // 3, 2).tolist()
             parts = [self._view(random, (width, height)) for height in (y, side - y) for width in (x, side - x)]

@@ -21,7 +21,8 @@ Progress = Callable[[float, float], None]
 """Called with the share of training done and the latest loss."""
 
 CHECKPOINT = "checkpoint.pt"
-CHECKPOINT_SECONDS, REPORT_SECONDS = 60, 1
+CHECKPOINT_SECONDS = 60
+REPORT_SECONDS = 1
 MAX_GRADIENT = 10.0
 AVERAGED_SHARE = 0.05
 """The final weights are a moving average over about this share of the steps."""

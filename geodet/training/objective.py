@@ -24,7 +24,8 @@ class Objective(nn.Module):
 
     def __init__(self, network: Network, teacher: Network | None, classes: int, recipe: Recipe):
         super().__init__()
-        self.network, self.outline_weight = network, recipe.outline_weight
+        self.network = network
+        self.outline_weight = recipe.outline_weight
         features, pyramid = _channels(network, recipe.crop)
         self.outlines = nn.Conv2d(pyramid[0], 1 + classes, 1)
         taught = zip(features, _channels(teacher, recipe.crop)[0], strict=True) if teacher else ()

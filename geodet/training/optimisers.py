@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from geodet.training.schedule import Schedule
 
 WARM_UP = 0.04
-MUON_MOMENTUM, MUON_MIN_SIDE = 0.95, 16
+MUON_MOMENTUM = 0.95
+MUON_MIN_SIDE = 16
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
@@ -52,7 +53,8 @@ class Muon(torch.optim.Optimizer):
 
 def optimisers(module: nn.Module, recipe: Schedule) -> list[torch.optim.Optimizer]:
     """Each parameter group has `share`, its part of the learning rate. Only weight matrices decay."""
-    plain, by_shape = defaultdict(list), defaultdict(list)
+    plain = defaultdict(list)
+    by_shape = defaultdict(list)
     for name, weight in module.named_parameters():
         share = recipe.backbone_rate if "backbone." in name else 1
         if recipe.optimiser == "muon" and share == 1 and weight.ndim > 1 and min(weight.shape[:2]) >= MUON_MIN_SIDE:

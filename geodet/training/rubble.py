@@ -10,7 +10,8 @@ from geodet.boxes import Floats, area, intersection
 from geodet.nets.network import IGNORED
 from geodet.training.examples import Example
 
-PASTE_MARGIN, MAX_PASTED = 5, 12
+PASTE_MARGIN = 5
+MAX_PASTED = 12
 TIMBER = np.array([175, 160, 145], np.float32)
 
 
@@ -35,7 +36,8 @@ def paste(base: Example, donor: Example, label: int) -> Example:
     chosen = np.flatnonzero(free & (donor.labels == label))[:MAX_PASTED]
     weight = cv2.blur(_cover(donor.hulls[chosen], base.pixels.shape, PASTE_MARGIN), (PASTE_MARGIN, PASTE_MARGIN))
     pixels = cv2.blendLinear(donor.pixels, base.pixels, weight, 1 - weight)
-    hulls, labels = np.concatenate([base.hulls, donor.hulls[chosen]]), np.r_[base.labels, donor.labels[chosen]]
+    hulls = np.concatenate([base.hulls, donor.hulls[chosen]])
+    labels = np.r_[base.labels, donor.labels[chosen]]
     return Example(pixels, hulls, labels)  # type: ignore[arg-type]
 
 
@@ -63,7 +65,8 @@ def shatter(crop: Example, label: int, random: np.random.Generator) -> Example:
 
 def wither(crop: Example, random: np.random.Generator) -> Example:
     """Turn patches of vegetation pale, grey and twiggy, like leafless trees, which can pass for rubble."""
-    x, noise = crop.pixels.astype(np.float32), partial(_noise, random, crop.pixels.shape)
+    x = crop.pixels.astype(np.float32)
+    noise = partial(_noise, random, crop.pixels.shape)
     grey = x.mean(2)
     green = cv2.blur((2 * x[..., 1] - x[..., 0] - x[..., 2]) / (grey + 10), (5, 5))
     patches = (2 * (noise(random.uniform(10, 40)) + random.uniform(-0.8, 0.8))).clip(0, 1)
