@@ -43,7 +43,7 @@ def _cut(shape: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all(shapely.make_valid(kept)) if len(kept) else shape
 
 
-def near_meridian(lonlat: Floats, meridian: float) -> Floats:
+def near_meridian(lonlat: Floats, meridian: Floats | float) -> Floats:
     """Write each longitude within 180 degrees of `meridian`."""
     return lonlat - np.round((lonlat[..., :1] - meridian) / 360) * (360, 0)
 

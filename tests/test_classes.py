@@ -78,7 +78,8 @@ def test_a_wrong_order_is_refused(order, cause):
 
 def test_rank_grows_with_the_harm_that_may_be_reported():
     names = [NOT_ASSESSED, NOT_DETECTED, "no-damage", "flooded", "minor-damage", "destroyed"]
-    assert sorted(names[::-1], key=Classes.of([]).rank) == names
+    backwards = names[::-1]
+    assert sorted(backwards, key=Classes.of([]).rank) == names
 
 
 def test_classes_survive_json():

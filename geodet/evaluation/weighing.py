@@ -89,7 +89,9 @@ def _fit_classes(
     first = np.array([*(getattr(start, name) for name in names), *(start.bias.get(name, 0) for name in card.classes)])
     truth = np.concatenate([trial.truth(known) for trial, known in seen])
     weights = regress(np.dstack([table, biases]), truth, first, pull)
-    return ClassWeights(**dict(zip(names, weights.tolist(), strict=False)), bias=_named(card, weights[len(names) :]))
+    # Chance can give a weak term a negative weight, which would turn its evidence round.
+    of_terms = weights[: len(names)].clip(0).tolist()
+    return ClassWeights(**dict(zip(names, of_terms, strict=True)), bias=_named(card, weights[len(names) :]))
 
 
 def _favour(card: GraderCard, trials: Sequence[Trial]) -> dict[str, float]:

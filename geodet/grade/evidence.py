@@ -12,7 +12,7 @@ from geodet.grade.looks import Looks
 from geodet.grade.neighbours import leaning
 from geodet.inference.calibration import log_softmax, logit, sigmoid
 from geodet.inference.grader_card import ClassWeights, ExistenceWeights, GraderCard
-from geodet.lonlat import Plane, Shapes
+from geodet.lonlat import Plane, Shapes, near_meridian
 
 NEIGHBOURS_M = 100
 """The spread of the neighbourhood. On validation imagery, narrower ones told less."""
@@ -95,8 +95,7 @@ def shows_building(buildings: Buildings, looks: Looks, least_presence: float) ->
 def outlines(buildings: Buildings, looks: Looks) -> Shapes:
     """On the after scene: what the grader drew, or else the outline that was known."""
     shapes = on_after(buildings)
-    rings = looks["ring"].copy()
-    rings[..., 0] += np.round((buildings["inside"][:, :1] - rings[..., 0]) / 360) * 360  # Its side of 180 degrees.
+    rings = near_meridian(looks["ring"], buildings["inside"][:, None, :1])
     drawn = np.flatnonzero(np.isfinite(rings).all(axis=(1, 2)))
     polygons = shapely.polygons(_towards(rings[drawn], shapely.bounds(shapes[drawn])))
     usable = shapely.is_valid(polygons)

@@ -10,7 +10,7 @@ from geodet.boxes import Floats, Integers, Pixels
 from geodet.imagery.placement import to_lonlat
 from geodet.imagery.read import read_window
 from geodet.imagery.scene import Scene
-from geodet.lonlat import Shapes
+from geodet.lonlat import Shapes, near_meridian
 
 FINEST_M = 0.2
 """Imagery is reduced by the largest whole number that leaves it this fine, so it is read at 0.1 to 0.2 m at best."""
@@ -88,9 +88,8 @@ def _reduction(scene: Scene, finest_m: float = FINEST_M) -> int:
 
 
 def _scene_pixels(scene: Scene, lonlat: Floats) -> Floats:
-    meridian = scene.footprint.centroid.x
-    lon = (lonlat[:, 0] - meridian + 180) % 360 + meridian - 180
-    x, y = to_lonlat(scene.crs).transform(lon, lonlat[:, 1], direction="INVERSE")
+    lon, lat = near_meridian(lonlat, scene.footprint.centroid.x).T
+    x, y = to_lonlat(scene.crs).transform(lon, lat, direction="INVERSE")
     return np.column_stack(_apply(~scene.transform, x, y))
 
 

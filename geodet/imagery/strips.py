@@ -5,6 +5,7 @@ A strip is RGB, or RGBA if the file declares any of it empty. Alpha is then how 
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import partial
 
 import cv2
@@ -63,7 +64,7 @@ def _decode_strips(scene: Scene, overview: int | None, window: Window) -> Iterat
         try:
             with guarded():  # Never held across a yield, since it belongs to the thread.
                 dataset = open_dataset(scene.href, scene.storage.untrusted, overview)
-            with dataset:
+            with closing(dataset):
                 check_unchanged(scene)
                 check_grid(dataset, scene, overview)
                 (_, bottom), (left, right) = window.crop(dataset.height, dataset.width).toranges()

@@ -1,7 +1,6 @@
 """Finds the layers in a source: a file, an archive, a folder or a pattern, here or on a server."""
 
 import gzip
-import math
 import os
 import re
 from collections.abc import Sequence
@@ -13,7 +12,6 @@ from urllib.parse import unquote
 from geodet.errors import InputError
 from geodet.fetch import files, folders, network
 from geodet.hrefs import file_name, in_bucket, is_remote, redact, suffix
-from geodet.vectors import untrusted
 from geodet.vectors.delimited import DelimitedLayer
 from geodet.vectors.layer import DAMAGED_FIX, Layer, explained
 from geodet.vectors.memory import MemoryLayer
@@ -49,15 +47,13 @@ class Finder:
     def __init__(self, source: VectorSource, with_boundaries: bool) -> None:
         self._source = source
         self._with_boundaries = with_boundaries
-        self._scratch = Scratch(untrusted.MOST_UNPACKED_BYTES if source.untrusted else math.inf)
+        self._scratch = Scratch()
 
     def layers(self) -> list[Layer]:
         source = self._source
         where = redact(source.href)
         if source.table is not None:
             return [MemoryLayer(where, source.table)]
-        if source.untrusted and not os.path.isfile(source.href):  # noqa: PTH113 (never raises)
-            raise InputError(where, "is not a local file", "Give one file, or a zip of several")
         with explained(where):
             members = self._list(source.href)
             if members is None:
@@ -152,16 +148,14 @@ class Finder:
         name = re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)
         with gzip.open(path) as packed:
             is_json = _is_json(packed.read(_PEEK_BYTES))
-        if suffix(name) in _DELIMITED and not is_json and not self._source.untrusted:
+        if suffix(name) in _DELIMITED and not is_json:
             return _if_it_has_shapes(DelimitedLayer(where, name.partition(".")[0], path, is_gzipped=True), listed)
         return self._in_file(where, str(self._scratch.gunzip(where, path, name)), depth, listed)
 
     def _through_gdal(self, where: str, title: str, path: Path, is_json_lines: bool) -> list[Layer]:
         path = self._scratch.plainly_named(path)
         prefix = "GeoJSONSeq:" if is_json_lines else ""  # Microsoft's footprints are that, although named .csv.
-        if self._source.untrusted:
-            prefix = untrusted.safe_driver_prefix(where, path)
-        elif path.suffix.lower() in _OSM:
+        if path.suffix.lower() in _OSM:
             return osm_layers(where, path, self._with_boundaries)
         if prefix.startswith("GeoJSON") or path.suffix.lower() in _ONE_LAYER:  # Listing layers would read it all.
             return [OgrLayer(where, title, path, None, prefix)]

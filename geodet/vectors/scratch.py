@@ -14,16 +14,12 @@ from pathlib import Path
 from geodet.errors import InputError
 from geodet.vectors.layer import DAMAGED_FIX
 
-_CHUNK_BYTES = 1 << 20
 _MISREAD_BY_PYOGRIO = re.compile("[!;\t\n\ud800-\udfff]")
 """It takes a path for a URL, and what precedes a `!` for an archive."""
 
 
 class Scratch:
     """The folder is made when first needed, and removed with this object."""
-
-    def __init__(self, most_bytes: float) -> None:
-        self._bytes_left = most_bytes
 
     @cached_property
     def _root(self) -> str:
@@ -41,7 +37,6 @@ class Scratch:
                 for member in archive.infolist():
                     member.filename = member.filename.replace("\\", "/")  # As PowerShell writes them.
                     if is_wanted(member.filename):
-                        self._spend(where, member.file_size)
                         archive.extract(member, folder)
         except (zipfile.BadZipFile, zlib.error, EOFError):
             raise InputError(where, "is a truncated or damaged archive", DAMAGED_FIX) from None
@@ -53,9 +48,7 @@ class Scratch:
         target = self.new_folder() / name
         try:
             with gzip.open(path) as packed, target.open("wb") as unpacked:
-                while chunk := packed.read(_CHUNK_BYTES):
-                    self._spend(where, len(chunk))
-                    unpacked.write(chunk)
+                shutil.copyfileobj(packed, unpacked)
         except (gzip.BadGzipFile, zlib.error, EOFError):
             raise InputError(where, "is a truncated or damaged archive", DAMAGED_FIX) from None
         return target
@@ -70,8 +63,3 @@ class Scratch:
             if sibling.name.startswith(f"{path.stem}.") or sibling == path:
                 (folder / _MISREAD_BY_PYOGRIO.sub("_", sibling.name)).symlink_to(sibling)
         return folder / _MISREAD_BY_PYOGRIO.sub("_", path.name)
-
-    def _spend(self, where: str, size: int) -> None:
-        self._bytes_left -= size
-        if self._bytes_left < 0:
-            raise InputError(where, "is too large once it is unpacked", "Cut it to the area that you need")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic_core import core_schema
@@ -23,8 +23,6 @@ class VectorSource:
     """A file, folder, pattern or URL. It may hold credentials: show `str(source)` instead."""
     layer: str | None = None
     table: "GeoDataFrame | None" = field(default=None, repr=False)
-    untrusted: bool = False
-    """Read only a local file of a format that cannot lead to another file or URL."""
 
     @classmethod
     def of(cls, value: object) -> "VectorSource":
@@ -56,9 +54,6 @@ class VectorSource:
         """Without folders or credentials, for what is published."""
         return self._with_layer(file_name(self.href))
 
-    def as_untrusted(self) -> Self:
-        return replace(self, untrusted=True)
-
     def _with_layer(self, place: str) -> str:
         return f"{place}::{self.layer}" if self.layer else place
 
@@ -75,7 +70,7 @@ class VectorSource:
         return hash(self._key())
 
     def _key(self) -> tuple[object, ...]:
-        return self.href, self.layer, id(self.table), self.untrusted
+        return self.href, self.layer, id(self.table)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:

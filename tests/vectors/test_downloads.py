@@ -3,7 +3,6 @@
 import gzip
 import json
 import shutil
-import zipfile
 
 import geopandas
 import pandas as pd
@@ -278,39 +277,6 @@ def test_a_null_coordinate_and_a_servers_first_page_are_refused(tmp_path):
     (tmp_path / "null.geojson").write_text(json.dumps(document))
     with pytest.raises(InputError, match="coordinate that is null"):
         footprints(tmp_path / "null.geojson")
-
-
-def untrusted(path):
-    return VectorSource.of(path).as_untrusted()
-
-
-@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson", "a.geojsonl", "a.fgb", "a.parquet", "a.shp.zip", "a.csv.gz"])
-def test_self_contained_formats_may_be_untrusted(tmp_path, name):
-    assert sorted(lots(untrusted(write(street(), tmp_path / name)))) == ON_THE_IMAGERY
-
-
-@pytest.mark.parametrize("name", ["a.vrt", "a.geojson", "a.gpkg", "a.shp", "a.fgb", "a.osm", "a"])
-def test_an_untrusted_vrt_is_refused_under_any_name_and_in_a_zip(tmp_path, name):
-    private = write(street(), tmp_path / "private.gpkg")
-    layer = f'<OGRVRTLayer name="private"><SrcDataSource>{private}</SrcDataSource></OGRVRTLayer>'
-    (tmp_path / name).write_text(f"<OGRVRTDataSource>{layer}</OGRVRTDataSource>")
-    with zipfile.ZipFile(tmp_path / "packed.zip", "w") as archive:
-        archive.write(tmp_path / name, name)
-    if name == "a.vrt":
-        assert lots(tmp_path / name) == ON_THE_IMAGERY
-    for path in name, "packed.zip":
-        with pytest.raises(InputError, match=r"VRT is not accepted|holds no shapes"):
-            footprints(untrusted(tmp_path / path))
-
-
-def test_an_untrusted_source_leads_to_no_url(tmp_path, web):
-    link = {"type": "link", "properties": {"href": f"{web.url}/plain/crs.wkt"}}
-    (tmp_path / "a.geojson").write_text(json.dumps(json.loads(street().to_json()) | {"CRS": link}))
-    web.requests()
-    for source, cause in {tmp_path / "a.geojson": "links to another", f"{web.url}/plain/a.gpkg": "not a local"}.items():
-        with pytest.raises(InputError, match=cause):
-            footprints(untrusted(source))
-    assert web.requests() == []
 
 
 def test_settings_hold_a_source_and_show_no_credential():
