@@ -16,7 +16,7 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from geodet.boxes import Floats
-from geodet.imagery.colour import PURE, Mask, Planes, read_patch, read_planes
+from geodet.imagery.colour import PURE, Mask, Planes, read_patch
 from geodet.imagery.scene import Colour, Placement
 
 PATCH = 128
@@ -114,7 +114,11 @@ class Sampler:
         rows = max(int(self._sides[1]), SCAN_PIXELS // self._dataset.width)
         self._failures = 0
         for top in range(0, self._dataset.height, rows):
-            planes, valid = read_planes(self._dataset, self._colour, Window(0, top, self._dataset.width, rows))
+            read = read_patch(self._dataset, self._colour, Window(0, top, self._dataset.width, rows))
+            if read is None:
+                self.any_valid = True  # Ground that cannot be read must fail as tiles, not be skipped as empty.
+                continue
+            planes, valid = read
             self.any_valid |= valid is None or bool(valid.any())
             self._take_at(start + np.array([0, top]) for start in self._starts_in(_shown(planes, valid)))
             if len(self.patches) >= len(RINGS[-1]) ** 2:

@@ -78,12 +78,12 @@ def test_the_least_score_applies_to_being_there_and_of_that_class():
 
 
 def test_two_boxes_drawn_onto_one_house_are_one_building_and_a_touching_house_is_another():
-    buildings, looks = seen(AFTER, [house(-6), house(6), house(10)], [RUINED] * 3, score=[0.5, 0.7, 0.6])
+    buildings, looks = seen(AFTER, [house(-4), house(4), house(12)], [RUINED] * 3, score=[0.5, 0.7, 0.6])
     redraw(looks, 0, house(0))
-    redraw(looks, 1, house(0.5))
+    redraw(looks, 1, house(0))
     grades = weigh(card(), buildings, looks, None)
     assert grades.keep.tolist() == [False, True, True]
-    assert grades.outline[1].equals(house(0.5))
+    assert grades.outline[1].equals_exact(house(2), 1e-12)  # Halfway between its box and what was drawn.
 
 
 def test_a_doubtful_house_leans_to_its_street_and_a_plain_one_does_not():

@@ -106,7 +106,7 @@ def test_plain_tcp_to_another_machine_is_refused_before_connecting(address, monk
 @pytest.mark.skipif(bool(cuda_devices()), reason="there is a GPU")
 def test_cuda_on_workers_without_a_gpu_fails_at_once(run, town):
     with pytest.raises(DeviceError, match="no usable GPU"):
-        run(town, device="cuda")
+        run(town, model="swift", device="cuda")
 
 
 def test_a_worker_with_another_version_is_refused(run, town, monkeypatch):
