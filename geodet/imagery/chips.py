@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import shapely
 from affine import Affine
@@ -68,7 +69,9 @@ def read_surroundings(scene: Scene, outlines: Shapes, reach_m: Floats, finest_m:
     reduction = _reduction(scene, finest_m)
     picture = read_window(scene, (*(middles - reach).min(0), *(middles + reach).max(0)), reduction)
 
-    pixels = picture.pixels if picture.valid is None else picture.pixels * picture.valid[..., None]
+    pixels = picture.pixels
+    if picture.valid is not None:
+        pixels = np.asarray(cv2.bitwise_and(pixels, pixels, mask=picture.valid.view(np.uint8)), np.uint8)
     in_picture = np.column_stack(_apply(~picture.transform @ scene.transform, *in_scene.T))
     metres = np.array(scene.metres[::-1] if scene.transposed else scene.metres) * reduction
     return Surroundings(pixels, metres, np.split(in_picture, starts[1:]), scene.crs, picture.transform)

@@ -5,6 +5,7 @@ but still has detail, the tones of its neighbourhood are stretched. All other pi
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import cv2
@@ -40,6 +41,8 @@ DETAIL = 11
 """A spot of 4 m has detail if, once restored, it stands out by this much from the 18 m around it."""
 DETAILED_SHARE = (0.17, 0.25)
 """The share of such spots at which a correction begins, and is whole. Cloud, fields and waves have fewer."""
+BLOCK = 256
+"""A correction is applied in squares of this many pixels, since it leaves most of a picture alone."""
 
 
 @dataclass(frozen=True)
@@ -53,18 +56,41 @@ class Correction:
 
     def apply(self, pixels: Pixels, valid: Mask | None, transform: Affine) -> Pixels:
         """`transform` leads from the pixels to the scene's CRS."""
+        to_samples = ~self.transform @ transform
+        touched = (self.gain != 1) | self.offset.any(axis=2)
+        restored = pixels.copy()
+        for top, left in product(range(0, pixels.shape[0], BLOCK), range(0, pixels.shape[1], BLOCK)):
+            block = np.s_[top : top + BLOCK, left : left + BLOCK]
+            block_to_samples = to_samples @ Affine.translation(left, top)
+            if _reaches(touched, block_to_samples):
+                shown = None if valid is None else valid[block]
+                restored[block] = self._apply_to_block(pixels[block], shown, block_to_samples)
+        return restored
+
+    def _apply_to_block(self, pixels: Pixels, valid: Mask | None, to_samples: Affine) -> NDArray[Any]:
         to_centres = Affine.translation(0.5, 0.5)
-        to_samples = np.reshape((~to_centres @ ~self.transform @ transform @ to_centres)[:6], (2, 3))
+        matrix = np.reshape((~to_centres @ to_samples @ to_centres)[:6], (2, 3))
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         gain, offset = (
-            cv2.warpAffine(field, to_samples, pixels.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            cv2.warpAffine(field, matrix, pixels.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
             for field in (self.gain, self.offset)
         )
-        restored = pixels * gain[..., None] + offset
+        gained = cv2.multiply(pixels, cv2.merge([gain] * 3), dtype=cv2.CV_32F)
+        restored = cv2.add(gained, offset, dtype=cv2.CV_8U)
         # Pure white means blown out, and pure black means fill.
-        restored = np.where(pixels >= 255 - PURE, pixels, restored)
-        bounded: Pixels = restored.round().clip(np.minimum(pixels, PURE + 1), 255).astype(np.uint8)
-        return bounded if valid is None else np.where(valid[..., None], bounded, pixels)
+        kept = pixels >= 255 - PURE
+        if valid is not None:
+            kept |= ~valid[..., None]
+        return np.where(kept, pixels, np.maximum(restored, np.minimum(pixels, PURE + 1)))
+
+
+def _reaches(touched: Mask, block_to_samples: Affine) -> bool:
+    """Whether a block of pixels lies on or next to any of those samples."""
+    corners = np.array([block_to_samples @ corner for corner in product((0, BLOCK), repeat=2)])
+    last = np.array(touched.shape[::-1]) - 1
+    left, top = (corners.min(axis=0) - 1).clip(0, last).astype(int)
+    right, bottom = (corners.max(axis=0) + 1).clip(0, last).astype(int)
+    return bool(touched[top : bottom + 1, left : right + 1].any())
 
 
 def may_be_uneven(pixels: Pixels, valid: Mask | None, metres: float) -> bool:
