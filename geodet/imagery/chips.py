@@ -36,7 +36,7 @@ class Surroundings:
 
     def lonlat(self, points: Floats) -> Floats:
         """Carry (..., 2) points from these pixels to longitude and latitude."""
-        x, y = _apply(self.transform, points[..., 0], points[..., 1])
+        x, y = self.transform @ (points[..., 0], points[..., 1])  # type: ignore[operator]
         return np.stack(to_lonlat(self.crs).transform(x, y), axis=-1)
 
 
@@ -72,7 +72,7 @@ def read_surroundings(scene: Scene, outlines: Shapes, reach_m: Floats, finest_m:
     pixels = picture.pixels
     if picture.valid is not None:
         pixels = np.asarray(cv2.bitwise_and(pixels, pixels, mask=picture.valid.view(np.uint8)), np.uint8)
-    in_picture = np.column_stack(_apply(~picture.transform @ scene.transform, *in_scene.T))
+    in_picture = np.column_stack(~picture.transform @ scene.transform @ tuple(in_scene.T))
     metres = np.array(scene.metres[::-1] if scene.transposed else scene.metres) * reduction
     return Surroundings(pixels, metres, np.split(in_picture, starts[1:]), scene.crs, picture.transform)
 
@@ -93,9 +93,4 @@ def _reduction(scene: Scene, finest_m: float = FINEST_M) -> int:
 def _scene_pixels(scene: Scene, lonlat: Floats) -> Floats:
     lon, lat = near_meridian(lonlat, scene.footprint.centroid.x).T
     x, y = to_lonlat(scene.crs).transform(lon, lat, direction="INVERSE")
-    return np.column_stack(_apply(~scene.transform, x, y))
-
-
-def _apply(transform: Affine, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    a, b, c, d, e, f = transform[:6]
-    return a * x + b * y + c, d * x + e * y + f
+    return np.column_stack(~scene.transform @ (x, y))

@@ -21,7 +21,6 @@ from geodet.nets.spec import SsdSpec
 from geodet.nets.vgg import Autoencoder
 from geodet.training.crops import Crops, Source
 from geodet.training.drafts import DRAFT, keeping, read_folder, write_draft
-from geodet.training.drafts import finish as finish
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
 from geodet.training.objective import Objective
