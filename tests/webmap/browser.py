@@ -3,13 +3,14 @@
 import contextlib
 import shutil
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.service.servers import PATIENCE_SECONDS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
 
 @contextlib.contextmanager
@@ -22,6 +23,21 @@ def new_page(browser, **options):
     page = browser.new_page(**{"viewport": {"width": 1100, "height": 700}} | options)
     page.set_default_timeout(PATIENCE_SECONDS * 1000)
     return page
+
+
+@contextlib.contextmanager
+def opened(browser, *sites, **options):
+    """A page that must end with no script error, no problem on show, and no request beyond the sites."""
+    page = new_page(browser, reduced_motion="reduce", **options)
+    faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith((*sites, "data:", "blob:")) or faults.append(request.url))
+    try:
+        yield page
+        assert (faults, page.locator("#problem").all_text_contents()) in (([], [""]), ([], []))
+    finally:
+        page.close()
 
 
 def on_map(page, expression):

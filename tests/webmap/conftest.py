@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import rasterio
@@ -5,7 +7,17 @@ from rasterio.transform import from_origin
 
 from geodet.demo import write_town
 from tests.service.servers import new_database, postgres  # noqa: F401
+from tests.webmap.browser import CHROMIUM, launched
 from tests.webmap.scenes import write_scene
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright keeps an event loop running, which other modules must not meet."""
+    if not CHROMIUM:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")

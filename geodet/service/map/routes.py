@@ -1,44 +1,29 @@
 """The map's page, and the routes that feed it. Their libraries load on first use, so that the server starts sooner."""
 
-import mimetypes
 from collections.abc import Callable
 from http import HTTPStatus
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 import anyio
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Path as InPath
-from fastapi.responses import HTMLResponse, JSONResponse
-from starlette.staticfiles import StaticFiles
+from fastapi.responses import JSONResponse
 
 from geodet.errors import InputError, NotFoundError
-from geodet.service.links import REL, address, link
+from geodet.service.map import page
 from geodet.service.map.runs import MappedRun, mapped_run
 from geodet.service.state import Service
 
 if TYPE_CHECKING:
     from rio_tiler.models import ImageData
 
-STATIC = Path(__file__).parents[1] / "static"
-POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'self'; form-action 'none'; frame-ancestors 'none'"
 CACHING = {"Cache-Control": "private, max-age=3600"}  # The page adds `v` to each tile's address.
 RASTER_THREADS = anyio.CapacityLimiter(3)  # Slow pictures must not take every thread from the queries.
 MAX_ZOOM = 24
 ENCODINGS: dict[str, Any] = {"webp": {"quality": 85, "method": 0}, "png": {"zlevel": 1}}  # Both at their fastest.
-LANDING_LINKS = {
-    "self": "",
-    "service-desc": "openapi.json",
-    f"{REL}conformance": "conformance",
-    f"{REL}processes": "processes",
-    f"{REL}job-list": "jobs",
-}
 
 router = APIRouter(tags=["Map"])
-_files = StaticFiles(directory=STATIC)
-for suffix in (".js", ".mjs"):
-    mimetypes.add_type("text/javascript", suffix)  # Windows may call them plain text, and browsers then refuse them.
+router.include_router(page.router)
 
 
 def _run(collection: str, run_id: str, service: Service, v: str | None = None) -> MappedRun:
@@ -57,25 +42,6 @@ async def _tile(z: Annotated[int, InPath(ge=0, le=MAX_ZOOM)], x: int, y: int) ->
 
 Run = Annotated[MappedRun, Depends(_run)]
 Tile = Annotated[tuple[int, int, int], Depends(_tile)]
-
-
-@router.get("/")
-def home(request: Request) -> Response:
-    """The map for a browser, and the landing page of OGC API Processes for other clients."""
-    if "text/html" not in request.headers.get("accept", ""):
-        links = [link(rel, address(request, path)) for rel, path in LANDING_LINKS.items()]
-        return JSONResponse({"title": "geodet", "links": links}, headers={"Vary": "Accept"})
-    page = (STATIC / "index.html").read_text(encoding="utf-8")
-    if prefix := request.scope["root_path"]:  # The address may lack the slash after a proxy's prefix.
-        page = page.replace("<head>", f'<head><base href="{quote(prefix)}/" />')
-    return HTMLResponse(page, headers={"Content-Security-Policy": POLICY, "Vary": "Accept"})
-
-
-@router.get("/static/{path:path}", include_in_schema=False)
-async def static_file(path: str, request: Request) -> Response:
-    response = await _files.get_response(path, request.scope)
-    response.headers["Cache-Control"] = "no-cache"  # Or else an upgrade would mix old and new modules.
-    return response
 
 
 @router.get("/map/runs/{collection}/{run_id}")

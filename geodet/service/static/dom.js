@@ -33,6 +33,13 @@ export function showCard(...children) {
   $("card").hidden = !children.length;
 }
 
-export function showProblem(message) {
-  Object.assign($("problem"), { textContent: message, hidden: !message });
+const problems = new Map();
+
+/** Show what has gone wrong. It stays until it is clicked, or until `about` is given again with no message. */
+export function showProblem(message, about = "action") {
+  if (message) problems.set(about, message);
+  else problems.delete(about);
+  $("problem").textContent = [...new Set(problems.values())].join("\n");
+  $("problem").hidden = !problems.size;
+  $("problem").onclick = () => [...problems.keys()].forEach((each) => showProblem("", each));
 }

@@ -67,6 +67,6 @@ async function follow(row, job) {
 export async function followOthers() {
   const { jobs } = await json(url`jobs?status=accepted&status=running&status=failed`);
   for (const job of jobs.reverse()) {
-    if (!followed.has(job.jobID)) follow(task($("jobs"), job.title), job);
+    if (!followed.has(job.jobID)) follow(task($("tasks"), job.title), job);
   }
 }

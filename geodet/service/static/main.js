@@ -1,13 +1,14 @@
 // Ties the page together.
 
-import { explain, json, NO_ANSWER, url } from "./api.js";
+import { explain, json, url } from "./api.js";
 import { showBuilding } from "./building.js";
-import { $, element, showCard, showProblem } from "./dom.js";
-import { followOthers, start } from "./jobs.js";
+import { $, showCard, showProblem } from "./dom.js";
 import { draw, followTilt, highlight, linkHasView, loaded, map, onClick, showsDots, tilt, zoomTo } from "./map.js";
 import { applyFilters, describe } from "./panel.js";
 import { keyOf, linkedRun, listRuns, listUnreadable, markCurrent } from "./runs.js";
-import { surveyed } from "./survey.js";
+import { surveyCard } from "./photos.js";
+import { onChange, onRefresh, refresh, view } from "./state.js";
+import { runActions, startUploads } from "./upload.js";
 
 const REFRESH_MS = 10_000;
 
@@ -18,7 +19,7 @@ async function open({ collection, id }, keepView = false) {
   const address = (wanted = url`stac/collections/${collection}/items/${id}`);
   const item = await json(address);
   if (item.properties["geodet:view"] === "ground") {
-    return showCard(element("h2", {}, item.properties.title), ...(await surveyed([item.assets["survey.json"].href])));
+    return showCard(...(await surveyCard(item)));
   }
   const run = await json(url`map/runs/${collection}/${id}`);
   if (wanted !== address) return;
@@ -28,6 +29,8 @@ async function open({ collection, id }, keepView = false) {
   shown = { item, classes: run.classes };
   history.replaceState(null, "", url`?run=${keyOf(item)}` + location.hash);
   describe(item, run.classes);
+  Object.assign(view, { collection, run: id });
+  $("run-actions").replaceChildren(...runActions(item));
   markCurrent();
   choose();
   showProblem("");
@@ -40,20 +43,12 @@ function choose(id, position) {
   return id === undefined ? showCard() : showBuilding(shown.item, shown.classes, id, position);
 }
 
-async function detect(files) {
-  if (!files.length) return;
-  const collection = $("collection").value.trim();
-  const results = await start($("jobs"), "detect", [...files], (scene) => ({ scene, collection }));
-  if (results) await Promise.all([open(results.summary.value), listRuns("overhead", open)]);
-}
-
-async function refresh() {
-  const updates = [listRuns("overhead", open), listRuns("ground", open), listUnreadable(), followOthers()];
-  const [[newest]] = await Promise.all(updates);
-  if ($("problem").textContent === NO_ANSWER) showProblem("");
+onRefresh(async () => {
+  const [[newest]] = await Promise.all([listRuns("overhead", open), listRuns("ground", open), listUnreadable()]);
   $("welcome").hidden = Boolean(newest || wanted);
   if (newest && !wanted) await open(newest);
-}
+});
+onChange(() => open({ collection: view.collection, id: view.run }));
 
 // A map with a piece missing must say so.
 map.on("error", async ({ sourceId, error }) => {
@@ -62,7 +57,6 @@ map.on("error", async ({ sourceId, error }) => {
   else showProblem(`Part of the map is missing. ${cause}`);
 });
 addEventListener("unhandledrejection", ({ reason }) => showProblem(reason.message));
-$("problem").onclick = () => showProblem("");
 
 onClick(choose);
 map.on("zoomend", () => ($("zoom-hint").hidden = !showsDots()));
@@ -72,15 +66,7 @@ for (const control of ["score", "imagery", "with-unmatched"]) $(control).oninput
 $("close").onclick = () => choose();
 $("copy").onclick = () => ($("gis-url").select(), document.execCommand("copy")); // The clipboard API needs HTTPS.
 
-$("scenes").onchange = ({ target }) => (detect(target.files), (target.value = ""));
-document.ondragover = (event) => (event.preventDefault(), document.body.classList.add("dragging"));
-document.ondragleave = () => document.body.classList.remove("dragging");
-document.ondrop = (event) => {
-  document.body.classList.remove("dragging");
-  if (!event.defaultPrevented) detect(event.dataTransfer.files);
-  event.preventDefault();
-};
-
+startUploads();
 await loaded;
 if (linkedRun()) {
   const [collection, id] = linkedRun().split("/");

@@ -1,0 +1,51 @@
+"""Serves the pages in `static/`, under a policy that keeps them from reaching any other server."""
+
+import mimetypes
+from pathlib import Path
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.staticfiles import StaticFiles
+
+from geodet.service.links import REL, address, link
+from geodet.service.settings import ServiceSettings
+from geodet.service.state import Service
+
+STATIC = Path(__file__).parents[1] / "static"
+POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'self'; form-action 'none'; frame-ancestors 'none'"
+LANDING_LINKS = {
+    "self": "",
+    "service-desc": "openapi.json",
+    f"{REL}conformance": "conformance",
+    f"{REL}processes": "processes",
+    f"{REL}job-list": "jobs",
+}
+
+router = APIRouter()
+_files = StaticFiles(directory=STATIC)
+for suffix in (".js", ".mjs"):
+    mimetypes.add_type("text/javascript", suffix)  # Windows may call them plain text, and browsers then refuse them.
+
+
+def page_response(request: Request, path: str, settings: ServiceSettings) -> HTMLResponse:
+    """An HTML file of `static/`. Its relative addresses start at the service's root, behind any proxy's prefix."""
+    page = (STATIC / path).read_text(encoding="utf-8")
+    page = page.replace("<head>", f'<head><base href="{quote(request.scope["root_path"])}/" />')
+    return HTMLResponse(page, headers={"Content-Security-Policy": POLICY, "Vary": "Accept"})
+
+
+@router.get("/")
+def home(request: Request, service: Service) -> Response:
+    """The map for a browser, and the landing page of OGC API Processes for other clients."""
+    if "text/html" in request.headers.get("accept", ""):
+        return page_response(request, "index.html", service.settings)
+    links = [link(rel, address(request, path)) for rel, path in LANDING_LINKS.items()]
+    return JSONResponse({"title": "geodet", "links": links}, headers={"Vary": "Accept"})
+
+
+@router.get("/static/{path:path}", include_in_schema=False)
+async def static_file(path: str, request: Request) -> Response:
+    response = await _files.get_response(path, request.scope)
+    response.headers["Cache-Control"] = "no-cache"  # Or else an upgrade would mix old and new modules.
+    return response
