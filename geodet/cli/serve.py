@@ -25,6 +25,8 @@ def serve(
     max_gigapixels: Annotated[float | None, Option(help="The largest scene.  [default: 20]")] = None,
     max_queued_jobs: Annotated[int | None, Option(help="The longest queue.  [default: 100]")] = None,
     terrain: Annotated[Path | None, Option(help="An elevation GeoTIFF for the tilted map.")] = None,
+    basemap: Annotated[str | None, Option(help="An MBTiles or PMTiles file, or a {z}/{x}/{y} address.")] = None,
+    basemap_credit: Annotated[str | None, Option(help="The credit that the map shows for it.")] = None,
     model: Annotated[str | None, Option(help="The model that jobs use.")] = None,
     grader: Annotated[str | None, Option(help="The grader that jobs use, or none.")] = None,
     workers: Annotated[int | None, Option(help="Worker processes for a job.")] = None,

@@ -2,9 +2,10 @@
 
 import base64
 import contextlib
+import hmac
 import secrets
 from http import HTTPStatus
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -33,6 +34,10 @@ class Guard:
         self.app = app
         self.limited = RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)
         self.settings = settings
+        self.token = settings.token.get_secret_value().encode() if settings.token else b""
+        # The cookie's value tells nothing of the token, and its name differs between the servers of one host.
+        digest = hmac.new(self.token, b"cookie", "sha256").hexdigest()
+        self.cookie = f"geodet-{digest[:8]}", digest[8:]
         self.public = urlsplit(str(settings.public_url or ""))
         self.hosts = {name.lower() for name in (*settings.allowed_hosts, self.public.hostname) if name}
         # A server on a network cannot know its own names; a page that borrows one still lacks the token.
@@ -43,14 +48,16 @@ class Guard:
             await self.app(scope, receive, send)
             return
 
+        host = Request(scope).headers.get("host", "")
+        path = self._relocate(scope)
+        added = RESPONSE_HEADERS | self._sign_in(Request(scope))
+
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                for name, value in RESPONSE_HEADERS.items():
+                for name, value in added.items():
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        host = Request(scope).headers.get("host", "")
-        path = self._relocate(scope)
         if path not in PROBES and (refusal := self._refusal(Request(scope), host)):
             await refusal(scope, receive, send_guarded)
         elif path.startswith(UPLOADS):
@@ -87,15 +94,30 @@ class Guard:
         embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if foreign or (embedded and request.headers.get("sec-fetch-dest") != "document"):
             return error_response(HTTPStatus.FORBIDDEN, "Other web pages may not use this server.")
-        if token := self.settings.token:
-            expected = token.get_secret_value().encode()
-            if not any(secrets.compare_digest(offer, expected) for offer in _offered_tokens(request)):
-                ways = f"as a Bearer token, as the password of any user name, or as ?{TOKEN_PARAMETER}="
-                challenge = {"www-authenticate": 'Basic realm="geodet"'}  # makes a browser ask for it
-                return error_response(HTTPStatus.UNAUTHORIZED, f"Send this server's token {ways}", challenge)
+        if self.token and not (self._has_token(request) or self._has_cookie(request)):
+            ways = f"as a Bearer token, as the password of any user name, or as ?{TOKEN_PARAMETER}="
+            challenge = {"www-authenticate": 'Basic realm="geodet"'}  # makes a browser ask for it
+            return error_response(HTTPStatus.UNAUTHORIZED, f"Send this server's token {ways}", challenge)
         if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
             return error_response(HTTPStatus.BAD_REQUEST, "The address holds a NUL character.")
         return None
+
+    def _has_token(self, request: Request) -> bool:
+        return any(secrets.compare_digest(offer, self.token) for offer in _offered_tokens(request))
+
+    def _has_cookie(self, request: Request) -> bool:
+        name, value = self.cookie
+        return secrets.compare_digest(request.cookies.get(name, "").encode(), value.encode())
+
+    def _sign_in(self, request: Request) -> dict[str, str]:
+        """A page whose link carries the token gets a cookie, since its scripts and tiles are asked for without it."""
+        is_linked_page = TOKEN_PARAMETER in request.query_params and "text/html" in request.headers.get("accept", "")
+        if not (self.token and is_linked_page and self._has_token(request)):
+            return {}
+        response = Response()
+        path = quote(request.scope["root_path"]) or "/"
+        response.set_cookie(*self.cookie, path=path, secure=request.scope["scheme"] == "https", httponly=True)
+        return {"set-cookie": response.headers["set-cookie"]}
 
 
 def _offered_tokens(request: Request) -> list[bytes]:

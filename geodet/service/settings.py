@@ -2,10 +2,11 @@
 
 from typing import Self
 
-from pydantic import Field, FilePath, HttpUrl, SecretStr, model_validator
+from pydantic import Field, FilePath, HttpUrl, SecretStr, field_validator, model_validator
 
 from geodet.hosts import is_loopback
 from geodet.jobs.settings import JobSettings
+from geodet.service.map.basemap import describe_basemap
 
 MIN_TOKEN_LENGTH = 16  # too long to guess over a network
 
@@ -20,6 +21,14 @@ class ServiceSettings(JobSettings):
     allowed_hosts: list[str] = Field([])  # further names accepted in the Host header
 
     terrain: FilePath | None = None
+    basemap: str | None = Field(None, repr=False)  # a file or an address, which may hold a key
+    basemap_credit: str | None = None
+
+    @field_validator("basemap")
+    @classmethod
+    def _open_basemap(cls, basemap: str | None) -> str | None:
+        describe_basemap(basemap)
+        return basemap
 
     @model_validator(mode="after")
     def _demand_token(self) -> Self:

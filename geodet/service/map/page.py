@@ -1,4 +1,4 @@
-"""Serves the pages in `static/`, under a policy that keeps them from reaching any other server."""
+"""Serves the pages in `static/`, under a policy that keeps them from reaching any server but the basemap's."""
 
 import mimetypes
 from pathlib import Path
@@ -9,11 +9,11 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.staticfiles import StaticFiles
 
 from geodet.service.links import REL, address, link
+from geodet.service.map.basemap import origin
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import Service
 
 STATIC = Path(__file__).parents[1] / "static"
-POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'self'; form-action 'none'; frame-ancestors 'none'"
 LANDING_LINKS = {
     "self": "",
     "service-desc": "openapi.json",
@@ -32,7 +32,18 @@ def page_response(request: Request, path: str, settings: ServiceSettings) -> HTM
     """An HTML file of `static/`. Its relative addresses start at the service's root, behind any proxy's prefix."""
     page = (STATIC / path).read_text(encoding="utf-8")
     page = page.replace("<head>", f'<head><base href="{quote(request.scope["root_path"])}/" />')
-    return HTMLResponse(page, headers={"Content-Security-Policy": POLICY, "Vary": "Accept"})
+    headers = {
+        "Content-Security-Policy": _policy(origin(settings.basemap)),
+        "Referrer-Policy": "strict-origin",  # Tile servers want to know the site. They never learn the address.
+        "Vary": "Accept",
+    }
+    return HTMLResponse(page, headers=headers)
+
+
+def _policy(tile_server: str | None) -> str:
+    servers = f"'self' {tile_server}" if tile_server else "'self'"
+    loading = f"default-src 'self'; connect-src {servers}; img-src {servers} data: blob:"
+    return f"{loading}; base-uri 'self'; form-action 'none'; frame-ancestors 'none'"
 
 
 @router.get("/")
