@@ -1,16 +1,14 @@
-"""Copies a layer to GeoJSON, GeoPackage, CSV or KML, piece by piece."""
+"""Copies a layer to GeoJSON, GeoPackage, GeoParquet, CSV, KML or a zipped shapefile, piece by piece."""
 
-import csv
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
@@ -18,15 +16,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from geodet.publish.layer import Layer, attributes, geometries, write_layer
 from geodet.publish.record import utc_text
-from geodet.vectors.columns import free_names
+from geodet.publish.shapefile import write_shapefile
+from geodet.publish.spreadsheet import write_csv
 from geodet.vectors.read import LONLAT
 
+FORMATS = {"gpkg": ".gpkg", "geojson": ".geojson", "parquet": ".parquet", "csv": ".csv", "kml": ".kml", "shp": ".zip"}
+"""The suffix of each format, by the name that users give it."""
 MEDIA_TYPES = {
     ".geojson": "application/geo+json",
     ".gpkg": "application/geopackage+sqlite3",
     ".parquet": "application/vnd.apache.parquet",
     ".csv": "text/csv",
     ".kml": "application/vnd.google-earth.kml+xml",
+    ".zip": "application/zip",
     ".html": "text/html",
     ".png": "image/png",
     ".jpg": "image/jpeg",
@@ -34,9 +36,6 @@ MEDIA_TYPES = {
 }
 GPKG_COLUMNS = {"FID": "gpkg_fid", "GEOMETRY_NAME": "geometry"}
 """Not GDAL's `fid` and `geom`, which users' own attributes are often called."""
-_FORMULA = r"^([=+\-@\t\r])"
-"""How a cell starts that a spreadsheet would run."""
-_CSV_POSITION = ("longitude", "latitude")
 _KML_NAMES = ("building_id", "id", "zone", "building")
 """The first of these that a layer has names its placemarks."""
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -54,14 +53,41 @@ Palette = Mapping[str, str]
 
 def write_features(path: Path, pieces: Iterable[GeoDataFrame], palette: Palette | None = None) -> None:
     """Write features, as `write_layer` takes them, in the format of the path's suffix."""
+    if path.suffix == ".parquet":
+        write_layer(path, pieces)
+        return
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         export(write_layer(Path(scratch, f"{path.stem}.parquet"), pieces), path, palette)
 
 
 def export(layer: Layer, path: Path, palette: Palette | None = None) -> None:
     """Copy a layer to the format of the path's suffix. A GeoPackage keeps its other layers."""
-    writer = {".geojson": _geojson, ".gpkg": _geopackage, ".csv": _csv, ".kml": _kml}[path.suffix]
-    writer(layer, path, palette or {})
+    writers = {
+        ".geojson": _geojson,
+        ".gpkg": _geopackage,
+        ".parquet": _geoparquet,
+        ".csv": _csv,
+        ".kml": _kml,
+        ".zip": _shapefile,
+    }
+    writers[path.suffix](layer, path, palette or {})
+
+
+def _geoparquet(layer: Layer, path: Path, _: Palette) -> None:
+    write_layer(path, chain([layer.empty()], layer.pieces()), layer.geometry_types[0])
+
+
+def _csv(layer: Layer, path: Path, _: Palette) -> None:
+    write_csv(layer, path)
+
+
+def _shapefile(layer: Layer, path: Path, palette: Palette) -> None:
+    write_shapefile(layer, path, _style(layer, palette))
+
+
+def _style(layer: Layer, palette: Palette) -> str:
+    """QGIS's colours for the layer, as QML."""
+    return _TEMPLATES.get_template("style.qml").render(colours=palette, points=layer.geometry_types == ["Point"])
 
 
 def _geojson(layer: Layer, path: Path, _: Palette) -> None:
@@ -107,7 +133,7 @@ def _geopackage(layer: Layer, path: Path, palette: Palette) -> None:
         "f_table_name": layer.name,
         "f_geometry_column": "geometry",
         "styleName": layer.name,
-        "styleQML": _TEMPLATES.get_template("style.qml").render(colours=palette, points=kind == "Point"),
+        "styleQML": _style(layer, palette),
         "styleSLD": "",
         "useAsDefault": True,
         "description": "",
@@ -124,21 +150,6 @@ def _as_multipolygons(batch: pa.RecordBatch) -> pa.RecordBatch:
     single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
     shapes[single] = shapely.multipolygons(shapes[single, None])
     return batch.set_column(batch.num_columns - 1, "geometry", pa.array(shapely.to_wkb(shapes), pa.binary()))
-
-
-def _csv(layer: Layer, path: Path, _: Palette) -> None:
-    # The byte-order mark makes Excel read accents correctly.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        heading = _inert(pa.array([*free_names(layer.schema.names[:-1], _CSV_POSITION), *_CSV_POSITION]))
-        csv.writer(file).writerow(heading.to_pylist())
-        for batch in layer.batches():
-            table = attributes(pa.record_batch([_inert(column) for column in batch.columns], batch.schema))
-            inside = pd.DataFrame(shapely.bounds(shapely.point_on_surface(geometries(batch)))[:, :2].round(7))
-            pd.concat([table, inside], axis=1).to_csv(file, header=False, index=False, lineterminator="\r\n")
-
-
-def _inert(column: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(column, _FORMULA, r"'\1") if column.type == pa.string() else column
 
 
 def _kml(layer: Layer, path: Path, palette: Palette) -> None:

@@ -1,6 +1,7 @@
 import csv
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 from xml.etree import ElementTree
 
@@ -11,16 +12,20 @@ import pytest
 import shapely
 
 from geodet.lonlat import Plane
-from geodet.publish import layer
+from geodet.publish import layer, shapefile
 from geodet.publish.formats import export, write_features
 from geodet.publish.layer import write_layer
 from tests.publish.made import CLASSES, detections, shapes, town
 
 pytestmark = pytest.mark.filterwarnings("ignore:More than one layer")
-SUFFIXES = [".geojson", ".gpkg", ".kml", ".csv"]
+SUFFIXES = [".geojson", ".gpkg", ".kml", ".csv", ".zip", ".parquet"]
 RED = "#d7301f"
 PALETTE = dict.fromkeys(CLASSES, RED)
 AWKWARD = 'São <b>"José"</b> & ]]>\u2028, Jr'
+
+
+def read(path):
+    return geopandas.read_parquet(path) if path.suffix == ".parquet" else geopandas.read_file(path)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -32,8 +37,7 @@ def test_every_piece_arrives_once_and_in_order(tmp_path, monkeypatch, suffix, co
     if suffix == ".kml":
         assert len(ElementTree.parse(tmp_path / "town.kml").findall(".//{*}Placemark")) == count
     else:
-        read = geopandas.read_file(tmp_path / f"town{suffix}")
-        assert list(read.get("id", [])) == list(whole["id"])
+        assert list(read(tmp_path / f"town{suffix}").get("id", [])) == list(whole["id"])
     assert [path.name for path in tmp_path.iterdir()] == [f"town{suffix}"]
 
 
@@ -41,7 +45,7 @@ def test_every_piece_arrives_once_and_in_order(tmp_path, monkeypatch, suffix, co
 def test_text_stays_text(tmp_path, suffix):
     path = tmp_path / f"one{suffix}"
     write_features(path, [shapes([0, 0, 9, 9], owner=[AWKWARD], **{"class": [AWKWARD]})], {AWKWARD: RED})
-    assert geopandas.read_file(path)["owner"][0] == AWKWARD
+    assert read(path)["owner"][0] == AWKWARD
 
 
 def test_a_spreadsheet_runs_no_cell(tmp_path):
@@ -112,3 +116,38 @@ def test_points_may_lack_a_position_and_numbers_a_value(tmp_path, suffix):
     export(write_layer(tmp_path / "a.parquet", [points], "Point"), tmp_path / f"a{suffix}", {"crack": RED})
     assert list(geopandas.read_file(tmp_path / f"a{suffix}", layer="a").geometry) == [shapely.Point(11, 43), None]
     assert pyogrio.read_arrow(tmp_path / f"a{suffix}", "a")[1]["frame"].to_pylist() == [2**60 + 1, None]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_shapefile_keeps_every_field_apart_and_says_what_it_cut(tmp_path):
+    columns = {
+        "address_street": ["Rue de l'Église"],
+        "address_state": ["é" * 200],
+        "Address_St": ["own"],
+        "=2nd floor": [True],
+        "улица_и_дом": ["Ленина"],
+        "osm_id": [2**62 + 1],
+        "floors": [2],
+    }
+    write_features(tmp_path / "a.b.zip", [town(1).assign(**columns)], PALETTE)
+    with zipfile.ZipFile(tmp_path / "a.b.zip") as archive:
+        assert {"a.b.cpg", "a.b.prj", "a.b.qml"} < set(archive.namelist())
+        key = pd.read_csv(archive.open("fields.csv")).set_index("full_name")
+    row = geopandas.read_file(tmp_path / "a.b.zip").iloc[0]
+    found = {name: row[field] for name, field in key["field"].items()}
+    assert key["field"]["Address_St"] == "Address_St" and key["field"].str.lower().is_unique
+    assert found["address_street"] == "Rue de l'Église" and found["улица_и_дом"] == "Ленина"
+    assert found["address_state"] == "é" * 127 and list(key["note"].dropna().index) == ["address_state"]
+    assert found["osm_id"] == str(2**62 + 1) and found["floors"] == 2 and found["'=2nd floor"] == 1
+    assert pd.Timestamp(found["datetime"]) == town(1)["datetime"][0]
+
+
+def test_a_shapefile_that_would_be_too_large_comes_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(shapefile, "PART_BYTES", 5000)
+    monkeypatch.setattr(layer, "PIECE_ROWS", 40)
+    write_features(tmp_path / "a.zip", [town(100)], PALETTE)
+    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
+        archive.extractall(tmp_path)
+    parts = sorted(tmp_path.glob("*.shp"))
+    assert len(parts) > 2 and max(path.stat().st_size for path in tmp_path.glob("*.[sd][hb][pf]")) < 5500
+    assert [name for path in parts for name in geopandas.read_file(path)["id"]] == list(town(100)["id"])
