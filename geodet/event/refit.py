@@ -1,0 +1,202 @@
+"""Fits a grader's last layer to reviews, and cross-validates it. docs/estimates.md gives the method.
+
+It is a multinomial regression that adds to the grader's own logits, with its weights drawn towards zero. There are
+fewer reviews than weights, so it is solved for a coefficient on each review, through the kernel of the terms.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geodet.boxes import Floats, Integers
+from geodet.event.lessons import LOOKS, Grid, LastLayer, cells_of, grader_logits, looks_taken
+from geodet.inference.calibration import log_softmax
+
+# How far each kind of term may be expected to move a logit. Chosen on validation imagery, plain and with shifts added.
+BIAS_SPREAD = 0.7
+GRADER_SPREAD = 0.3
+EMBEDDING_SPREAD = 1.0
+GRID_SPREAD = 0.5
+GRID_SIDES_M = (90 * 1.4 ** np.arange(12)).round()
+"""From a street to a town. No two grids share their lines, so together they change gradually."""
+FAVOUR_POWER = 0.25
+RAREST = 0.05
+"""A class that is rarer than this is favoured no further."""
+
+FOLDS = 10
+STEPS = 50
+CORRECTION_WEIGHTS = (1, 0.25, 0)
+"""What a review that was picked for being wrong may count for. Cross-validation chooses."""
+LEAST_REVIEWS = 10
+MOST_REVIEWS = 1500
+"""The time grows with the cube of their number, and so few weights gain little from more."""
+MOST_BUILDINGS = 20_000
+"""Enough to tell how an event's embeddings spread."""
+LEAST_RIGHT = 0.5
+"""A layer that misses more of the reviews than this has found no pattern in them."""
+MOST_LOSS = 0.1
+LEAST_OF_CLASS = 5
+"""A class of damage with this many reviews may lose at most `MOST_LOSS` of its F1."""
+
+
+@dataclass(frozen=True)
+class Graded:
+    """What a grader made of each of some buildings."""
+
+    label: Integers
+    probability: Floats
+    embedding: NDArray[Any]
+    lonlat: Floats
+
+    def take(self, rows: Integers) -> Self:
+        return type(self)(self.label[rows], self.probability[rows], self.embedding[rows], self.lonlat[rows])
+
+
+@dataclass(frozen=True)
+class Answers:
+    rows: Integers
+    label: Integers
+    is_fair: NDArray[np.bool_]
+    """Whether the building was chosen without knowing the answer. Only these can show a gain."""
+
+    def take(self, numbers: Integers) -> Self:
+        return type(self)(self.rows[numbers], self.label[numbers], self.is_fair[numbers])
+
+
+@dataclass(frozen=True)
+class Refit:
+    layer: LastLayer
+    reviews: int
+    before: float
+    after: float
+    """Mean F1 over the fair reviews, each graded by a layer that was fitted without it."""
+    objection: str | None
+    """Why the layer must not be used."""
+
+
+def refit(graded: Graded, answers: Answers, classes: list[str], is_damage: list[bool]) -> Refit:
+    """`answers` must hold `LEAST_REVIEWS` fair ones. The same arguments always give the same result."""
+    rng = np.random.default_rng(0)
+    shuffled = answers.take(rng.permutation(len(answers.rows)))
+    answers = shuffled.take(np.argsort(~shuffled.is_fair, kind="stable")[:MOST_REVIEWS])
+    typical = graded.take(rng.permutation(len(graded.label))[:MOST_BUILDINGS])
+    reviewed = graded.take(answers.rows)
+    terms = _Terms(typical, reviewed)
+
+    weights = CORRECTION_WEIGHTS[:1] if answers.is_fair.all() else CORRECTION_WEIGHTS
+    fits = [_fit(terms, answers, weight) for weight in weights]
+    truth = answers.label[answers.is_fair]
+    coefficients, held_out = max(fits, key=lambda fit: _likelihood(fit[1], truth))
+
+    layer = terms.layer(coefficients, classes)
+    shares = layer.regrade(typical.probability, typical.embedding, typical.lonlat)[1].mean(axis=0)
+    favour = shares.clip(RAREST) ** -FAVOUR_POWER
+    layer = layer.model_copy(update={"favour": favour.tolist()})
+
+    regraded = (held_out + np.log(favour)).argmax(axis=1)
+    before = f1_by_class(truth, reviewed.label[answers.is_fair], len(classes))
+    after = f1_by_class(truth, regraded, len(classes))
+    is_likelier = _likelihood(held_out, truth) > _likelihood(terms.start[answers.is_fair], truth)
+    is_guarded = np.array(is_damage) & (np.bincount(truth, minlength=len(classes)) >= LEAST_OF_CLASS)
+    is_harmed = is_guarded & (after < before - MOST_LOSS)
+    objection = None
+    if np.nanmean(after) <= np.nanmean(before):
+        objection = "it shows no gain"
+    elif not is_likelier or np.mean(regraded == truth) < LEAST_RIGHT:
+        objection = "the gain may be chance"
+    elif is_harmed.any():
+        objection = f"it would grade `{classes[is_harmed.argmax()]}` worse"
+    return Refit(layer, len(answers.rows), float(np.nanmean(before)), float(np.nanmean(after)), objection)
+
+
+def f1_by_class(truth: Integers, found: Integers, classes: int) -> Floats:
+    """NaN for a class that is never true."""
+    true = np.bincount(truth, minlength=classes)
+    claimed = np.bincount(found[found >= 0], minlength=classes)
+    hits = np.bincount(truth[truth == found], minlength=classes)
+    return np.where(true > 0, 2 * hits / (true + claimed).clip(1), np.nan)
+
+
+class _Terms:
+    """The reviewed buildings' terms, centred and scaled by the event's own buildings."""
+
+    def __init__(self, typical: Graded, reviewed: Graded) -> None:
+        self.start = grader_logits(reviewed.probability)
+        self._usual_logits = grader_logits(typical.probability).mean(axis=0)
+        self._of_grader = GRADER_SPREAD * (self.start - self._usual_logits)
+        self._centres, self._whitening = _whitening(typical.embedding.astype(float))
+        centred = reviewed.embedding - looks_taken(reviewed.embedding) @ self._centres
+        self._of_embedding = centred @ self._whitening
+        self._latitude = float(np.median(reviewed.lonlat[:, 1]))
+        self._cells = [cells_of(reviewed.lonlat, side_m, self._latitude) for side_m in GRID_SIDES_M]
+
+        self.kernel = BIAS_SPREAD**2 + self._of_grader @ self._of_grader.T + self._of_embedding @ self._of_embedding.T
+        for cells in self._cells:
+            self.kernel += GRID_SPREAD**2 * (cells[:, None] == cells)
+        # Böhning's bound on the curvature is the same at every step and for every fold, so it is inverted once.
+        self.step = np.linalg.inv(self.kernel / 2 + np.eye(len(self.kernel)))
+
+    def layer(self, coefficients: Floats, classes: list[str]) -> LastLayer:
+        """The weights that the reviews' coefficients (reviews, classes) stand for, on the terms as they are stored."""
+        of_grader = GRADER_SPREAD * self._of_grader.T @ coefficients
+        of_embedding = self._whitening @ self._of_embedding.T @ coefficients
+        grids = []
+        for side_m, cells in zip(GRID_SIDES_M, self._cells, strict=True):
+            distinct, numbers = np.unique(cells, return_inverse=True)
+            logits = GRID_SPREAD**2 * np.column_stack([np.bincount(numbers, own) for own in coefficients.T])
+            grids.append(Grid(side_m=side_m, cells=distinct.tolist(), logits=logits.round(5).tolist()))
+        return LastLayer(
+            classes=classes,
+            bias=(BIAS_SPREAD**2 * coefficients.sum(axis=0) - self._usual_logits @ of_grader).tolist(),
+            of_grader=(np.eye(len(classes)) + of_grader).tolist(),
+            of_embedding=of_embedding.tolist(),
+            of_looks=(-self._centres @ of_embedding).tolist(),
+            latitude=self._latitude,
+            grids=grids,
+            favour=[1] * len(classes),
+        )
+
+
+def _whitening(embedding: Floats) -> tuple[Floats, Floats]:
+    """Each look's mean, as (looks, values), and the matrix that evens out the main directions of each."""
+    size = embedding.shape[1]
+    centres = np.zeros((LOOKS, size))
+    whitening = np.zeros((size, size))
+    taken = looks_taken(embedding)
+    for look, columns in enumerate(np.array_split(np.arange(size), LOOKS)):
+        values = embedding[np.ix_(taken[:, look], columns)]
+        if len(values) < 2 or not np.ptp(values, axis=0).any():
+            continue
+        centres[look, columns] = values.mean(axis=0)
+        variances, directions = np.linalg.eigh(np.cov(values.T))
+        evened = variances + variances.mean()  # Directions that hardly vary are noise, and are not blown up.
+        length = np.sqrt(np.sum(variances / evened))
+        whitening[np.ix_(columns, columns)] = EMBEDDING_SPREAD * directions / np.sqrt(evened) / length
+    return centres, whitening
+
+
+def _fit(terms: _Terms, answers: Answers, correction_weight: float) -> tuple[Floats, Floats]:
+    """The coefficients of a fit to all the reviews, and the fair ones' logits from the fits that left each out."""
+    count, classes = terms.start.shape
+    fold = np.where(answers.is_fair, np.arange(count) % FOLDS, -1)
+    is_taught = fold[:, None] != np.arange(FOLDS + 1)  # The last fit leaves out nothing.
+    weights = is_taught * np.where(answers.is_fair, 1, correction_weight)[:, None]
+    wanted = np.eye(classes)[answers.label]
+
+    def logits(coefficients: Floats) -> Floats:
+        return terms.start[:, None] + np.tensordot(terms.kernel, coefficients, 1)
+
+    coefficients = previous = np.zeros((count, FOLDS + 1, classes))
+    for number in range(STEPS):
+        ahead = coefficients + number / (number + 3) * (coefficients - previous)  # Nesterov's momentum.
+        misses = np.exp(log_softmax(logits(ahead))) - wanted[:, None]
+        previous = coefficients
+        coefficients = ahead - np.tensordot(terms.step, weights[..., None] * misses + ahead, 1)
+    fair = np.flatnonzero(answers.is_fair)
+    return coefficients[:, -1], logits(coefficients)[fair, fold[fair]]
+
+
+def _likelihood(logits: Floats, truth: Integers) -> float:
+    return float(log_softmax(logits)[np.arange(len(truth)), truth].sum())
