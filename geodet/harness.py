@@ -2,23 +2,29 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from geodet.errors import writing
 from geodet.publish.folder import FORMAT_VERSION, RunFolder
-from geodet.publish.whereabouts import Role, write_whereabouts
+from geodet.publish.whereabouts import STATE_FOLDER, Role, write_whereabouts
 from geodet.settings import JobSettings
 
+PUBLISHING = "Publishing"
+"""The last stage that a run reports. Up to that report, an error from `progress` stops it with nothing published."""
 _LONGEST_STEM = 40
+_LOCK_POLL_SECONDS = 0.2
+_VERSION = version("geodet")
 
 
 def digest(*ingredients: object) -> str:
     """Changes with any of the ingredients, and with geodet's version."""
-    return hashlib.sha256(repr((version("geodet"), FORMAT_VERSION, ingredients)).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((_VERSION, FORMAT_VERSION, ingredients)).encode()).hexdigest()[:12]
 
 
 def run_id(stem: str, *ingredients: object) -> str:
@@ -39,6 +45,21 @@ class Destination:
     @property
     def folder(self) -> Path:
         return self.settings.out / self.settings.collection / self.run_id
+
+    @contextmanager
+    def turn(self, waiting: Callable[[], None]) -> Iterator[None]:
+        """Keeps others from making the same run meanwhile. `waiting` is called for as long as another is."""
+        lock = FileLock(self.settings.out / STATE_FOLDER / "turns" / self.settings.collection / f"{self.run_id}.lock")
+        with writing(self.settings.out):
+            while not lock.is_locked:
+                with suppress(Timeout):
+                    lock.acquire(_LOCK_POLL_SECONDS)
+                if not lock.is_locked:
+                    waiting()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def reuse(self) -> bool:
         """Whether the run was finished before, so that nothing is left to do."""

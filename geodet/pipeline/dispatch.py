@@ -1,4 +1,4 @@
-"""Gets the results of any stage in order: from the checkpoint if they are there, and otherwise from the workers."""
+"""Gets the results of any stage in order: from the kept work if they are there, and otherwise from the workers."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,8 +9,8 @@ from distributed import KilledWorker
 
 from geodet.errors import InputError
 from geodet.hrefs import redact_text
-from geodet.pipeline.checkpoint import Checkpoint
 from geodet.pipeline.cluster import Cluster
+from geodet.pipeline.kept import KeptWork
 from geodet.pipeline.task import Outcome, Work, do_all
 
 # Dask spends some milliseconds on a task, so small pieces of work travel together until they make this many pixels.
@@ -18,9 +18,9 @@ BUNDLE_PIXELS = 3 << 20
 
 
 class Dispatcher:
-    def __init__(self, cluster: Cluster, checkpoint: Checkpoint) -> None:
+    def __init__(self, cluster: Cluster, kept: KeptWork) -> None:
         self.cluster = cluster
-        self.checkpoint = checkpoint
+        self.kept = kept
         self.seconds = Counter[str]()
         """What the workers spent their time on."""
 
@@ -31,18 +31,32 @@ class Dispatcher:
 
         `arrived` is told how many more outcomes have come from the workers.
         """
-        lacking = [[key for key in work.keys if key not in self.checkpoint] for work in works]
-        bundles = _bundles([work.only(keys) for work, keys in zip(works, lacking, strict=True) if keys])
-        replies = self.cluster.map((partial(do_all, bundle) for bundle in bundles), urgent)
-        fresh = self._receive(zip(bundles, replies, strict=True), arrived)
+        lacking = [self._lacking(work) for work in works]
+        fresh = self._send(
+            [work.only(keys) for work, keys in zip(works, lacking, strict=True) if keys], urgent, arrived
+        )
 
         def outcomes() -> Iterator[list[Outcome]]:
             for work, keys in zip(works, lacking, strict=True):
                 self.cluster.check()
-                made = next(fresh) if keys else {}
-                yield [made[key] if key in made else self.checkpoint.load(key) for key in work.keys]
+                found = next(fresh) if keys else {}
+                found |= self.kept.load(work.scene, [key for key in work.keys if key not in found])
+                if lost := [key for key in work.keys if key not in found]:  # Damaged, or deleted meanwhile.
+                    found |= next(self._send([work.only(lost)], urgent=True))
+                yield [found[key] for key in work.keys]
 
         return outcomes()
+
+    def _lacking(self, work: Work) -> list[str]:
+        kept = self.kept.keys(work.scene)
+        return [key for key in work.keys if key not in kept]
+
+    def _send(
+        self, works: Sequence[Work], urgent: bool, arrived: Callable[[int], None] | None = None
+    ) -> Iterator[dict[str, Outcome]]:
+        bundles = _bundles(works)
+        replies = self.cluster.map((partial(do_all, bundle) for bundle in bundles), urgent)
+        return self._receive(zip(bundles, replies, strict=True), arrived)
 
     def _receive(
         self, replies: Iterable[tuple[list[Work], Any]], arrived: Callable[[int], None] | None
@@ -54,10 +68,10 @@ class Dispatcher:
                 outcomes, seconds = reply
                 self.seconds.update(seconds)
             made = [dict(zip(work.keys, each, strict=True)) for work, each in zip(bundle, outcomes, strict=True)]
-            # What failed is left out, so that the next attempt tries it again.
-            self.checkpoint.save(
-                {key: outcome for each in made for key, outcome in each.items() if not isinstance(outcome, InputError)}
-            )
+            for work, results in zip(bundle, made, strict=True):
+                # What failed is left out, so that the next attempt tries it again.
+                sound = {key: outcome for key, outcome in results.items() if not isinstance(outcome, InputError)}
+                self.kept.save(work.scene, sound)
             if arrived:
                 arrived(sum(map(len, made)))
             yield from made

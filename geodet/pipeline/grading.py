@@ -1,6 +1,5 @@
 """The grading stage: has the workers look at a scene's buildings, and weighs what they saw."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +11,7 @@ from geodet.boxes import Integers
 from geodet.errors import InputError
 from geodet.grade.boxes import grade_by_boxes
 from geodet.grade.buildings import AFTER, BEFORE, FOOTPRINTS, NONE, Buildings, Grades, Mask, in_classes
+from geodet.harness import digest
 from geodet.imagery.scene import Scene
 from geodet.lonlat import Plane
 from geodet.pipeline.dispatch import Dispatcher
@@ -137,7 +137,6 @@ def _look(plan: Plan, grader: Placed, scene: Scene, buildings: Buildings) -> Loo
     before = [plan.before[number].scene for number in needed]
 
     packed = Packed.of(buildings)
-    fingerprints = [plan.grader.fingerprint, *(each.fingerprint for each in before)]
-    digest = hashlib.sha256(repr(fingerprints).encode() + packed.numbers + packed.words.encode() + packed.outlines)
-    key = f"look {scene.fingerprint} {digest.hexdigest()}"
+    pictures = [(each.fingerprint, each.scene_id) for each in before]
+    key = f"look {digest(plan.grader.fingerprint, pictures, packed.digest)}"
     return Look(key, scene, packed, before, grader, PIXELS_EACH * len(buildings))

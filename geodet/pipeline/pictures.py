@@ -50,10 +50,9 @@ class Pictures:
 
     def _thumbnails(self, part: ScenePlan, numbers: list[int]) -> Iterator[Patch]:
         """The workers made these as they went."""
-        for tile in self._detection.saved(part, numbers):
-            if tile.thumbnail.size:
-                window = part.frame.window(part.frame.grid.tile(tile.number))
-                yield Patch(tile.thumbnail, part.frame.lonlat(corners(window)[PATCH_CORNERS]))
+        for number, thumbnail in self._detection.thumbnails(part, numbers):
+            window = part.frame.window(part.frame.grid.tile(number))
+            yield Patch(thumbnail, part.frame.lonlat(corners(window)[PATCH_CORNERS]))
 
 
 def _is_costly(part: ScenePlan) -> bool:

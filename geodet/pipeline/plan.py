@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,10 +11,10 @@ import shapely
 
 from geodet.boxes import Floats
 from geodet.detect.frame import Frame
+from geodet.detect.thumbnails import thumbnail_scale
 from geodet.errors import InputError
 from geodet.grade.known import surroundings
 from geodet.harness import digest, run_id
-from geodet.hrefs import redact
 from geodet.imagery.delivery import Delivery, open_delivery
 from geodet.imagery.grid import Task, Tiling, near, plan_grid, plan_tasks
 from geodet.imagery.scene import Scene, SceneOptions
@@ -112,22 +112,32 @@ class Plan:
         """What the workers report. None leaves it to the detector's thresholds."""
         return float(self.candidate_scores.min()) if self.grader else self.settings.min_score
 
-    def checkpoint(self, device: str) -> Path:
-        """One for each command, so that it outlasts a change to one of many files, or a URL that is signed anew."""
-        inputs = sorted(map(redact, self.settings.inputs))
-        return self.settings.out / ".work" / f"{digest(self._method(device), self.settings.collection, inputs)}.sqlite"
-
     def run_id(self, device: str) -> str:
-        scenes = [(part.scene.name, part.scene.fingerprint, part.area and part.area.wkb) for part in self.scenes]
-        before = [(part.scene.name, part.scene.fingerprint) for part in self.before] if self.settings.before else None
+        scenes = [(*_identity(part.scene), part.area and part.area.wkb) for part in self.scenes]
         failed = sorted(error.where for error in self.delivery.failed + self.before_delivery.failed)
-        grading = self.grader and self.grader.fingerprint, self.settings.min_score
         stem = PurePath(self.delivery.scenes[0].name).stem
-        return run_id(stem, self._method(device), grading, scenes, before, failed, self.vectors_digest)
+        return run_id(stem, self.method(device), self.grading, scenes, self.before_digest, failed, self.vectors_digest)
 
-    def _method(self, device: str) -> tuple[object, ...]:
+    def method(self, device: str) -> tuple[object, ...]:
         """All that shapes a tile's result, beside its scene."""
         return self.model.fingerprint, device, self.settings.overlap_m, self.least_score
+
+    @cached_property
+    def grading(self) -> tuple[object, ...]:
+        """The settings that shape a scene's buildings, beside the `method`."""
+        return self.grader and self.grader.fingerprint, self.settings.min_score
+
+    @cached_property
+    def before_digest(self) -> str | None:
+        """Changes with what is read of the before imagery."""
+        if not self.settings.before:
+            return None
+        return digest([(*_identity(part.scene), sorted(part.numbers)) for part in self.before])
+
+
+def _identity(scene: Scene) -> tuple[str, str, str]:
+    """The id tells another picture that was copied over a file with the same size and time."""
+    return scene.name, scene.fingerprint, scene.scene_id
 
 
 def make_plan(settings: RunSettings, model: Model, grader: Model[GraderCard] | None, untrusted: bool) -> Plan:
@@ -230,7 +240,7 @@ def _thumbnail_scale(scenes: list[ScenePlan], tiling: Tiling) -> float:
     across_m = np.ptp(shapely.total_bounds(shown).reshape(2, 2), axis=0).max()
     stacked_m = math.sqrt(shapely.area(shown).sum() / MOST_PREVIEWS)
     preview_pixel_m = max(across_m, stacked_m) / PREVIEW_PX
-    return min(1, tiling.resolution_m / preview_pixel_m)
+    return thumbnail_scale(tiling.resolution_m / preview_pixel_m)
 
 
 def _with_vectors(plan: Plan) -> Plan:

@@ -79,20 +79,21 @@ def choose_grader(settings: RunSettings, detector: Model) -> Model[GraderCard] |
 
 
 def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
-    from geodet.harness import Destination
-    from geodet.pipeline.checkpoint import open_checkpoint
+    from geodet.harness import PUBLISHING, Destination
     from geodet.pipeline.detection import Detection
     from geodet.pipeline.dispatch import Dispatcher
+    from geodet.pipeline.kept import KeptWork
     from geodet.pipeline.summary import input_hrefs, summarise
 
     destination = Destination(plan.settings, plan.run_id(cluster.device), input_hrefs(plan))
     summary = partial(summarise, destination.folder, plan, cluster.device)
     waiting = partial(watch.report, "Waiting for the same run in another process")
-    with open_checkpoint(plan.checkpoint(cluster.device), waiting) as checkpoint:
+    with destination.turn(waiting), ExitStack() as stack:
         if destination.reuse():
-            checkpoint.discard()
             return summary(tiles={}, failures=[], seconds={}, worker_seconds={}, reused=True)
-        dispatcher = Dispatcher(cluster, checkpoint)
+        kept = KeptWork(plan.settings.out, plan.method(cluster.device))
+        stack.callback(kept.trim)
+        dispatcher = Dispatcher(cluster, kept)
         detection = Detection(plan, dispatcher, watch.report)
         watch.lap("plan")
 
@@ -100,13 +101,13 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
         from geodet.pipeline.output import write_outputs
         from geodet.pipeline.pictures import Pictures
         from geodet.pipeline.settling import settle_run
-        from geodet.pipeline.stages import graded_scenes
+        from geodet.pipeline.stages import scene_rows
         from geodet.pipeline.summary import describe, require_some_ground
         from geodet.report.page import compile_templates
 
         compile_templates()
         with destination.publishing() as folder:
-            drafts = write_drafts(plan, graded_scenes(plan, detection, dispatcher, watch.report), folder)
+            drafts = write_drafts(plan, scene_rows(plan, detection, dispatcher, watch.report), folder)
             failures = plan.delivery.failed + plan.before_delivery.failed + detection.failures + drafts.failures
             require_some_ground(drafts.ground, failures, own_workers=cluster.processes is not None)
             watch.lap("detect and grade" if plan.grader else "detect and merge")
@@ -114,9 +115,7 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
             run = describe(plan, destination.run_id, cluster.device, drafts.ground, failures, drafts.astray)
             settle_run(plan, drafts, run, folder)
             write_outputs(folder, run, Pictures(plan, detection), plan.zones, plan.distant, drafts.offset_m)
-            watch.check()
-        if not failures:
-            checkpoint.discard()
+            watch.report(PUBLISHING)
     watch.lap("write")
     return summary(
         tiles=dict(detection.tiles),

@@ -17,8 +17,9 @@ from geodet.detect.standing import settle
 from geodet.detect.verdict import Verdict
 from geodet.detect.visits import Visit
 from geodet.grade.buildings import FOOTPRINTS, NONE
-from geodet.pipeline.drafts import AREA_DECIMALS, Drafts
+from geodet.pipeline.drafts import Drafts
 from geodet.pipeline.plan import Plan
+from geodet.pipeline.rows import AREA_DECIMALS
 from geodet.publish import coverage, fields
 from geodet.publish.layer import PIECE_ROWS, Layer, LayerWriter, write_layer
 from geodet.publish.record import Run

@@ -31,7 +31,7 @@ class Summary:
     assessed_km2: float
     device: str
     tiles: dict[str, int]
-    """How many were `assessed`, `empty` and `failed`, and how many came `resumed` from an earlier attempt."""
+    """How many were `assessed`, `empty` and `failed`, and how many came `resumed` from an earlier run."""
     failures: list[str]
     """One message for each file that was not read in full."""
     skipped: list[str]

@@ -1,5 +1,6 @@
 """The kinds of work that a worker does. Each carries a path and places in it, never pixels or weights."""
 
+import hashlib
 import json
 import time
 from collections import Counter
@@ -17,7 +18,7 @@ from geodet.errors import InputError
 from geodet.grade.buildings import BUILDING, Buildings
 from geodet.imagery.grid import Task
 from geodet.imagery.scene import Scene
-from geodet.pipeline.checkpoint import Arrays
+from geodet.pipeline.kept import Arrays
 from geodet.pipeline.worker import load_detector, load_grader
 
 Outcome = Arrays | InputError
@@ -33,7 +34,7 @@ class Work(Protocol):
 
     @property
     def keys(self) -> Sequence[str]:
-        """Names each result in the checkpoint."""
+        """Names each result among the work that is kept on the scene."""
 
     @property
     def pixels(self) -> int:
@@ -72,7 +73,7 @@ class Detect:
 
     @property
     def keys(self) -> list[str]:
-        return [tile_key(self.scene, number) for number in self.task.numbers]
+        return [tile_key(number, self.thumbnail_scale) for number in self.task.numbers]
 
     @property
     def pixels(self) -> int:
@@ -81,7 +82,7 @@ class Detect:
         return len(self.task.numbers) * x.span * x.shrink * y.span * y.shrink
 
     def only(self, keys: Sequence[str]) -> Self:
-        numbers = [number for number in self.task.numbers if tile_key(self.scene, number) in keys]
+        numbers = [number for number in self.task.numbers if tile_key(number, self.thumbnail_scale) in keys]
         return replace(self, task=self.task.only(numbers))
 
     def do(self, seconds: Counter[str]) -> list[Outcome]:
@@ -93,8 +94,8 @@ class Detect:
         return [_outcome(by_number[number]) for number in self.task.numbers]
 
 
-def tile_key(scene: Scene, number: int) -> str:
-    return f"tile {scene.fingerprint} {number}"
+def tile_key(number: int, thumbnail_scale: float) -> str:
+    return f"tile {number} {thumbnail_scale:g}"
 
 
 def _outcome(tile: TileResult) -> Outcome:
@@ -121,6 +122,10 @@ class Packed:
         numbers = buildings[list(_NUMBERS.names or ())].astype(_NUMBERS).tobytes()
         words = json.dumps([buildings[name].tolist() for name in _WORDS])
         return cls(numbers, words, shapely.geometrycollections(buildings["outline"].copy()).wkb)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.numbers + self.words.encode() + self.outlines).hexdigest()
 
     def unpacked(self) -> Buildings:
         numbers = np.frombuffer(self.numbers, _NUMBERS)

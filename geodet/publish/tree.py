@@ -19,7 +19,7 @@ from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, checksum, new_catalog, new_collection, set_children
 from geodet.vectors.read import check_name
 
-_STAGING = ".staging"
+STAGING = ".staging"
 
 
 def check_destination(out: Path, collection: str) -> None:
@@ -33,7 +33,7 @@ def check_destination(out: Path, collection: str) -> None:
         for path in (out / CATALOG, out / collection / COLLECTION):
             if path.exists() and not all(key in read_json(path) for key in ("stac_version", "links")):
                 raise OutputError(path, "is not part of a STAC catalog", "Choose another folder with --out")
-        (out / _STAGING / collection).mkdir(parents=True, exist_ok=True)
+        (out / STAGING / collection).mkdir(parents=True, exist_ok=True)
 
 
 @contextmanager
@@ -43,15 +43,15 @@ def staging(out: Path, collection: str, run_id: str) -> Iterator[Path]:
     It replaces an earlier run of the same id, unless only the earlier one is complete.
     """
     check_destination(out, collection)
-    work = out / _STAGING / collection / run_id
+    work = out / STAGING / collection / run_id
     # One place per run, so that the next attempt clears what a killed one left.
     with explained_writes(out), FileLock(f"{work}.lock"):
         shutil.rmtree(work, ignore_errors=True)
         try:
             (work / "new").mkdir(parents=True)
             yield work / "new"
-            _flush(*(work / "new").rglob("*"))
-            with FileLock(out / _STAGING / ".lock"):
+            flush(*(work / "new").rglob("*"))
+            with FileLock(out / STAGING / ".lock"):
                 _commit(work, out / collection / run_id)
         finally:
             shutil.rmtree(work, ignore_errors=True)
@@ -67,7 +67,7 @@ def _commit(work: Path, target: Path) -> None:
     # All that needs space is written first, so a full disk stops the run before anything visible changes.
     (work / CATALOG).write_text(json.dumps(catalog, indent=1))
     (work / COLLECTION).write_text(json.dumps(_collection(home, RunFolder(work / "new").item)))
-    _flush(work / CATALOG, work / COLLECTION, *_copy_users_files(target, work / "new"))
+    flush(work / CATALOG, work / COLLECTION, *copy_users_files(target, work / "new"))
     home.mkdir(exist_ok=True)
     if target.exists():
         target.rename(work / "old")
@@ -76,7 +76,7 @@ def _commit(work: Path, target: Path) -> None:
     (work / CATALOG).replace(out / CATALOG)
 
 
-def _copy_users_files(old: Path, new: Path) -> list[Path]:
+def copy_users_files(old: Path, new: Path) -> list[Path]:
     """Keep what a user added to a run that is being replaced, or changed in it. Returns the copies."""
     if not old.exists():
         return []
@@ -112,7 +112,7 @@ def _collection(home: Path, item: dict[str, Any]) -> dict[str, Any]:
     return collection
 
 
-def _flush(*paths: Path) -> None:
+def flush(*paths: Path) -> None:
     """Put files on the disk, so that a power cut after a rename cannot leave them empty."""
     for path in filter(Path.is_file, paths):
         with path.open("r+b") as file:

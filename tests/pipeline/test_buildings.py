@@ -269,8 +269,8 @@ def test_intact_houses_that_a_later_picture_lacks_are_pointed_out(run, tmp_path)
     assert "are in no count (3)" in buildings.attrs["notes"][0]
 
 
-def test_ground_that_the_grader_cannot_read_costs_only_the_buildings_near_it(run, after, grader, monkeypatch):
-    whole = run(after, grader=grader, footprints=outlines(TOWN), collection="whole")
+def test_ground_that_the_grader_cannot_read_costs_only_the_buildings_near_it(run, after, grader, monkeypatch, tmp_path):
+    whole = run(after, grader=grader, footprints=outlines(TOWN), out=tmp_path / "whole")
 
     def look(grader, scene, buildings, before):
         if whole["building_id"].iloc[-1] in buildings["id"]:

@@ -25,7 +25,7 @@ def vector(path, *boxes):
 
 @pytest.mark.parametrize("layout", ["tiled", "striped", "south-up", "transposed"])
 def test_buildings_on_every_seam_come_out_once_and_whole(run, tmp_path, monkeypatch, layout):
-    monkeypatch.setattr("geodet.pipeline.drafts.PIECE_ROWS", 5)
+    monkeypatch.setattr("geodet.pipeline.rows.PIECE_ROWS", 5)
     pixels, transform = paint(PLANTED, SIDE), GRID
     if layout == "south-up":
         pixels, transform = pixels[:, ::-1], GRID @ Affine(1, 0, 0, 0, -1, SIDE)

@@ -36,7 +36,6 @@ def test_a_cancelled_run_resumes_to_the_same_features(run, scene, interrupt, tmp
     resumed = run(scene)
     assert resumed.attrs["tiles"]["resumed"] == 8
     assert resumed.equals(run(scene, out=tmp_path / "clean"))
-    assert not list((tmp_path / "out").rglob("*.sqlite*"))
 
 
 def test_a_finished_run_is_not_redone(run, scene, monkeypatch):
@@ -60,7 +59,7 @@ def test_a_change_reuses_neither_tiles_nor_runs(run, scene, paint_model, monkeyp
     if change == "model":
         write_card(paint_model.folder, paint_model.card.model_copy(update={"mean": (1, 1, 1)}))
     if change == "version":
-        monkeypatch.setattr("geodet.harness.version", lambda name: "99")
+        monkeypatch.setattr("geodet.harness._VERSION", "99")
     changed = run(scene, **{change: options[change]} if change in options else {})
     assert changed.attrs["tiles"]["resumed"] == 0
     assert changed.attrs["folder"][-12:] != finished.attrs["folder"][-12:]

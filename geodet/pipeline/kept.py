@@ -1,0 +1,161 @@
+"""Keeps the finished work of every stage on disk, so that no later run does it again, and a stopped run resumes.
+
+Each scene has a database of its own, which is open only for a moment at a time. Anything here may be damaged, or be
+deleted by a person or by another run, and is then simply missing.
+"""
+
+import hashlib
+import io
+import logging
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geodet.harness import digest
+from geodet.imagery.scene import Scene
+from geodet.publish.whereabouts import STATE_FOLDER
+
+log = logging.getLogger(__name__)
+
+Arrays = Sequence[NDArray[Any]]
+"""One result. It holds no Python objects, so nothing that was kept is ever unpickled."""
+
+MOST_BYTES = 2 << 30
+"""Of the work on scenes other than the last run's."""
+MOST_AGE_S = 30 * 24 * 3600
+LARGEST_RESULT_BYTES = 128 << 20
+"""Saving takes three times a result's memory."""
+BUSY_SECONDS = 10
+# The default journal needs no shared memory, which network drives lack. What a power cut damages, the checksums find.
+_SCHEMA = """
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS results (key UNIQUE, checksum, count, arrays);
+"""
+_LIBRARIES = ("openvino", "rasterio", "shapely")
+
+
+class KeptWork:
+    """A key must change with anything that could change its result, other than the scene and the `method`."""
+
+    def __init__(self, out: Path, method: object) -> None:
+        self._folder = out / STATE_FOLDER / "work"
+        self._method = digest(method, _software())
+        self._keys: dict[str, set[str]] = {}
+        """By file, for each scene that this run has used."""
+        self._has_warned = False
+
+    def keys(self, scene: Scene) -> set[str]:
+        """What the scene had when this run first asked, and what it has saved since."""
+        path = self._path(scene)
+        if path.name not in self._keys:
+            self._keys[path.name] = set()
+            with suppress(OSError, sqlite3.Error):
+                os.utime(path)  # Marks it as used, and fails if there is none.
+                with _opened(path) as database:
+                    self._keys[path.name] = {key for (key,) in database.execute("SELECT key FROM results")}
+        return self._keys[path.name]
+
+    def load(self, scene: Scene, keys: Sequence[str]) -> dict[str, Arrays]:
+        """Those of the results that are there, and sound."""
+        found = {}
+        known = self.keys(scene)
+        if known.isdisjoint(keys):
+            return {}
+        with suppress(OSError, sqlite3.Error), _opened(self._path(scene)) as database:
+            for key in keys:
+                rows = database.execute("SELECT checksum, count, arrays FROM results WHERE key = ?", [key])
+                for checksum, count, content in rows.fetchall():
+                    if isinstance(content, bytes) and checksum == self._checksum(scene, key, count, content):
+                        found[key] = _unpacked(count, content)
+        known -= set(keys) - found.keys()
+        return found
+
+    def save(self, scene: Scene, results: Mapping[str, Arrays]) -> None:
+        rows = []
+        for key, arrays in results.items():
+            if sum(array.nbytes for array in arrays) <= LARGEST_RESULT_BYTES:
+                content = _packed(arrays)
+                rows.append((key, self._checksum(scene, key, len(arrays), content), len(arrays), content))
+        if not rows:
+            return
+        known = self.keys(scene)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with _opened(self._path(scene)) as database, database:
+                database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
+        except (OSError, sqlite3.Error) as error:
+            self._warn(error)
+        else:
+            known.update(key for key, *_ in rows)
+
+    def trim(self) -> None:
+        """Delete the work on other scenes that is too old, and then the least recently used that is too much."""
+        others = []
+        with suppress(OSError), os.scandir(self._folder) as entries:
+            for entry in entries:
+                if entry.name.removesuffix("-journal") not in self._keys:
+                    with suppress(OSError):
+                        others.append((entry.stat().st_mtime, entry.stat().st_size, Path(entry.path)))
+        total = 0
+        for used, size, path in sorted(others, reverse=True):
+            total += size
+            if total > MOST_BYTES or used < time.time() - MOST_AGE_S:
+                with suppress(OSError):
+                    path.unlink()
+
+    def _path(self, scene: Scene) -> Path:
+        return self._folder / f"{scene.fingerprint}-{scene.scene_id}-{self._method}.sqlite"
+
+    def _checksum(self, scene: Scene, key: str, count: object, content: bytes) -> int:
+        """It covers what the result is filed under, since damage may lead a key to another's row."""
+        return zlib.crc32(content, zlib.crc32(f"{self._path(scene).name} {key} {count}".encode()))
+
+    def _warn(self, error: Exception) -> None:
+        if not self._has_warned:
+            cause = getattr(error, "strerror", None) or error
+            log.warning("Some work cannot be kept in %s (%s), so a later run will do it again.", self._folder, cause)
+        self._has_warned = True
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """A database that turns out to be damaged is deleted, so that the next result starts a sound one."""
+    try:
+        with closing(sqlite3.connect(path, BUSY_SECONDS)) as database:
+            database.executescript(_SCHEMA)
+            yield database
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damaged bytes.
+        if getattr(error, "sqlite_errorcode", None) not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
+            path.unlink(missing_ok=True)
+        raise sqlite3.Error(error) from None
+
+
+def _packed(arrays: Arrays) -> bytes:
+    stream = io.BytesIO()
+    for array in arrays:
+        np.save(stream, array, allow_pickle=False)
+    return stream.getvalue()
+
+
+def _unpacked(count: int, content: bytes) -> Arrays:
+    stream = io.BytesIO(content)
+    return [np.load(stream, allow_pickle=False) for _ in range(count)]
+
+
+@cache
+def _software() -> tuple[str, ...]:
+    """Kept work outlasts an upgrade, and one from a checkout need not change geodet's version number."""
+    source = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        source.update(path.read_bytes())
+    return source.hexdigest(), *map(version, _LIBRARIES)
