@@ -11,6 +11,7 @@ TOPICS = (
     "scaling",
     "models",
     "pipeline",
+    "deliveries",
     "workers",
     "buildings",
     "imagery",

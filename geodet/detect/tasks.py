@@ -1,19 +1,18 @@
 """Reads the tiles of one task, and finds the boxes in each."""
 
-import math
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 
-import cv2
 import numpy as np
 import shapely
 
 from geodet.boxes import Boxes, Pixels
 from geodet.detect.frame import Frame
 from geodet.detect.seams import SIGHTING, Sightings
+from geodet.detect.thumbnails import thumbnail
 from geodet.detect.tiles import sight
 from geodet.errors import InputError
 from geodet.imagery.grid import Task
@@ -86,16 +85,5 @@ def _read(task: Task, unusable: list[TileResult], pauses: Sequence[float] = RETR
 def _result(image: TileImage, boxes: Boxes, frame: Frame, thumbnail_scale: float) -> TileResult:
     shown = boxes[image.shows(boxes.xyxy)]
     seen = sight(shown, frame.window(image.tile).tolist(), image.tile.number)
-    thumbnail = _thumbnail(image, thumbnail_scale) if thumbnail_scale else _no_thumbnail()
-    return TileResult(image.tile.number, seen, frame.from_map(image.ground), thumbnail)
-
-
-def _thumbnail(image: TileImage, scale: float) -> Pixels:
-    """The tile for the run's preview, with the valid pixels as a fourth band."""
-    size = math.ceil(image.tile.width * scale), math.ceil(image.tile.height * scale)
-    # Averaging every pixel would cost a tenth of the network's time.
-    sampled = cv2.resize(image.pixels, (2 * size[0], 2 * size[1])) if scale < 0.5 else image.pixels
-    small = cv2.cvtColor(cv2.resize(sampled, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2RGBA)
-    if image.valid is not None:
-        small[..., 3] = 255 * cv2.resize(image.valid.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return np.asarray(small, np.uint8)
+    small = thumbnail(image, thumbnail_scale) if thumbnail_scale else _no_thumbnail()
+    return TileResult(image.tile.number, seen, frame.from_map(image.ground), small)
