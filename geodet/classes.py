@@ -17,6 +17,10 @@ NOT_DETECTED = "not_detected"
 """A known building on ground that was assessed, where none was seen."""
 NOT_ASSESSED = "not_assessed"
 """A known building on ground that could not be judged."""
+NOT_A_BUILDING = "not_a_building"
+"""What a person found to be no building. It keeps its row, so that the answer can be seen and undone."""
+CANNOT_TELL = "cannot_tell"
+"""A person's answer that gives no class."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,13 @@ _NAMES: dict[Meaning, tuple[str, ...]] = {
     Meaning(0.7, damage=True): ("major", "major damage", "heavy", "heavy damage", "highly damaged", "debris"),
     Meaning(0.8, damage=True): ("severe", "severe damage", "severely damaged"),
     Meaning(1.0, damage=True): ("destroyed", "completely destroyed", "total destruction", "collapse", "collapsed"),
-    NO_GRADE: (NOT_DETECTED, NOT_ASSESSED, "unclassified", "inaccessible"),
+    NO_GRADE: (NOT_DETECTED, NOT_ASSESSED, NOT_A_BUILDING, "unclassified", "inaccessible"),
 }
 
 # Okabe and Ito's palette, with a darker red: the grades differ in lightness as well as in hue.
 _INTACT_COLOUR = "#56b4e9"
 _DAMAGE_RAMP = ((0.0, "#fffbd0"), (0.5, "#f0c808"), (0.75, "#ee7d00"), (1.0, "#d7301f"))
-_GREYS = {NOT_DETECTED: "#d9d9d9", NOT_ASSESSED: "#636363"}
+_GREYS = {NOT_DETECTED: "#d9d9d9", NOT_ASSESSED: "#636363", NOT_A_BUILDING: "#9e9e9e"}
 _UNORDERED_COLOURS = ("#cc79a7", "#009e73", "#0072b2", "#8c510a", "#6a3d9a", "#b2df8a", "#000000")
 
 
@@ -61,12 +65,17 @@ def spelling_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-_KNOWN = {spelling_key(name): meaning for meaning, names in _NAMES.items() for name in names}
+def _gist(name: str) -> str:
+    """A leading number and the word `building` say nothing: `1_Building-Destroyed`."""
+    return re.sub(r"^\d+[.:]?|buildings?", "", spelling_key(name))
+
+
+_KNOWN = {_gist(name): meaning for meaning, names in _NAMES.items() for name in names}
 
 
 def known_meaning(name: str) -> Meaning:
-    """What a name says by itself. A leading number and the word `building` say nothing: `1_Building-Destroyed`."""
-    return _KNOWN.get(re.sub(r"^\d+[.:]?|buildings?", "", spelling_key(name)), _UNKNOWN)
+    """What a name says by itself."""
+    return _KNOWN.get(_gist(name), _UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,15 @@ class Classes:
     def including(self, *names: str) -> Self:
         """With these names too, such as `NOT_DETECTED` and `NOT_ASSESSED`."""
         return type(self)({name: self.meaning(name) for name in (*self.meanings, *names)})
+
+    def with_found(self, names: Iterable[str]) -> Self:
+        """With the names that some buildings have, in an order that does not depend on theirs."""
+        return self.including(*sorted(names, key=lambda name: (-self.rank(name), name)))
+
+    @property
+    def grades(self) -> list[str]:
+        """The classes that a building can be given, in the order of `by_severity`."""
+        return [name for name in self.by_severity if self.meaning(name) != NO_GRADE]
 
     @property
     def names(self) -> list[str]:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from geodet.errors import InputError
 from geodet.publish.whereabouts import STATE_FOLDER
+from geodet.query.sqlite import behave_as_cql
 
 LOCK_WAIT_SECONDS = 3600  # a writer waits its turn while another process indexes a whole event
 CONNECT_SECONDS = 10  # a firewall that drops packets would otherwise hold the start for minutes
@@ -61,8 +62,7 @@ def _sqlite(path: Path) -> Engine:
         connection.execute(f"PRAGMA journal_mode = {'WAL' if write_ahead else 'DELETE'}")
         connection.execute(f"PRAGMA synchronous = {'NORMAL' if write_ahead else 'FULL'}")
         connection.execute("PRAGMA journal_size_limit = 0")  # gives back the space that a large run took in the log
-        connection.execute("PRAGMA case_sensitive_like = ON")  # as in PostgreSQL and CQL2
-        connection.create_function("lower", 1, lambda text: text and text.lower())  # its own knows only ASCII
+        behave_as_cql(connection)
 
     return engine
 

@@ -17,7 +17,8 @@ Shapes = NDArray[Any]
 
 DECIMALS = 8
 """About a millimetre."""
-_WORLD = shapely.box(-180, -90, 180, 90)
+WORLD = (-180, -90, 180, 90)
+_WORLD = shapely.box(*WORLD)
 
 
 def conform(shapes: Shapes) -> Shapes:
@@ -70,6 +71,20 @@ def span(boxes: Floats) -> Bounds | None:
 def extent(shapes: Shapes) -> Bounds | None:
     """The bounds of shapes that conform; none if there is no geometry."""
     return span(shapely.bounds(shapely.get_parts(shapes)))
+
+
+def box_shape(bounds: Bounds) -> shapely.Geometry:
+    """The shape of bounds: two boxes where they cross 180 degrees, and a point or a line where they have no area."""
+    west, south, east, north = bounds
+    spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
+    return shapely.union_all([shapely.box(left, south, right, north).convex_hull for left, right in spans])
+
+
+def middles(bounds: Floats) -> Floats:
+    """(n, 2): the middle of each of the (n, 4) bounds of shapes. That of a shape cut at 180 degrees lies on the cut."""
+    west, south, east, north = bounds.T
+    cut_at_180 = east - west > 180
+    return np.column_stack([np.where(cut_at_180, east, (west + east) / 2), (south + north) / 2])
 
 
 def metres_per_degree(latitude: Floats | float) -> Floats:

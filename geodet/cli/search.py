@@ -27,7 +27,8 @@ def search(
     as_json: Annotated[bool, Option("--json", help="Print the STAC Items.")] = False,
 ) -> None:
     """Find runs in a results folder, with no server."""
-    from geodet.index import cql, items
+    from geodet.index import items
+    from geodet.query import cql
     from geodet.index.live import Index, NotReadyError
     from geodet.index.selection import Query
 

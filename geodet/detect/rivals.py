@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from geodet.boxes import Integers
 from geodet.detect.outlines import Rectangles, are_pieces, overlap
 from geodet.detect.places import meeting, namesakes
-from geodet.detect.sightings import AFTER, FOOTPRINTS, UNMATCHED, Briefs, CloseLook, Read
+from geodet.detect.sightings import AFTER, FOOTPRINTS, UNMATCHED, Briefs, CloseLook, Fetch
 from geodet.detect.visits import Visit
 
 # Two dates lie some metres apart, so one house may share well under half of itself. Neighbours share far less.
@@ -49,10 +49,10 @@ class Contest:
     """The best fit first. `a` has the stronger claim."""
 
     @classmethod
-    def among(cls, candidates: Integers, brief: Briefs, visits: Sequence[Visit], read: Read) -> Self:
+    def among(cls, candidates: Integers, brief: Briefs, visits: Sequence[Visit], fetch: Fetch) -> Self:
         near = candidates[_near_pairs(brief[candidates])]
         rows, near = np.unique(near, return_inverse=True)
-        look = CloseLook.at(rows, brief, visits, read)
+        look = CloseLook.at(rows, brief, visits, fetch)
         order = _strongest_first(brief[rows], _is_cut(look.rectangles), visits)
         rows = rows[order]
         near = np.sort(np.argsort(order)[near.reshape(-1, 2)], axis=1)

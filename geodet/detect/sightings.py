@@ -20,6 +20,8 @@ from geodet.lonlat import Shapes
 Read = Callable[[], Iterable[GeoDataFrame]]
 """Gives the same rows in the same order at every call, with `visit`, `building_id` or `id`, `class`, `score`,
 a geometry and perhaps `found_in`. A sighting is known by its row number, counted through all the tables."""
+Fetch = Callable[[Integers], Iterable[tuple[slice, GeoDataFrame]]]
+"""Gives the ids and outlines of the sightings with some rising row numbers, as `chosen` does."""
 
 FOUND_IN = ["unmatched", "after", "before", "footprints"]
 """From the outline that is least trusted to the one that is most."""
@@ -44,18 +46,21 @@ Briefs = NDArray[np.void]
 
 
 def briefs(visits: Sequence[Visit], read: Read) -> Briefs:
-    return np.concatenate([np.empty(0, _BRIEF), *(_brief(visits, table) for table in read())])
+    found = [np.empty(0, _BRIEF)]
+    for table in read():
+        found.append(brief_of(visits, table, shapely.bounds(unbroken(table.geometry.to_numpy()))))
+    return np.concatenate(found)
 
 
-def ids_of(table: GeoDataFrame) -> NDArray[np.object_]:
+def ids_of(table: pd.DataFrame) -> NDArray[np.object_]:
     return table["building_id" if "building_id" in table else "id"].to_numpy(object)
 
 
-def _brief(visits: Sequence[Visit], table: GeoDataFrame) -> Briefs:
+def brief_of(visits: Sequence[Visit], table: pd.DataFrame, places: Floats) -> Briefs:
     found = np.empty(len(table), _BRIEF)
     found["visit"] = table["visit"]
     found["id"] = pd.util.hash_array(ids_of(table), categorize=False)
-    found["place"] = shapely.bounds(unbroken(table.geometry.to_numpy()))
+    found["place"] = places
     found["score"] = table["score"].to_numpy(float, na_value=0)
     found["found_in"] = pd.Index(FOUND_IN).get_indexer(table["found_in"]) if "found_in" in table else AFTER
     names = table["class"].fillna(NOT_ASSESSED).to_numpy(object)
@@ -94,9 +99,9 @@ class CloseLook:
     """The share of each that lies on its own scene's ground, in quarters."""
 
     @classmethod
-    def at(cls, rows: Integers, brief: Briefs, visits: Sequence[Visit], read: Read) -> Self:
+    def at(cls, rows: Integers, brief: Briefs, visits: Sequence[Visit], fetch: Fetch) -> Self:
         look = cls(np.empty(len(rows), object), np.zeros(len(rows), RECTANGLE), np.zeros(len(rows)))
-        for part, table in chosen(read, rows):
+        for part, table in fetch(rows):
             look.ids[part] = ids_of(table)
             look._measure(part.start, table.geometry.to_numpy(), brief[rows[part]], visits)
         return look

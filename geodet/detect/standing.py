@@ -6,6 +6,7 @@ around it, and on the scenes over them: not on their order, nor on which run the
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from geodet.boxes import Integers, centres
 from geodet.detect.outlines import join
 from geodet.detect.places import holds, on_one_street, probes
 from geodet.detect.rivals import SLIVER_SHARE, Contest, Pairs
-from geodet.detect.sightings import AFTER, UNMATCHED, Briefs, Read, briefs, chosen, rows_by_visit
+from geodet.detect.sightings import AFTER, UNMATCHED, Briefs, Fetch, Read, briefs, chosen, rows_by_visit
 from geodet.detect.verdict import FALLEN, Verdict, Why
 from geodet.detect.visits import Redone, Visit, redone
 
@@ -29,13 +30,17 @@ def settle(visits: Sequence[Visit], read: Read) -> Verdict:
     """Decide among the sightings that `read` gives, whose column `visit` holds positions in `visits`."""
     if len(visits) < 2:
         return Verdict()
-    brief = briefs(visits, read)
+    return decide(visits, briefs(visits, read), partial(chosen, read))
+
+
+def decide(visits: Sequence[Visit], brief: Briefs, fetch: Fetch) -> Verdict:
+    """The same, for a caller that has the briefs. Only the outlines that meet another scene's are fetched."""
     fates = _Fates(len(brief))
     replaced = redone(visits)
 
     _replace_earlier_runs(fates, brief, replaced)
     current = fates.standing
-    contest = Contest.among(np.flatnonzero(current), brief, visits, read)
+    contest = Contest.among(np.flatnonzero(current), brief, visits, fetch)
     later = _LaterGround(brief, visits, replaced)
     mended = _yield_to_later_pictures(fates, contest, later, visits)
     _clear_streets_shown_intact(fates, brief, mended, np.flatnonzero(current & brief["damage"]), later, visits)
@@ -45,7 +50,7 @@ def settle(visits: Sequence[Visit], read: Read) -> Verdict:
     groups = _keep_one_of_each_building(fates, contest)
 
     links = contest.rows[np.column_stack([contest.pairs["a"], contest.pairs["b"]])]
-    return Verdict(fates.table(brief, contest, visits), _whole_outlines(groups, contest, read), links)
+    return Verdict(fates.table(brief, contest, visits), _whole_outlines(groups, contest, fetch), links)
 
 
 class _Fates:
@@ -254,7 +259,7 @@ def _keep_one_of_each_building(fates: _Fates, contest: Contest) -> Integers:
     return winners
 
 
-def _whole_outlines(winners: Integers, contest: Contest, read: Read) -> dict[int, shapely.Geometry]:
+def _whole_outlines(winners: Integers, contest: Contest, fetch: Fetch) -> dict[int, shapely.Geometry]:
     """A piece that stands takes the outline of the strongest whole sighting, or else is joined with the others."""
     members = defaultdict(list)
     for member in np.flatnonzero(contest.cut[winners]).tolist():
@@ -263,7 +268,7 @@ def _whole_outlines(winners: Integers, contest: Contest, read: Read) -> dict[int
 
     rows = np.sort(contest.rows[[member for group in groups.values() for member in group]])
     shapes: dict[int, shapely.Geometry] = {}
-    for part, table in chosen(read, rows):
+    for part, table in fetch(rows):
         shapes.update(zip(rows[part].tolist(), table.geometry.to_numpy(), strict=True))
 
     outlines = {}

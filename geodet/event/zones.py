@@ -8,6 +8,8 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
+from geodet.boxes import Floats, Integers
+from geodet.classes import NOT_ASSESSED
 from geodet.lonlat import Bounds, Plane, Shapes, conform
 from geodet.vectors.columns import apart_from
 from geodet.vectors.read import LONLAT
@@ -36,20 +38,37 @@ def polygons(table: GeoDataFrame) -> Shapes:
     return shapely.make_valid(conform(table.geometry.to_numpy()), method="structure")
 
 
-def tally(shapes: Shapes, centres: Iterable[pd.DataFrame], classes: Sequence[str]) -> pd.DataFrame:
-    """Features (`class`, `lon`, `lat`) by zone and class, with a last row for those in no zone.
+def ground_by_status(coverage: GeoDataFrame) -> dict[str, shapely.Geometry]:
+    """What one scene assessed is assessed, whatever became of another there."""
+    shapes = polygons(coverage)
+    assessed, failed, empty = (
+        shapely.union_all(shapes[coverage["status"] == status]) for status in ("assessed", "failed", "empty")
+    )
+    return {"assessed": assessed, "failed": failed - assessed, "empty": empty - assessed - failed}
 
-    Each counts once: in the zone that holds its middle, or in the smallest of several.
-    """
-    by_size = np.argsort(shapely.area(shapes), kind="stable")
+
+def zone_of(shapes: Shapes, lonlat: Floats) -> Integers:
+    """The zone that holds each point, or the smallest of several. `len(shapes)` stands for none."""
+    found = np.full(len(lonlat), len(shapes))
+    by_lon = np.argsort(lonlat[:, 0], kind="stable")
+    lon, lat = lonlat[by_lon].T.copy()
+    west, south, east, north = shapely.bounds(shapes).T
+    starts = np.searchsorted(lon, west, "left")
+    stops = np.searchsorted(lon, east, "right")
     shapely.prepare(shapes)
+    largest_first = np.argsort(shapely.area(shapes), kind="stable")[::-1]
+    for zone in largest_first[(stops > starts)[largest_first]].tolist():
+        strip = lat[starts[zone] : stops[zone]]
+        near = starts[zone] + np.flatnonzero((strip >= south[zone]) & (strip <= north[zone]))
+        found[by_lon[near[shapely.intersects_xy(shapes[zone], lon[near], lat[near])]]] = zone
+    return found
+
+
+def tally(shapes: Shapes, centres: Iterable[pd.DataFrame], classes: Sequence[str]) -> pd.DataFrame:
+    """Features (`class`, `lon`, `lat`) by zone and class, with a last row for those in no zone."""
     counts = np.zeros((len(shapes) + 1, len(classes)), int)
     for piece in centres:
-        middles = shapely.STRtree(shapely.points(piece["lon"], piece["lat"], handle_nan="skip"))
-        candidate, feature = middles.query(shapes[by_size], predicate="intersects")
-        rank = np.full(len(piece), len(shapes))
-        np.minimum.at(rank, feature, candidate)
-        zone = np.append(by_size, len(shapes))[rank]
+        zone = zone_of(shapes, piece[["lon", "lat"]].to_numpy(float))
         np.add.at(counts, (zone, pd.Index(classes).get_indexer(piece["class"])), 1)
     return pd.DataFrame(counts, columns=list(classes))
 
@@ -62,19 +81,48 @@ def count_points(zones: GeoDataFrame, points: Iterable[pd.DataFrame]) -> list[in
 
 def summarise(zones: GeoDataFrame, counts: pd.DataFrame, assessed: shapely.Geometry) -> GeoDataFrame:
     """Each zone's name, share assessed and counts, then its own attributes."""
-    shapes = polygons(zones)
-    shapely.prepare(assessed)
-    share = shapely.covers(assessed, shapes).astype(float)
-    # An overlay with a whole flight's outline is slow, so only the zones on its edge get one.
-    edge = shapely.intersects(assessed, shapes) & (share == 0) & (shapely.area(shapes) > 0)
-    share[edge] = shapely.area(shapely.intersection(shapes[edge], assessed)) / shapely.area(shapes[edge])
-    head = pd.DataFrame({"zone": [*_names(zones), OUTSIDE], "assessed_share": [*share.round(4), np.nan]})
+    share = area_share(polygons(zones), assessed)
+    head = pd.DataFrame({"zone": [*zone_names(zones), OUTSIDE], "assessed_share": [*share.round(4), np.nan]})
     own = apart_from(zones, [*head, *counts]).convert_dtypes()
     table = GeoDataFrame(pd.concat([head, counts, own], axis=1))
     return table if counts.iloc[-1].any() else table.iloc[:-1]
 
 
-def _names(zones: GeoDataFrame) -> pd.Series:
+def area_share(shapes: Shapes, assessed: shapely.Geometry) -> Floats:
+    shapely.prepare(assessed)
+    share = shapely.covers(assessed, shapes).astype(float)
+    # An overlay with a whole flight's outline is slow, so only the zones on its edge get one.
+    edge = shapely.intersects(assessed, shapes) & (share == 0) & (shapely.area(shapes) > 0)
+    share[edge] = shapely.area(shapely.intersection(shapes[edge], assessed)) / shapely.area(shapes[edge])
+    return share
+
+
+def zone_table(zones: GeoDataFrame, counts: pd.DataFrame, assessed: shapely.Geometry | Floats) -> GeoDataFrame:
+    """The table of an event's zones, whose `counts` have a last row for the buildings in none.
+
+    Where footprints give a zone's total, its share assessed is of its buildings. Otherwise it is of its area, given the
+    `assessed` ground or what `area_share` says of it.
+    """
+    counts = counts.reset_index(drop=True)
+    of_area = assessed if isinstance(assessed, np.ndarray) else area_share(polygons(zones), assessed)
+    in_zones = counts.iloc[:-1]
+    known = in_zones.sum(axis=1).to_numpy()
+    seen = in_zones.drop(columns=NOT_ASSESSED, errors="ignore").sum(axis=1).to_numpy()
+    footprints = zones["footprints"].to_numpy(float, na_value=0)
+    has_total = footprints > 0
+    share = np.where(has_total, seen / np.maximum(footprints, known).clip(1), of_area)
+    head = {
+        "zone": [*zones["zone"], OUTSIDE],
+        "assessed_share": [*share.round(4), np.nan],
+        "assessed_of": [*np.where(has_total, "buildings", "area").tolist(), None],
+        "footprints": pd.array([*zones["footprints"], None], "Int64"),
+    }
+    own = apart_from(zones.drop(columns=["zone", "footprints"]), [*head, *counts]).convert_dtypes()
+    table = GeoDataFrame(pd.concat([pd.DataFrame(head), counts, own], axis=1))
+    return table if counts.iloc[-1].any() else table.iloc[:-1]
+
+
+def zone_names(zones: GeoDataFrame) -> pd.Series:
     """The column that best tells zones apart, preferring text, and a heading with "name" in it."""
 
     def merit(heading: str) -> tuple[bool, bool, bool, int]:

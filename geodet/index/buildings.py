@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from geodet.classes import Classes
 from geodet.errors import NotFoundError
-from geodet.index.fields import Fields, Kinds
+from geodet.query.fields import Fields, Kinds
 from geodet.index.selection import Order, Query, Row, Selection, geometries
 from geodet.index.spatial import EVERYWHERE, ranges
 from geodet.index.tables import BUILDINGS, COLLECTIONS

@@ -12,21 +12,16 @@ import shapely
 import sqlalchemy as sa
 from pydantic_core import to_json, to_jsonable_python
 
-from geodet.index.fields import Kind, Kinds, merge_kinds
-from geodet.index.literals import seconds
+from geodet.query.fields import Kind, Kinds, arrow_kind, merge_kinds
+from geodet.query.literals import seconds
 from geodet.index.spatial import place
 from geodet.index.tables import BUILDINGS, ITEMS, LAYERS, RUN_SHIFT, VISITS
-from geodet.index.visits import RunVisits
+from geodet.index.visits import StoredVisits
 from geodet.publish.folder import RunFolder
 from geodet.publish.layer import Layer, geometries
 
 Columns = Mapping[str, Sequence[Any]]
 PYTHON_KINDS: dict[type, Kind] = {str: "string", int: "integer", float: "number", bool: "boolean"}
-ARROW_KINDS: dict[Kind, Any] = {
-    "integer": pa.types.is_integer,
-    "number": pa.types.is_floating,
-    "boolean": pa.types.is_boolean,
-}
 
 
 def item_row(run: RunFolder) -> dict[str, Any]:
@@ -56,12 +51,12 @@ def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, 
     """Add an overhead run's sightings, all standing, and its visits."""
     key = item["key"]
     collection = item["collection"]
-    visits = RunVisits(run, key << RUN_SHIFT)
+    visits = StoredVisits(run, key << RUN_SHIFT)
     kinds: list[Kinds] = []
     first = key << RUN_SHIFT
     for layer in run.sightings():
         stored = _property_columns(run, layer)
-        kinds.append({name: _kind(layer.schema.field(column).type) for name, column in stored.items()})
+        kinds.append({name: arrow_kind(layer.schema.field(column).type) for name, column in stored.items()})
         kinds[-1]["run_id"] = "string"
         for batch in layer.batches():
             shapes = geometries(batch)
@@ -69,7 +64,7 @@ def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, 
             columns = {
                 "key": range(first, first + len(batch)),
                 "collection": [collection] * len(batch),
-                "visit": visits.take(batch["scene"].to_pylist(), shapes),
+                "visit": visits.take(batch["scene"], shapes),
                 "standing": [True] * len(batch),
                 "feature": batch["building_id"].to_pylist(),
                 **{name: batch[name].to_pylist() for name in ("class", "found_in", "score")},
@@ -126,10 +121,6 @@ def _values(column: pa.Array) -> list[Any]:
 def _json(value: Any) -> str:
     # PostgreSQL cannot read a NUL out of JSON.
     return to_json(value, inf_nan_mode="null", bytes_mode="hex").decode().replace("\\u0000", "\\ufffd")
-
-
-def _kind(arrow: pa.DataType) -> Kind:
-    return next((kind for kind, test in ARROW_KINDS.items() if test(arrow)), "string")
 
 
 def _times(times: pd.Series) -> list[float | None]:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from geodet.errors import InputError, NotFoundError
-from geodet.index.fields import Fields, Kinds, merge_kinds
+from geodet.query.fields import Fields, Kinds, merge_kinds
 from geodet.index.selection import Order, Query, Row, Selection
 from geodet.index.spatial import near
 from geodet.index.tables import COLLECTIONS, ITEMS

@@ -19,10 +19,10 @@ from geodet.detect.places import NAMESAKE_M, STREET_M, grown, unbroken
 from geodet.detect.standing import settle
 from geodet.detect.verdict import REASONS, Verdict, area_m2
 from geodet.index.selection import Row, geometries
-from geodet.index.spatial import NOWHERE, box_shape, near, overlaps, place, ranges
+from geodet.index.spatial import NOWHERE, near, overlaps, place, ranges
 from geodet.index.tables import BUILDINGS, LAYERS, RUN_SHIFT, VISITS, of_run
 from geodet.index.visits import stored_visit
-from geodet.lonlat import near_meridian
+from geodet.lonlat import box_shape, near_meridian
 
 BLOCK_ROWS = 100_000  # a block with more sightings is split, which keeps memory to some hundreds of megabytes
 SMALLEST_BLOCK = 0.002  # degrees

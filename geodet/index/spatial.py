@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from geodet.lonlat import Bounds, Shapes
 
-WORLD = (-180, -90, 180, 90)
 SIZES = (0.002, 0.05, 1.0, 360.0)  # degrees: a building, a scene, a flight, anything
 BITS = 24  # per axis: a position is good to 2.4 m
 MAX_SQUARES = 16  # per size class: more fit a box more closely, but each costs a lookup
@@ -52,13 +51,6 @@ def overlaps(table: sa.Table, shape: shapely.Geometry) -> sa.ColumnElement[bool]
 def near(table: sa.Table, shape: shapely.Geometry) -> sa.ColumnElement[bool]:
     """The same rows as `overlaps`, found through the index."""
     return sa.or_(sa.false(), *(table.c.cell.between(*span) for span in ranges(shape))) & overlaps(table, shape)
-
-
-def box_shape(bounds: Bounds) -> shapely.Geometry:
-    """The shape of bounds: two boxes where they cross 180 degrees, and a point or a line where they have no area."""
-    west, south, east, north = bounds
-    spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
-    return shapely.union_all([shapely.box(left, south, right, north).convex_hull for left, right in spans])
 
 
 def _boxes(shape: shapely.Geometry) -> list[Bounds]:

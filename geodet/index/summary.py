@@ -8,11 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from geodet.classes import Classes
-from geodet.index.fields import merge_kinds
+from geodet.query.fields import merge_kinds
 from geodet.index.selection import Row, geometries
-from geodet.index.spatial import WORLD
 from geodet.index.tables import BUILDINGS, COLLECTIONS, ITEMS, LAYERS, of_run
-from geodet.lonlat import extent
+from geodet.lonlat import WORLD, extent
 from geodet.publish.fields import UNMATCHED
 
 

@@ -3,51 +3,36 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import shapely
 
 from geodet.classes import Classes
 from geodet.detect.sightings import rows_by_visit
 from geodet.detect.visits import Visit
+from geodet.event.visits import RunVisits
 from geodet.index.selection import Row
-from geodet.index.spatial import box_shape, place
-from geodet.lonlat import Bounds, Shapes, extent, span
+from geodet.index.spatial import place
+from geodet.lonlat import Bounds, Shapes, box_shape, extent, span
 from geodet.publish.folder import RunFolder
 
 _PLAIN_FIELDS = ("scene_id", "name", "captured", "sure", "whole", "made")
 
 
-class RunVisits:
-    """Gives each sighting of a run its visit, and learns how far each visit's sightings reach.
-
-    The footprints that no scene shows belong to a visit with no ground, one beside each scene. It has that scene's id,
-    so that they go with the rest of its result when the scene is run again.
-    """
+class StoredVisits:
+    """Gives each sighting of a run the key of its visit, and learns how far each visit's sightings reach."""
 
     def __init__(self, run: RunFolder, first_key: int) -> None:
-        shown = run.visits() or [Visit.nowhere(run.classes)]
-        beside = [
-            replace(Visit.nowhere(each.classes, each.made), scene_id=each.scene_id, whole=False) for each in shown
-        ]
-        self._visits = shown + beside
+        self._of_run = RunVisits(run)
         self._first_key = first_key
-        self._positions = {visit.name: position for position, visit in enumerate(shown)}
-        self._grounds = shapely.STRtree(shapely.envelope([visit.ground for visit in shown]))
         self._reach: dict[int, list[Bounds | None]] = defaultdict(list)
-        for position, visit in enumerate(shown):
+        for position, visit in enumerate(self._of_run.shown):
             self._reach[position].append(extent(np.array([visit.ground])))
 
-    def take(self, scenes: Sequence[str | None], shapes: Shapes) -> list[int]:
-        """The key of the visit of each sighting."""
-        positions = np.array([self._positions.get(scene or "", -1) for scene in scenes], np.int64)
-        unseen = np.flatnonzero(positions < 0)
-        nearest = np.zeros(len(unseen), np.int64)
-        located, scene = self._grounds.query_nearest(shapes[unseen], all_matches=False)
-        nearest[located] = scene
-        positions[unseen] = len(self._visits) // 2 + nearest
+    def take(self, scenes: pa.Array, shapes: Shapes) -> list[int]:
+        positions = self._of_run.positions(scenes, shapely.bounds(shapes))
         for position, rows in rows_by_visit(positions).items():
             self._reach[int(position)].append(extent(shapes[rows]))
         return (self._first_key + positions).tolist()
@@ -57,7 +42,7 @@ class RunVisits:
         return _around([bounds for reach in self._reach.values() for bounds in reach])
 
     def columns(self) -> dict[str, list[Any]]:
-        visits = [self._visits[position] for position in self._reach]
+        visits = [self._of_run.visits[position] for position in self._reach]
         return {
             "key": [self._first_key + position for position in self._reach],
             **{name: [getattr(visit, name) for visit in visits] for name in _PLAIN_FIELDS},

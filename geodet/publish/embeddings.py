@@ -1,10 +1,11 @@
-"""Writes what the grader saw in each building, so that it can learn from reviews without the imagery."""
+"""Keeps what the grader saw in each building, so that it can learn from reviews without the imagery."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -46,3 +47,30 @@ class EmbeddingWriter:
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+
+
+def read_embeddings(folder: Path, ids: Any, scenes: Any) -> tuple[NDArray[np.float16], NDArray[np.bool_]]:
+    """The embeddings of some sightings of a run, and which of them have one. The others' are zeros."""
+    found = np.zeros((len(ids), 0), np.float16)
+    has_one = np.zeros(len(ids), bool)
+    if not (len(ids) and (folder / EMBEDDINGS).is_file()):
+        return found, has_one
+    wanted = _sighting_names(ids, scenes)
+    with pq.ParquetFile(folder / EMBEDDINGS, pre_buffer=False) as file:
+        for group in range(file.num_row_groups):
+            names = file.read_row_group(group, ["building_id", "scene"], use_threads=False)
+            rows = pc.index_in(wanted, _sighting_names(names["building_id"], names["scene"]))
+            is_here = rows.is_valid().to_numpy(zero_copy_only=False)
+            if is_here.any():
+                stored = file.read_row_group(group, ["embedding"], use_threads=False)["embedding"].combine_chunks()
+                embeddings = stored.flatten().to_numpy().reshape(len(stored), -1)
+                if not found.size:
+                    found = np.zeros((len(ids), embeddings.shape[1]), np.float16)
+                found[is_here] = embeddings[rows.drop_null().to_numpy()]
+                has_one |= is_here
+    return found, has_one
+
+
+def _sighting_names(ids: Any, scenes: Any) -> pa.Array:
+    texts = pa.table({"id": ids, "scene": scenes}).cast(pa.schema({"id": pa.string(), "scene": pa.string()}))
+    return pc.binary_join_element_wise(texts["id"], texts["scene"], " ").combine_chunks()

@@ -66,6 +66,18 @@ class RunFolder:
         return (self.path / ITEM).is_file() and self.properties["geodet:status"] == "complete"
 
     @property
+    def created(self) -> datetime:
+        return datetime.fromisoformat(self.properties["created"])
+
+    @property
+    def is_overhead(self) -> bool:
+        return bool(self.properties.get("geodet:view") != "ground")
+
+    @property
+    def grader_sha256(self) -> str | None:
+        return self.properties.get("geodet:grader_sha256")
+
+    @property
     def counts(self) -> dict[str, int]:
         """Buildings by class, in the model's order. For a survey, findings."""
         counts = {row["name"]: row["count"] for row in self.properties["label:overviews"][0]["counts"]}
@@ -108,7 +120,7 @@ class RunFolder:
                 raise NotFoundError(self.path, f"has lost {name}", "Move or delete that folder, and repeat the command")
 
     def has(self, name: str) -> bool:
-        if name == "buildings" and self.properties.get("geodet:view") != "ground":
+        if name == "buildings" and self.is_overhead:
             return True
         return self._file(name).is_file()
 
@@ -139,9 +151,8 @@ class RunFolder:
         """The scenes that the run assessed."""
         from geodet.publish.coverage import visits
 
-        made = datetime.fromisoformat(self.properties["created"]).timestamp()
         clipped = bool(self.properties.get("geodet:settings", {}).get("area"))
-        return visits(self.layer("coverage").read(), self.classes, clipped, made)
+        return visits(self.layer("coverage").read(), self.classes, clipped, self.created.timestamp())
 
     def _file(self, layer: str) -> Path:
         return self.path / f"{layer}.parquet"

@@ -17,13 +17,15 @@ from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 from pyproj import CRS
 
-from geodet.lonlat import Shapes, conform
+from geodet.boxes import Floats
+from geodet.lonlat import Shapes, conform, middles
 from geodet.vectors.columns import WHOLE_TYPES
 from geodet.vectors.read import LONLAT
 
 PIECE_ROWS = 50_000
 """Enough rows to hide the cost of each call, in some tens of megabytes."""
 _CORNERS = ["xmin", "ymin", "xmax", "ymax"]
+BBOX = pa.struct([(corner, pa.float64()) for corner in _CORNERS])
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,8 @@ class Layer:
     def centres(self) -> Iterator[pd.DataFrame]:
         """Each feature's `class` and `found_in`, with the `lon` and `lat` of the middle of its bounds."""
         for batch in self.batches(["class", "found_in", "bbox"]):
-            west, south, east, north = (edge.to_numpy(zero_copy_only=False) for edge in batch["bbox"].flatten())
-            cut_at_180 = east - west > 180
-            lon = np.where(cut_at_180, east, (west + east) / 2)
-            yield batch.drop_columns("bbox").to_pandas().assign(lon=lon, lat=(south + north) / 2)
+            lon, lat = middles(bounds_of(batch["bbox"])).T
+            yield batch.drop_columns("bbox").to_pandas().assign(lon=lon, lat=lat)
 
     def counts(self, classes: Sequence[str]) -> dict[str, int]:
         """How many features each of `classes` has."""
@@ -156,7 +156,7 @@ class LayerWriter:
         self._held = []
         shapes = conform(piece.geometry.to_numpy())
         self._types |= set(GeometryArray(shapes).geom_type) - {None, np.nan}
-        bbox = pa.StructArray.from_arrays(list(shapely.bounds(shapes).T), _CORNERS, mask=pa.array(pd.isna(shapes)))
+        bbox = as_bbox(shapely.bounds(shapes))
         columns = [pa.array(piece[name], from_pandas=True) for name in self._schema.names[:-2]]
         table = pa.table([*columns, shapely.to_wkb(shapes), bbox], self._schema.names)
         self._writer.write_table(table.cast(self._schema))
@@ -180,8 +180,7 @@ def _without_bbox(schema: pa.Schema) -> pa.Schema:
 def _schema(piece: GeoDataFrame) -> pa.Schema:
     found = pa.Schema.from_pandas(pd.DataFrame(piece.drop(columns=piece.geometry.name)), preserve_index=False)
     fields = [field.with_type(pa.string()) if pa.types.is_null(field.type) else field for field in found]
-    bbox = pa.struct([(corner, pa.float64()) for corner in _CORNERS])
-    return pa.schema([*fields, ("geometry", pa.binary()), ("bbox", bbox)])
+    return pa.schema([*fields, ("geometry", pa.binary()), ("bbox", BBOX)])
 
 
 def attributes(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:
@@ -192,6 +191,15 @@ def attributes(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:
 
 def geometries(batch: pa.RecordBatch | pa.Table) -> Shapes:
     return shapely.from_wkb(batch["geometry"].to_numpy(zero_copy_only=False))
+
+
+def bounds_of(bbox: pa.StructArray) -> Floats:
+    """(n, 4), and NaN where there is no geometry."""
+    return np.column_stack([edge.to_numpy(zero_copy_only=False) for edge in bbox.flatten()])
+
+
+def as_bbox(bounds: Floats) -> pa.StructArray:
+    return pa.StructArray.from_arrays(list(bounds.T), _CORNERS, mask=pa.array(np.isnan(bounds[:, 0])))
 
 
 def _frame(batch: pa.RecordBatch | pa.Table) -> GeoDataFrame:

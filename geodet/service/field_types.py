@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from geodet.index.fields import Kinds
+from geodet.query.fields import Kinds
 
 TYPES = {
     "string": "xs:string",

@@ -14,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from starlette.concurrency import run_in_threadpool
 
 from geodet.errors import InputError, NotFoundError
-from geodet.index.literals import interval
+from geodet.query.literals import interval
 from geodet.jobs import runner, sources, uploads
 from geodet.jobs.kinds import KINDS, JobKind
 from geodet.jobs.queue import JOBS, Job, JobQueue, Status, stored_time

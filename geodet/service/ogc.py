@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
 from geodet.errors import InputError
-from geodet.index.cql import parse
+from geodet.query.cql import parse
 from geodet.publish.stac import Json
 from geodet.service.links import GEOJSON, REL, link
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from geodet.index import cql
+from geodet.query import cql
 from geodet.index.buildings import layer
 from geodet.index.selection import Query
 from geodet.publish.record import Source

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from geodet.errors import InputError
@@ -74,6 +75,14 @@ class Fields:
         }
         head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$id": url, "type": "object"}
         return head | {"properties": properties, "additionalProperties": "collection" in self.columns}
+
+
+def arrow_kind(arrow: pa.DataType) -> Kind:
+    if pa.types.is_integer(arrow):
+        return "integer"
+    if pa.types.is_floating(arrow):
+        return "number"
+    return "boolean" if pa.types.is_boolean(arrow) else "string"
 
 
 def merge_kinds(sets: Iterable[Mapping[str, Kind] | str]) -> Kinds:

@@ -10,7 +10,7 @@ import shapely
 from shapely.affinity import translate
 
 from geodet.errors import InputError
-from geodet.index.spatial import WORLD, box_shape
+from geodet.lonlat import WORLD, box_shape
 
 OPEN = ("..", "")
 LAST_OF_DAY = 86_399.999_999  # seconds

@@ -13,8 +13,8 @@ import shapely
 import sqlalchemy as sa
 
 from geodet.errors import InputError
-from geodet.index.fields import Fields, Value
-from geodet.index.literals import bbox_shape, geojson_shape, interval, seconds
+from geodet.query.fields import Fields, Value
+from geodet.query.literals import bbox_shape, geojson_shape, interval, seconds
 
 Condition = sa.ColumnElement[bool]
 

@@ -1,0 +1,152 @@
+"""Finds the building that a review is about, when a rerun, another model or other footprints have changed the ids.
+
+Each review is followed by itself, so what it leads to depends on no other review.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from geodet.boxes import Floats, Integers, area, centres, intersection
+from geodet.classes import NOT_A_BUILDING
+from geodet.detect.places import NAMESAKE_M, REACH_M, grown, meeting, metres_between, unbroken
+from geodet.detect.rivals import SAME_IOU
+from geodet.event.reviews import Review, outlines_of
+from geodet.lonlat import Shapes, middles
+from geodet.publish.fields import UNMATCHED
+
+LOST = -1
+"""The key of no building."""
+SIDES = ["west", "south", "east", "north"]
+CLOSE_FIT = 0.5
+"""A bad box or a misplaced footprint lies partly on real houses, so `not_a_building` follows only a fit this close.
+One detection on both outlines is worth as much: the run has already moved its footprints onto the imagery."""
+DETECTION_REACH_M = 15
+"""How far apart two outlines of one detection are looked for."""
+_SAME_ID_FIT = 2
+_FIT_DECIMALS = 6
+
+
+class Standing(Protocol):
+    """The buildings and unmatched detections that stand, each with a `key`. Either method may give more than it must."""
+
+    def named(self, ids: Sequence[str]) -> pd.DataFrame:
+        """`key`, `building_id`, `found_in` and `SIDES`."""
+
+    def near(self, places: Floats) -> GeoDataFrame:
+        """Those whose bounds meet these: `key`, `building_id`, `detection_id`, `run_id`, `scene` and the outline."""
+
+
+def follow(reviews: Sequence[Review], standing: Standing) -> Integers:
+    """The key of each review's building: that of the same id, or else the one that fits its outline best."""
+    keys = np.full(len(reviews), LOST)
+    if not reviews:
+        return keys
+    outlines = outlines_of(reviews)
+    namesakes = _namesakes(reviews, outlines, standing)
+    keys[namesakes["review"]] = namesakes["key"]
+
+    rest = np.flatnonzero((keys == LOST) & ~np.isnan(shapely.bounds(outlines)[:, 0]))
+    if len(rest):
+        near = standing.near(grown(_places(outlines[rest]), DETECTION_REACH_M + 2 * REACH_M))
+        pairs = _fitting([reviews[row] for row in rest], outlines[rest], near)
+        pairs["building_id"] = near["building_id"].to_numpy(object)[pairs["other"]]
+        best = pairs.sort_values(["fit", "building_id"], ascending=False).drop_duplicates("review")
+        keys[rest[best["review"]]] = near["key"].to_numpy()[best["other"]]
+    return keys
+
+
+def grouped(reviews: Sequence[Review]) -> Integers:
+    """For each review, the position of the first that is about the same building."""
+    first = np.arange(len(reviews))
+    if len(reviews) < 2:
+        return first
+    outlines = outlines_of(reviews)
+    seen = GeoDataFrame(_described(reviews), geometry=outlines)
+    by_id = pd.Series(first).groupby(seen["building_id"]).transform("first")
+    same_id = pd.DataFrame({"review": first, "other": by_id, "fit": _SAME_ID_FIT})
+    pairs = pd.concat([same_id, _fitting(reviews, outlines, seen)])
+    earlier = pairs[pairs["other"] < pairs["review"]].sort_values(["review", "fit", "other"])
+    for review, other in earlier.drop_duplicates("review", keep="last")[["review", "other"]].to_numpy().tolist():
+        first[review] = first[other]
+    return first
+
+
+def follow_bounds(ids: Sequence[str], places: Floats, now_ids: Sequence[str], now_places: Floats) -> Integers:
+    """The same for many buildings of which only the ids and the bounds are known. Gives positions, or `LOST`."""
+    names = pd.Index(now_ids)
+    firsts = np.flatnonzero(~names.duplicated())
+    found = np.append(firsts, LOST)[names[firsts].get_indexer(pd.Index(ids))]
+    rest = np.flatnonzero(found == LOST)
+    old, new = pairs_that_meet(places[rest], now_places).T
+    shared = intersection(places[rest[old]], now_places[new])
+    fit = shared / (area(places[rest[old]]) + area(now_places[new]) - shared).clip(np.finfo(float).tiny)
+    best_last = np.argsort(fit, kind="stable")
+    best_last = best_last[fit[best_last] >= SAME_IOU]
+    found[rest[old[best_last]]] = new[best_last]
+    return found
+
+
+def pairs_that_meet(places: Floats, others: Floats) -> Integers:
+    """(n, 2): a row of `places` and a row of `others`."""
+    drawn = places[~np.isnan(places[:, 0])]
+    if not len(drawn):
+        return np.empty((0, 2), np.int64)
+    reach = grown(drawn, 2 * REACH_M)
+    near = np.flatnonzero((others[:, 3] >= reach[:, 1].min()) & (others[:, 1] <= reach[:, 3].max()))
+    side = np.repeat([0, 1], [len(places), len(near)])
+    pairs = np.sort(meeting(np.concatenate([places, others[near]]), side), axis=1)
+    return np.column_stack([pairs[:, 0], near[pairs[:, 1] - len(places)]])
+
+
+def _places(shapes: Shapes) -> Floats:
+    return shapely.bounds(unbroken(shapes)).reshape(-1, 4)
+
+
+def _described(reviews: Sequence[Review]) -> pd.DataFrame:
+    names = ("building_id", "detection_id", "run_id", "scene")
+    return pd.DataFrame({name: [getattr(review, name) for review in reviews] for name in names}, dtype=object)
+
+
+def _namesakes(reviews: Sequence[Review], outlines: Shapes, standing: Standing) -> pd.DataFrame:
+    """The `key` of each `review` whose id still stands where it was."""
+    ids = [review.building_id for review in reviews]
+    wanted = pd.DataFrame({"review": range(len(ids)), "building_id": pd.array(ids, object)})
+    pairs = wanted.merge(standing.named(list(set(ids))).astype({"building_id": object}), on="building_id")
+    then = middles(shapely.bounds(outlines)[pairs["review"]])
+    pairs["apart"] = np.nan_to_num(np.hypot(*metres_between(then, middles(pairs[SIDES].to_numpy(float))).T))
+    pairs["is_unmatched"] = pairs["found_in"] == UNMATCHED
+    pairs = pairs[pairs["apart"] <= NAMESAKE_M].astype({"key": np.int64})
+    return pairs.sort_values(["is_unmatched", "apart"]).drop_duplicates("review")
+
+
+def _fitting(reviews: Sequence[Review], outlines: Shapes, others: GeoDataFrame) -> pd.DataFrame:
+    """The pairs of a `review` and an `other` that can be one building, with their `fit`."""
+    other_outlines = others.geometry.to_numpy()
+    review, other = pairs_that_meet(grown(_places(outlines), DETECTION_REACH_M), _places(other_outlines)).T
+    then = _described(reviews).iloc[review]
+    now = others.iloc[other]
+
+    def shared(name: str) -> Integers:
+        ours = then[name].to_numpy(object, na_value=None)
+        return pd.notna(ours) & (ours == now[name].to_numpy(object, na_value=None))
+
+    old = shapely.make_valid(unbroken(outlines), method="structure")[review]
+    new = shapely.make_valid(unbroken(other_outlines), method="structure")[other]
+    common = shapely.area(shapely.intersection(old, new))
+    iou = common / (shapely.area(old) + shapely.area(new) - common).clip(np.finfo(float).tiny)
+    fit = (iou + CLOSE_FIT * shared("detection_id")).round(_FIT_DECIMALS)
+
+    denies = np.array([each.answer == NOT_A_BUILDING for each in reviews], bool)[review]
+    fits = fit >= np.where(denies, CLOSE_FIT, SAME_IOU)
+    # The outline of an added building may be no more than a square around a click, and it was no neighbour.
+    is_added = np.array([each.is_of_added_building for each in reviews], bool)[review]
+    holds_its_middle = shapely.intersects_xy(new, centres(shapely.bounds(old).reshape(-1, 4)))
+    fits = np.where(is_added, holds_its_middle | (fit >= CLOSE_FIT), fits)
+    is_graded_by_a_run = np.array([each.model_class is not None for each in reviews], bool)[review]
+    told_apart_by_one_scene = is_graded_by_a_run & shared("run_id") & shared("scene")
+    return pd.DataFrame({"review": review, "other": other, "fit": fit})[fits & ~told_apart_by_one_scene]
