@@ -28,9 +28,9 @@ def search(
 ) -> None:
     """Find runs in a results folder, with no server."""
     from geodet.index import items
-    from geodet.query import cql
     from geodet.index.live import Index, NotReadyError
     from geodet.index.selection import Query
+    from geodet.query import cql
 
     if not folder.is_dir():
         raise InputError(folder, "is not a folder", "Give the folder that `geodet run --out` wrote")

@@ -49,7 +49,7 @@ class Buildings(Layer):
     @cached_property
     def geometry_types(self) -> list[str]:
         sightings = self.graded.sightings
-        stored = {kind for part in sightings.parts if part.rows for kind in part.layer.geometry_types}
+        stored = {kind for part in sightings.parts if len(part.rows) for kind in part.layer.geometry_types}
         others = [*sightings.verdict.outlines.values(), *self.graded.behind_outlines]
         return sorted(stored | {shape.geom_type for shape in others if shape}) or ["Polygon"]
 
@@ -131,7 +131,7 @@ class Buildings(Layer):
 
     @cached_property
     def _own(self) -> dict[str, tuple[str, pa.DataType]]:
-        """The footprints' own columns, with the name that the runs give each. Two runs may spell one in another case."""
+        """The footprints' own columns, with the runs' name for each. Two runs may spell one in another case."""
         ours = our_types(self.graded.sightings.grades)
         types = defaultdict(list)
         for part in self.graded.sightings.parts:

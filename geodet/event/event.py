@@ -45,24 +45,35 @@ class Event:
     stamp: Stamp
     log: Log
     _graded: Graded
-    _until: datetime | None
     _given_zones: GeoDataFrame | None
+    _is_past: bool
 
     @classmethod
-    def open(cls, out: Path, collection: str, until: datetime | None = None, zones: GeoDataFrame | None = None) -> Self:
-        """With `until`, only the runs and reviews that were made by then. `zones` take the place of the runs'."""
+    def open(
+        cls,
+        out: Path,
+        collection: str,
+        until: datetime | None = None,
+        zones: GeoDataFrame | None = None,
+        captured_by: datetime | None = None,
+    ) -> Self:
+        """`zones` take the place of the runs'.
+
+        With `until` it is the collection as it was then. With `captured_by` it is what the model makes of the imagery
+        that had been taken by then, with no review or lesson.
+        """
         _check_exists(out, collection)
         folder = out / collection
         now = stamp(out, collection)
-        reviews = _reviews(folder, until)
-        sightings = Sightings(folder, until)
-        for run_id, problem in sightings.problems.items() if not sightings.runs else ():
-            raise InputError(folder / run_id, f"is damaged: {problem}", "Delete it, and repeat the run")
-        if not sightings.runs:
-            raise NotFoundError(folder, "holds no run of overhead imagery", "Check the collection's name")
+        reviews = Log() if captured_by else read_log(folder)
+        if until:
+            reviews = reviews.until(until)
+        sightings = Sightings(folder, until, captured_by)
+        _check_has_runs(folder, sightings)
+        taught = Taught(sightings, {} if captured_by else read_lessons(folder, until))
         zoned = Zoned(sightings, zones_of(list(sightings.runs.values())) if zones is None else given_zones(zones))
-        graded = Graded(sightings, Taught(sightings, read_lessons(folder)), zoned, reviews.reviews, {})
-        event = cls(out, collection, now, reviews, graded, until, zones)
+        graded = Graded(sightings, taught, zoned, reviews.reviews, {})
+        event = cls(out, collection, now, reviews, graded, zones, _is_past=bool(until or captured_by))
         for name, problem in event.problems.items():
             log.warning("Warning: %s is damaged, and the counts may be incomplete: %s", folder / name, problem)
         return event
@@ -70,16 +81,22 @@ class Event:
     def refreshed(self) -> "Event":
         """The collection as it is now. The runs are read again only if they have changed."""
         now = stamp(self.out, self.name)
+        if self._is_past or now.runs != self.stamp.runs:
+            return self.open(self.out, self.name, zones=self._given_zones)
         if now == self.stamp:
             return self
-        if now.runs != self.stamp.runs:
-            return self.open(self.out, self.name, self._until, self._given_zones)
         old = self._graded
         taught = old.taught if now.lessons == self.stamp.lessons else Taught(old.sightings, read_lessons(self.folder))
-        reviews = _reviews(self.folder, self._until)
+        reviews = read_log(self.folder)
         followed = {} if reviews.since(self.log.mark) is None else old.followed
         graded = Graded(old.sightings, taught, old.zoned, reviews.reviews, followed)
         return replace(self, stamp=now, log=reviews, _graded=graded)
+
+    def with_zones(self, zones: GeoDataFrame) -> "Event":
+        old = self._graded
+        zoned = Zoned(old.sightings, given_zones(zones))
+        graded = Graded(old.sightings, old.taught, zoned, self.log.reviews, old.followed)
+        return replace(self, _graded=graded, _given_zones=zones)
 
     @property
     def folder(self) -> Path:
@@ -176,8 +193,12 @@ class Event:
         return Buildings(self.folder / name, self._graded, rows, self.classes)
 
 
-def _reviews(folder: Path, until: datetime | None) -> Log:
-    return read_log(folder) if until is None else read_log(folder).until(until)
+def _check_has_runs(folder: Path, sightings: Sightings) -> None:
+    if sightings.runs:
+        return
+    for run_id, problem in sightings.problems.items():
+        raise InputError(folder / run_id, f"is damaged: {problem}", "Delete it, and repeat the run")
+    raise NotFoundError(folder, "holds no run of overhead imagery", "Check the collection's name")
 
 
 def _check_exists(out: Path, collection: str) -> None:

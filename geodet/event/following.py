@@ -32,7 +32,7 @@ _FIT_DECIMALS = 6
 
 
 class Standing(Protocol):
-    """The buildings and unmatched detections that stand, each with a `key`. Either method may give more than it must."""
+    """The buildings and unmatched detections that stand, each with a `key`. A method may give more than it must."""
 
     def named(self, ids: Sequence[str]) -> pd.DataFrame:
         """`key`, `building_id`, `found_in` and `SIDES`."""

@@ -82,7 +82,10 @@ class Graded:
         self.zoned = zoned
         self.meanings = Classes.union(run.classes for run in sightings.runs.values())
         new = [review for review in reviews if review.id not in followed]
-        self.followed = {**followed, **dict(zip([each.id for each in new], follow(new, sightings).tolist(), strict=True))}
+        self.followed = {
+            **followed,
+            **dict(zip([each.id for each in new], follow(new, sightings).tolist(), strict=True)),
+        }
 
         by_row = defaultdict(list)
         for review in reviews:

@@ -125,7 +125,9 @@ def append(folder: Path, records: Sequence[Review | Undo]) -> list[Review | Undo
             return new
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise OutputError(path, "the disk is full, so nothing was saved", "Free some space and try again") from error
+            raise OutputError(
+                path, "the disk is full, so nothing was saved", "Free some space and try again"
+            ) from error
         fix = "Check that the folder is writable and its disk has space"
         raise OutputError(path, f"cannot be written ({error.strerror}), so nothing was saved", fix) from error
 

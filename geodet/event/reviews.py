@@ -155,6 +155,8 @@ def _origin(folder: Path, run_id: str | None) -> tuple[str | None, dict[str, str
         with suppress(*DAMAGE):
             run = RunFolder(folder / run_id)
             grader = run.grader_sha256 or run.properties["geodet:model_sha256"]
-            scenes = [row for batch in run.layer("coverage").batches(["scene", "scene_id"]) for row in batch.to_pylist()]
+            scenes = [
+                row for batch in run.layer("coverage").batches(["scene", "scene_id"]) for row in batch.to_pylist()
+            ]
             return grader, {row["scene"]: row["scene_id"] for row in scenes}
     return None, {}

@@ -36,7 +36,8 @@ class Part:
     """One layer of sightings of one run."""
 
     layer: Layer
-    rows: int
+    rows: Integers
+    """Those of the layer that count."""
     schema: pa.Schema
     stored: Mapping[str, str]
     """The layer's column behind each of the event's that it has."""
@@ -57,15 +58,16 @@ class _Read:
 class Sightings:
     """A sighting is known by its row number, counted through the runs from the oldest."""
 
-    def __init__(self, folder: Path, until: datetime | None = None) -> None:
+    def __init__(self, folder: Path, until: datetime | None = None, captured_by: datetime | None = None) -> None:
         self.problems: dict[str, str] = {}
-        read = sorted(self._read_runs(folder, until), key=lambda each: (each.run.created, each.run.path.name))
+        read = [each for each in self._read_runs(folder, until, captured_by) if each.pictures]
+        read.sort(key=lambda each: (each.run.created, each.run.path.name))
         self.runs = {each.run.path.name: each.run for each in read}
         self.grades = list(dict.fromkeys(name for run in self.runs.values() for name in run.counts))
         self.parts = [part for each in read for part in each.parts]
         self.pictures = [picture for each in read for picture in each.pictures]
         self.run_starts = np.cumsum([0, *(len(each.table) for each in read)])
-        self._part_starts = np.cumsum([0, *(part.rows for part in self.parts)])
+        self._part_starts = np.cumsum([0, *(len(part.rows) for part in self.parts)])
         if not read:
             return
         firsts = np.cumsum([0, *(len(each.pictures) for each in read)])
@@ -108,7 +110,7 @@ class Sightings:
         ends = np.searchsorted(rows, self._part_starts)
         for position in np.flatnonzero(np.diff(ends)).tolist():
             part = self.parts[position]
-            wanted = rows[ends[position] : ends[position + 1]] - self._part_starts[position]
+            wanted = part.rows[rows[ends[position] : ends[position + 1]] - self._part_starts[position]]
             stored = [part.stored[name] for name in types if name in part.stored]
             for batch in part.layer.batches(list(dict.fromkeys(stored)) or ["class"]):
                 here = wanted[: np.searchsorted(wanted, len(batch))]
@@ -147,13 +149,13 @@ class Sightings:
         table = table.join(self.verdict.fallen)
         return table.assign(damage_removed=table["damage_removed"].eq(True))
 
-    def _read_runs(self, folder: Path, until: datetime | None) -> Iterator[_Read]:
+    def _read_runs(self, folder: Path, until: datetime | None, captured_by: datetime | None) -> Iterator[_Read]:
         """A damaged run is left out and named, as the live layer does."""
         for run_id in sorted(run_stamps(folder)):
             run = RunFolder(folder / run_id)
             try:
                 if run.is_overhead and (until is None or run.created <= until):
-                    yield _read_run(run)
+                    yield _read_run(run, captured_by)
             except DAMAGE as error:
                 self.problems[run_id] = cause_of(error)
 
@@ -186,12 +188,12 @@ class Sightings:
             yield slice(start, start + len(some)), GeoDataFrame({"building_id": ids}, geometry=self.outlines(some))
 
 
-def _read_run(run: RunFolder) -> _Read:
+def _read_run(run: RunFolder, captured_by: datetime | None) -> _Read:
     types = our_types(list(run.counts))
     held = {name: types[name] for name in (*_HELD, *fields.probabilities(list(run.counts)))}
     schema = pa.schema(held | {"bbox": BBOX})
     parts = []
-    batches = []
+    tables = []
     for layer in run.sightings():
         layer_schema = layer.schema
         stored = {name: name for name in layer_schema.names if name in types and name not in FINAL}
@@ -201,14 +203,22 @@ def _read_run(run: RunFolder) -> _Read:
         else:
             stored |= own_columns(run, layer_schema.names)
         read = [_arranged(batch, stored, schema) for batch in layer.batches([stored[name] for name in schema.names])]
-        parts.append(Part(layer, sum(map(len, read)), layer_schema, stored))
-        batches += read
-    table = pa.Table.from_batches(batches, schema)
+        table = pa.Table.from_batches(read, schema)
+        rows = np.arange(len(table), dtype=np.int32)
+        if captured_by:
+            rows = rows[pc.less_equal(table["datetime"], captured_by).fill_null(False).to_numpy()]
+            table = table.take(rows)
+        parts.append(Part(layer, rows, layer_schema, stored))
+        tables.append(table)
+    table = pa.concat_tables(tables)
     table = table.set_column(schema.names.index("class"), "class", table["class"].fill_null(NOT_ASSESSED))
 
     visits = RunVisits(run)
     positions = visits.positions(table["scene"].combine_chunks(), bounds_of(table["bbox"].combine_chunks()))
-    used = np.union1d(np.arange(len(visits.shown)), positions)
+    shown = np.arange(len(visits.shown))
+    if captured_by:
+        shown = shown[np.array([visit.captured for visit in visits.shown], float) <= captured_by.timestamp()]
+    used = np.union1d(shown, positions)
     pictures = [Picture(run.path.name, visits.visits[position]) for position in used.tolist()]
     return _Read(run, parts, table, pictures, np.searchsorted(used, positions).astype(np.int32))
 

@@ -23,7 +23,8 @@ def matches(layer: Layer, where: str, classes: Sequence[str]) -> NDArray[np.bool
     kinds |= {"datetime": "time", "reviewed_at": "time", "geometry": "geometry"}
     # A user's names are only keys here, so any name will do.
     columns = [
-        sa.Column(f"c{number}", _TYPES.get(kind, sa.Double), key=name) for number, (name, kind) in enumerate(kinds.items())
+        sa.Column(f"c{number}", _TYPES.get(kind, sa.Double), key=name)
+        for number, (name, kind) in enumerate(kinds.items())
     ]
     table = sa.Table("layer", sa.MetaData(), *columns)
     row = sa.literal_column("rowid", sa.Integer)

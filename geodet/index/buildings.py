@@ -12,11 +12,11 @@ from pydantic_core import from_json
 
 from geodet.classes import Classes
 from geodet.errors import NotFoundError
-from geodet.query.fields import Fields, Kinds
 from geodet.index.selection import Order, Query, Row, Selection, geometries
 from geodet.index.spatial import EVERYWHERE, ranges
 from geodet.index.tables import BUILDINGS, COLLECTIONS
 from geodet.publish.stac import Json
+from geodet.query.fields import Fields, Kinds
 from geodet.vectors.columns import free_names
 from geodet.vectors.read import LONLAT
 

@@ -12,13 +12,13 @@ import shapely
 import sqlalchemy as sa
 from pydantic_core import to_json, to_jsonable_python
 
-from geodet.query.fields import Kind, Kinds, arrow_kind, merge_kinds
-from geodet.query.literals import seconds
 from geodet.index.spatial import place
 from geodet.index.tables import BUILDINGS, ITEMS, LAYERS, RUN_SHIFT, VISITS
 from geodet.index.visits import StoredVisits
 from geodet.publish.folder import RunFolder
 from geodet.publish.layer import Layer, geometries
+from geodet.query.fields import Kind, Kinds, arrow_kind, merge_kinds
+from geodet.query.literals import seconds
 
 Columns = Mapping[str, Sequence[Any]]
 PYTHON_KINDS: dict[type, Kind] = {str: "string", int: "integer", float: "number", bool: "boolean"}

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from geodet.errors import InputError, NotFoundError
-from geodet.query.fields import Fields, Kinds, merge_kinds
 from geodet.index.selection import Order, Query, Row, Selection
 from geodet.index.spatial import near
 from geodet.index.tables import COLLECTIONS, ITEMS
+from geodet.query.fields import Fields, Kinds, merge_kinds
 
 OWN_COLUMNS: Kinds = {
     "id": "string",

@@ -12,10 +12,10 @@ import shapely
 import sqlalchemy as sa
 
 from geodet.errors import InputError
+from geodet.index.spatial import near, overlaps
 from geodet.query import cql
 from geodet.query.fields import Fields
 from geodet.query.literals import bbox_shape, geojson_shape, interval
-from geodet.index.spatial import near, overlaps
 
 Row = sa.Row[*tuple[Any, ...]]
 Select = sa.Select[*tuple[Any, ...]]

@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from geodet.classes import Classes
-from geodet.query.fields import merge_kinds
 from geodet.index.selection import Row, geometries
 from geodet.index.tables import BUILDINGS, COLLECTIONS, ITEMS, LAYERS, of_run
 from geodet.lonlat import WORLD, extent
 from geodet.publish.fields import UNMATCHED
+from geodet.query.fields import merge_kinds
 
 
 def summarise(connection: sa.Connection, name: str, problem: str | None) -> None:

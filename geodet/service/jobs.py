@@ -14,11 +14,11 @@ from pydantic import BaseModel, BeforeValidator, Field
 from starlette.concurrency import run_in_threadpool
 
 from geodet.errors import InputError, NotFoundError
-from geodet.query.literals import interval
 from geodet.jobs import runner, sources, uploads
 from geodet.jobs.kinds import KINDS, JobKind
 from geodet.jobs.queue import JOBS, Job, JobQueue, Status, stored_time
 from geodet.publish.stac import Json
+from geodet.query.literals import interval
 from geodet.service.links import REL, address, link
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import Service

@@ -7,8 +7,8 @@ from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
 from geodet.errors import InputError
-from geodet.query.cql import parse
 from geodet.publish.stac import Json
+from geodet.query.cql import parse
 from geodet.service.links import GEOJSON, REL, link
 
 QUERYABLES = f"{REL}queryables"

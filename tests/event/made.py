@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,7 @@ def catalog(out, buildings=600, runs=4, collection="storm", zones=4, seed=0, foo
     directions = random.normal(0, 0.3, (3, WIDTH))
     noise = random.normal(0, 1, (min(buildings, 20_011), WIDTH))
     borders = np.linspace(0, north_m, zones + 1)
-    wards = [(0, south, east_m, north) for south, north in zip(borders, borders[1:], strict=False)]
+    wards = [(0, south, east_m, north) for south, north in pairwise(borders)]
     wards = shapes(wards, name=[f"Ward {number + 1}" for number in range(zones)]) if zones else None
     lonlat = JOPLIN.degrees((boxes[:, :2] + boxes[:, 2:]) / 2)
     everywhere = pd.DataFrame({"lon": lonlat[:, 0], "lat": lonlat[:, 1], "class": "any"})
@@ -120,7 +121,7 @@ def _blocks(columns, rows, runs):
     souths = np.linspace(0, rows, len(bands) + 1).round().astype(int)
     for band, south, north in zip(bands, souths, souths[1:], strict=False):
         wests = np.linspace(0, columns, len(band) + 1).round().astype(int)
-        yield from ((west, south, east, north) for west, east in zip(wests, wests[1:], strict=False))
+        yield from ((west, south, east, north) for west, east in pairwise(wests))
 
 
 def _record(run_id, collection, ground, day, scene_id, plane):

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from geodet.query import cql
 from geodet.index.buildings import layer
 from geodet.index.selection import Query
 from geodet.publish.record import Source
+from geodet.query import cql
 from geodet.vectors.footprints import identified
 from tests.publish.made import CLASSES, JOPLIN, detections, published, record
 
