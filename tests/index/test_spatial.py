@@ -3,7 +3,8 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geodet.index.spatial import box_shape, place, ranges
+from geodet.index.spatial import place, ranges
+from geodet.lonlat import box_shape
 
 SPANS = st.sampled_from([0, 1e-5, 1e-3, 0.03, 0.7, 20, 170])
 

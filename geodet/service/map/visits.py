@@ -11,9 +11,8 @@ import shapely
 import sqlalchemy as sa
 from cachetools import LRUCache, cached
 
-from geodet.index.spatial import box_shape
 from geodet.index.tables import FOLDERS, LAYERS, RUN_SHIFT, VISITS
-from geodet.lonlat import Bounds, Shapes
+from geodet.lonlat import Bounds, Shapes, box_shape
 from geodet.publish.folder import RunFolder
 
 CACHED_COLLECTIONS = 8
