@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
+import shapely
 from geopandas import GeoDataFrame
 
 from geodet.boxes import Floats
@@ -21,6 +22,7 @@ NAME_COLUMNS = ("name", "address", "osm_id", "id", "@id")
 SCATTERED = f"its files were taken over {SCATTER_M} m apart; give each building a folder, or use --footprints"
 UNMATCHED = f"these files have no position or no footprint within {REACH_M} m, and are grouped by folder"
 NEIGHBOURS = "a camera was as near to another footprint, and nothing tells which it faced; check the pictures"
+ELSEWHERE = f"a file was taken over {SCATTER_M} m from this building; check that it shows it"
 Result = Observation | Failure
 
 
@@ -43,6 +45,32 @@ def assess(results: Sequence[Result], footprints: GeoDataFrame | None, name: str
         else _building(str(key), files, unmatched)
         for key, files in groups.items()
     ]
+
+
+def on_outline(building: Building, outline: shapely.Geometry, files: Sequence[Result]) -> Building:
+    """A building that the user pointed out is where its outline is, wherever its cameras were."""
+    position = _point_in(outline)
+    cameras = [file.position for file in files if isinstance(file, Observation) and file.position]
+    is_elsewhere = any(is_far(camera, position) for camera in cameras)
+    return building.model_copy(update={"position": position, "note": ELSEWHERE if is_elsewhere else None})
+
+
+def is_far(camera: Position, building: Position) -> bool:
+    return bool(np.linalg.norm(Plane(*building).metres(np.array(camera))) > SCATTER_M)
+
+
+def with_files(building: Building, files: Sequence[Result], has_outline: bool) -> Building:
+    """The same building, judged by `files` alone."""
+    judged = _building(building.name, files, None if building.note == SCATTERED else building.note)
+    kept = {"known_as": building.known_as, "overhead_class": building.overhead_class}
+    if has_outline:
+        return judged.model_copy(update=kept | {"position": building.position, "note": building.note})
+    return judged.model_copy(update=kept)
+
+
+def _point_in(outline: shapely.Geometry) -> Position:
+    point = outline.point_on_surface()
+    return point.x, point.y
 
 
 def _footprint_of(result: Result, footprints: GeoDataFrame | None) -> Match | None:
@@ -90,7 +118,7 @@ def _on_footprint(footprint: GeoDataFrame, files: Sequence[Result], note: str | 
         update={
             "overhead_class": overhead if graded and overhead else None,
             "known_as": next((str(row[column]) for column in NAME_COLUMNS if column in row), None),
-            "position": row["geometry"].point_on_surface().coords[0][:2],
+            "position": _point_in(row["geometry"]),
             "note": note,
         }
     )

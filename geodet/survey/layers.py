@@ -7,6 +7,8 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
+from geodet.imagery.photos import Position
+from geodet.survey.buildings import is_far
 from geodet.survey.levels import find_rule
 from geodet.survey.results import Observation, Survey
 from geodet.vectors.columns import apart_from
@@ -16,11 +18,11 @@ _FILE = {"scene": "str", "building": "str", "datetime": "str", "annotated": "str
 _BOX = ("left", "top", "right", "bottom")
 
 
-def detections(survey: Survey) -> GeoDataFrame:
-    """Each finding, at the position of the camera that saw it."""
+def detections(survey: Survey, place: Position | None) -> GeoDataFrame:
+    """Each finding, at the position of its file. `place` is that of the one building that the user pointed out."""
     building = _building_of(survey)
     rows = [
-        _file(file, building)
+        _file(file, building, place)
         | {"id": f"{file.source}#{number}", "class": found.name, "score": found.score, "model": survey.model}
         | dict(zip((*_BOX, "seconds"), (*found.box, found.seconds), strict=True))
         for file in survey.observations
@@ -30,17 +32,26 @@ def detections(survey: Survey) -> GeoDataFrame:
     return _points(rows, columns | dict.fromkeys((*_BOX, "seconds"), "float64"))
 
 
-def photos(survey: Survey) -> GeoDataFrame:
+def photos(survey: Survey, place: Position | None) -> GeoDataFrame:
     """Every file, with the level that it alone would give as its `class`."""
     building = _building_of(survey)
     rows = []
     for file in survey.observations:
         level = find_rule([file.findings]).level
-        rows.append(_file(file, building) | {"class": level, "status": "assessed", "findings": len(file.findings)})
+        row = _file(file, building, place)
+        rows.append(row | {"class": level, "status": "assessed", "findings": len(file.findings)})
     for failure in survey.failures:
         row = {"scene": failure.source, "building": building[failure.source], "cause": failure.cause}
-        rows.append(row | {"class": find_rule([]).level, "status": "failed"})
+        rows.append(row | {"class": find_rule([]).level, "status": "failed", "position": place})
     return _points(rows, _FILE | {"class": "str", "status": "str", "findings": "Int64", "cause": "str"})
+
+
+def coverage(survey: Survey, place: Position | None) -> GeoDataFrame:
+    """Where the survey was made, which is also the place of its STAC Item."""
+    files = photos(survey, place)[["scene", "status", "geometry"]]
+    if place is None:
+        return files
+    return files.set_geometry([shapely.Point(place)] * len(files), crs=LONLAT)
 
 
 def levels(survey: Survey, classes: Sequence[str], footprints: GeoDataFrame | None) -> GeoDataFrame:
@@ -65,10 +76,13 @@ def _building_of(survey: Survey) -> dict[str, str]:
     return {source: building.name for building in survey.buildings for source in building.sources + building.unread}
 
 
-def _file(file: Observation, building: dict[str, str]) -> dict[str, Any]:
+def _file(file: Observation, building: dict[str, str], place: Position | None) -> dict[str, Any]:
     """The time is text, since most cameras record no time zone."""
     row = {"scene": file.source, "building": building[file.source], "annotated": file.annotated}
-    return row | {"datetime": file.taken and file.taken.isoformat(), "position": file.position}
+    position = file.position
+    if place and (position is None or is_far(position, place)):
+        position = place
+    return row | {"datetime": file.taken and file.taken.isoformat(), "position": position}
 
 
 def _points(rows: Sequence[dict[str, Any]], columns: dict[str, str]) -> GeoDataFrame:

@@ -19,6 +19,7 @@ class Level(StrEnum):
     NOT_ASSESSED = "not_assessed"
 
 
+WORST_FIRST = [level.value for level in Level]
 SURE_COLLAPSE = 0.55
 """The score from which one box is enough. Chosen on the validation photos, where it loses no true `severe`."""
 

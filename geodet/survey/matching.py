@@ -21,6 +21,10 @@ DOUBT_M = 5
 class Match:
     row: int
     is_doubtful: bool
+    is_sure: bool
+    """The camera faced it, or stood in it."""
+    in_reach: frozenset[int]
+    """The rows of all that it could have shown."""
 
 
 def match(footprints: GeoDataFrame, position: Position, heading: float | None) -> Match | None:
@@ -33,10 +37,12 @@ def match(footprints: GeoDataFrame, position: Position, heading: float | None) -
     if not in_reach.any():
         return None
     in_view = in_reach & shapely.intersects(near, None if heading is None else _view(heading))
+    reached = frozenset(rows[in_reach].tolist())
     if in_view.any():
-        return Match(int(rows[in_view][metres[in_view].argmin()]), is_doubtful=False)
+        return Match(int(rows[in_view][metres[in_view].argmin()]), is_doubtful=False, is_sure=True, in_reach=reached)
     as_near = in_reach & (metres < metres.min() + DOUBT_M)
-    return Match(int(rows[metres.argmin()]), is_doubtful=bool(as_near.sum() > 1))
+    is_inside = bool(metres.min() == 0)
+    return Match(int(rows[metres.argmin()]), is_doubtful=bool(as_near.sum() > 1), is_sure=is_inside, in_reach=reached)
 
 
 def _view(heading: float) -> shapely.Polygon:

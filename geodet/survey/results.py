@@ -90,6 +90,12 @@ class Survey(BaseModel):
     buildings: list[Building]
 
     @property
+    def files(self) -> dict[str, Observation | Failure]:
+        """By their `source`."""
+        files: list[Observation | Failure] = [*self.observations, *self.failures]
+        return {file.source: file for file in files}
+
+    @property
     def status(self) -> Literal["complete", "partial"]:
         return "partial" if self.failures else "complete"
 

@@ -1,26 +1,28 @@
 """Runs a survey from its files to a folder in the catalog."""
 
 import re
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import shapely
 from geopandas import GeoDataFrame
 
 from geodet.cores import cpu_cores
 from geodet.errors import InputError
-from geodet.harness import Destination, run_id
+from geodet.harness import PUBLISHING, Destination, run_id
 from geodet.inference.detector import Detector
 from geodet.inference.devices import choose_device
 from geodet.inference.models import Model, find_model
 from geodet.publish.discreet import Discreet
 from geodet.publish.tree import check_destination
-from geodet.survey.buildings import Result, assess
+from geodet.survey.buildings import Result, assess, on_outline
 from geodet.survey.examine import Examiner
 from geodet.survey.files import find_files, flight_logs
-from geodet.survey.outputs import describe, write_survey
-from geodet.survey.results import Failure, Observation, Survey, read_survey
+from geodet.survey.outlines import find_outlines, parse_outline
+from geodet.survey.outputs import Known, describe, write_survey
+from geodet.survey.results import Building, Failure, Observation, Survey, read_survey
 from geodet.survey.settings import SurveySettings
 from geodet.vectors.columns import contents
 from geodet.vectors.footprints import read_footprints
@@ -36,10 +38,13 @@ def execute(settings: SurveySettings, progress: Callable[[str, int, int], None] 
     found = read_footprints(settings.footprints, None) if settings.footprints else None
     footprints = found.table if found else None
     check_destination(settings.out, settings.collection)
+    outline = _outline(settings)
     hrefs = {name: str(path) for name, path in files.items()}
-    destination = Destination(settings, _run_id(settings, model, files, footprints), {"after": hrefs})
+    destination = Destination(settings, _run_id(settings, model, files, footprints, outline), {"after": hrefs})
     if destination.reuse():
-        return destination.folder, read_survey(destination.folder)
+        earlier = read_survey(destination.folder)
+        if len(earlier.observations) == len(files):  # Or else one was taken off since.
+            return destination.folder, earlier
 
     discreet = Discreet(hrefs.values())
     with destination.publishing() as folder:
@@ -49,19 +54,44 @@ def execute(settings: SurveySettings, progress: Callable[[str, int, int], None] 
                 results.append(_without_paths(result, discreet))
                 if progress:
                     progress("Examining", len(results), len(files))
+        buildings, known = _buildings(results, footprints, settings.building, outline)
         survey = Survey(
             model=model.card.name,
             observations=[result for result in results if isinstance(result, Observation)],
             failures=[result for result in results if isinstance(result, Failure)],
             skipped=skipped,
-            buildings=assess(results, footprints, settings.building),
+            buildings=buildings,
         )
         if not survey.observations:
             first = survey.failures[0]
             raise InputError(files[first.source], first.cause, first.fix)
-        run = describe(survey, destination.run_id, settings, model.card, found.notes if found else ())
-        write_survey(folder, run, survey, footprints)
+        shaping = settings.model_dump(include={"min_score", "building"}, exclude_none=True)
+        naming = {"id": destination.run_id, "collection": settings.collection, "settings": shaping}
+        write_survey(folder, describe(survey, known, model.card, found.notes if found else (), **naming), survey, known)
+        if progress:
+            progress(PUBLISHING, 0, 0)
     return destination.folder, survey
+
+
+def _outline(settings: SurveySettings) -> shapely.Geometry | None:
+    """Of the one building that all the files show, if the catalog or the caller knows it."""
+    if not settings.building:
+        return None
+    if settings.outline:
+        return parse_outline(settings.outline)
+    return find_outlines(settings.out, [settings.building]).get(settings.building)
+
+
+def _buildings(
+    results: Sequence[Result], footprints: GeoDataFrame | None, name: str | None, outline: shapely.Geometry | None
+) -> tuple[list[Building], Known]:
+    buildings = assess(results, footprints, name)
+    if name and outline:
+        return [on_outline(buildings[0], outline, results)], Known({name: outline}, footprints)
+    if footprints is None:
+        return buildings, Known({}, None)
+    shown = footprints[footprints["building_id"].isin([building.name for building in buildings])]
+    return buildings, Known(dict(zip(shown["building_id"], shown.geometry, strict=True)), footprints)
 
 
 def _without_paths(result: Result, discreet: Discreet) -> Result:
@@ -87,11 +117,18 @@ def _examine(
             examiner.stop.set()
 
 
-def _run_id(settings: SurveySettings, model: Model, files: Mapping[str, Path], footprints: GeoDataFrame | None) -> str:
+def _run_id(
+    settings: SurveySettings,
+    model: Model,
+    files: Mapping[str, Path],
+    footprints: GeoDataFrame | None,
+    outline: shapely.Geometry | None,
+) -> str:
     """Changes with every file, setting and model that could change the result."""
     paths = [*files.values(), *flight_logs(files.values())]
     stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in paths]
-    return run_id("survey", model.fingerprint, settings.min_score, settings.building, stamps, contents(footprints))
+    building = (settings.building, outline.wkb) if outline else settings.building
+    return run_id("survey", model.fingerprint, settings.min_score, building, stamps, contents(footprints))
 
 
 def _slug(source: str) -> str:

@@ -1,6 +1,6 @@
 """What a survey is asked to do: the one object behind the command and the service."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -17,4 +17,6 @@ class SurveySettings(JobSettings):
     model: Href = DEFAULT["ground"]
     min_score: float | None = Field(None, gt=0, le=1)
     building: str | None = Field(None, min_length=1)
-    """Says that every input shows this one building."""
+    """Says that every input shows this one building: a name, or a `building_id` of the catalog."""
+    outline: dict[str, Any] | None = None
+    """That building's outline as GeoJSON, which spares the search for its id."""
