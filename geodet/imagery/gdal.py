@@ -168,7 +168,7 @@ def _explain(href: str, error: BaseException, untrusted: bool) -> InputError:
         fix = network.FIX if is_remote(href) else DAMAGED_FIX
         return InputError(redact(href), f"cannot be read ({_without_credentials(detail, href)})", fix)
     if untrusted:
-        cause = "is not a self-contained image (a VRT is not accepted here)"
+        cause = "is not a self-contained image"
         return NotRasterError(redact(href), cause, "Give a GeoTIFF or JPEG 2000 file")
     return NotRasterError(redact(href), "is not a raster image", "Give a GeoTIFF, JPEG 2000 or VRT file")
 

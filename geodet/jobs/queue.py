@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from geodet.errors import GeodetError, InputError, NotFoundError
 
 LEASE_SECONDS = 20  # Outlasts a busy database, and is the longest that a killed server's job waits to resume.
+SEALED = 100  # The progress of a job that may publish its run. From then on, it cannot be cancelled.
 MAX_ATTEMPTS = 3  # A job that takes its process or its server down this often is the likely cause.
 
 
@@ -35,6 +36,10 @@ class QueueFullError(GeodetError):
 
 class NoSuchJobError(NotFoundError):
     """No job has that id."""
+
+
+class TooLateError(GeodetError):
+    """A job is past the point where it can be cancelled."""
 
 
 JOBS = sa.Table(
@@ -57,6 +62,7 @@ JOBS = sa.Table(
 DATABASE_SECONDS = sa.extract("epoch", sa.func.current_timestamp())
 WAITING = JOBS.c.status == Status.ACCEPTED
 RUNNING = JOBS.c.status == Status.RUNNING
+UNFINISHED = WAITING | RUNNING
 ABANDONED = RUNNING & (JOBS.c.renewed < DATABASE_SECONDS - LEASE_SECONDS)
 
 
@@ -127,11 +133,25 @@ class JobQueue:
         time = sa.DateTime(timezone=True)
         return sa.extract("epoch", sa.cast(ended, time) - sa.cast(JOBS.c.started, time))
 
-    def dismiss(self, job_id: str) -> Job:
-        """Cancel a job, or forget how it ended. Its server finds out when it next renews the lease."""
+    def cancel(self, job_id: str) -> Job:
+        """Stop a job, which then publishes nothing. Its server finds out when it next renews the lease."""
         job = self.get(job_id)
-        ended = {"status": Status.DISMISSED, "message": "Dismissed", "result": None, "finished": job.finished or now()}
-        return self._update(JOBS.c.id == job.id, **ended) or job
+        ended = {"status": Status.DISMISSED, "message": "Dismissed", "finished": now()}
+        if cancelled := self._update((JOBS.c.id == job.id) & UNFINISHED & (JOBS.c.progress < SEALED), **ended):
+            return cancelled
+        job = self.get(job_id)
+        if job.status in (Status.FAILED, Status.DISMISSED):
+            return job
+        state = "has published" if job.status == Status.SUCCESSFUL else "is publishing"
+        raise TooLateError(
+            f"job {job.id}", f"{state} its run, and cannot be cancelled", "Remove the run if it is wrong"
+        )
+
+    def clear(self, job_id: str, message: str = "Dismissed") -> Job:
+        """Forget how a job ended."""
+        cleared = {"status": Status.DISMISSED, "message": message, "result": None}
+        has_ended = JOBS.c.status.in_([Status.SUCCESSFUL, Status.FAILED])
+        return self._update((JOBS.c.id == job_id) & has_ended, **cleared) or self.get(job_id)
 
     def claim(self, kind: str) -> Job | None:
         """Take the lease on the oldest job that waits, or whose server has gone."""
@@ -153,7 +173,7 @@ class JobQueue:
         return self._update_held(job, progress=progress, message=message, renewed=DATABASE_SECONDS)
 
     def finish(self, job: Job, status: Status, message: str, result: dict[str, Any] | None = None) -> None:
-        progress = 100 if status == Status.SUCCESSFUL else JOBS.c.progress
+        progress = SEALED if status == Status.SUCCESSFUL else JOBS.c.progress
         self._update_held(job, status=status, message=message, result=result, progress=progress, finished=now())
 
     def release(self, job: Job, *, crashed: bool) -> None:

@@ -69,10 +69,11 @@ def _follow(queue: JobQueue, job: Job, pipe: Connection, stop: threading.Event) 
     """Relay the child's reports to the database, and each renewal of the lease to the child, until either ends."""
     report = Report("Starting")
     while not stop.is_set():
-        if not queue.renew(job, max(job.progress, report.progress), report.message):
+        progress = max(job.progress, report.progress)
+        if not queue.renew(job, progress, report.message):
             return
         with suppress(OSError):  # It may have ended, and left its last report in the pipe.
-            pipe.send(None)
+            pipe.send(progress)
         stop.wait(POLL_SECONDS)
         try:
             while pipe.poll():

@@ -31,7 +31,8 @@ def local_file(href: str, settings: JobSettings) -> Path:
             if path.is_relative_to(root) and path.is_file():
                 return path
     # One answer for "missing" and "forbidden", so that it tells nothing of other folders.
-    raise InputError(href, "is not an upload, or a file under this server's roots", "Upload it, or add its --root")
+    fix = "Upload it, or have its folder made a root"
+    raise InputError(href, "is not an upload, or a file under this server's roots", fix)
 
 
 def check_url(url: str, settings: JobSettings) -> None:
@@ -39,7 +40,7 @@ def check_url(url: str, settings: JobSettings) -> None:
         wanted = _parts(url)
         if ".." not in wanted and any(wanted[: len(prefix)] == prefix for prefix in map(_parts, settings.sources)):
             return
-    raise InputError(redact(url), "is not under a URL that this server may fetch", "Upload it, or use --allow-url")
+    raise InputError(redact(url), "is not under a URL that this server may fetch", "Upload it, or have it allowed")
 
 
 def _parts(url: str) -> list[object]:
@@ -77,4 +78,4 @@ def check_scene(path: Path, settings: JobSettings) -> None:
             raise uploads.TooLargeError(path, "is stored in blocks too large to decode", "Save it as a tiled GeoTIFF")
     if pixels > settings.max_gigapixels * 1e9:
         cause = f"has {pixels:,} pixels, over {settings.max_gigapixels:g} gigapixels"
-        raise uploads.TooLargeError(path, cause, "Cut it up, or raise --max-gigapixels")
+        raise uploads.TooLargeError(path, cause, "Cut it up, or have the server's limit raised")

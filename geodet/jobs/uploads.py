@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -15,11 +15,14 @@ from typing import IO
 from geodet.database import state_folder
 from geodet.errors import InputError, OutputError
 from geodet.jobs.settings import JobSettings
+from geodet.publish.whereabouts import STATE_FOLDER
 
 SCHEME = "upload:"
+PATTERN = f"{STATE_FOLDER}/uploads/*/*"
 UNUSED_SECONDS = 7 * 24 * 3600  # Longer than any job waits. Files that gave a run stay, as the map's imagery.
 MAX_NAME_BYTES = 200  # File systems take 255.
 _USED = ".used"
+_FOLDER_NAME = re.compile(r"[0-9a-f]{32}")
 
 
 class TooLargeError(InputError):
@@ -30,9 +33,19 @@ def uploads_folder(settings: JobSettings) -> Path:
     return state_folder(settings.folder).resolve() / "uploads"
 
 
+def is_upload(path: Path, settings: JobSettings) -> bool:
+    return path.is_relative_to(uploads_folder(settings))
+
+
+def href_of(upload: Path) -> str:
+    return f"{SCHEME}{upload.parent.name}/{upload.name}"
+
+
 def check_writable(settings: JobSettings) -> None:
     if not os.access(settings.folder, os.W_OK):
-        raise OutputError("The results folder", "is read-only, so no job can run", "Serve one that can be written")
+        raise OutputError(
+            "The results folder", "is read-only, so nothing can be added or removed", "Serve one that can be written"
+        )
 
 
 def without_folder(message: str, settings: JobSettings) -> str:
@@ -51,7 +64,7 @@ class Incoming:
 
     def expect(self, size: int) -> None:
         if size > self.max_gb * 1e9:
-            fix = "Compress it, or raise --max-upload-gb"
+            fix = "Compress it, or have the server's limit raised"
             raise TooLargeError(self.path.name, f"is larger than {self.max_gb:g} GB", fix)
 
     def write(self, chunk: bytes) -> None:
@@ -61,12 +74,16 @@ class Incoming:
 
     def keep(self) -> Path:
         self.file.close()
-        kept = self.path.parent.with_name(self.digest.hexdigest()[:32]) / self.path.name
-        kept.parent.mkdir(exist_ok=True)
-        kept.parent.touch()
-        if not kept.exists():  # Keeping the first copy's date lets its run be resumed or reused.
-            self.path.rename(kept)
-        return kept
+        return _keep(self.path, self.digest.hexdigest())
+
+
+def _keep(draft: Path, digest: str) -> Path:
+    kept = draft.parent.with_name(digest[:32]) / draft.name
+    kept.parent.mkdir(exist_ok=True)
+    kept.parent.touch()
+    if not kept.exists():  # Keeping the first copy's date lets its run be resumed or reused.
+        draft.rename(kept)
+    return kept
 
 
 @contextmanager
@@ -75,19 +92,37 @@ def receiving(name: str, settings: JobSettings) -> Iterator[Incoming]:
     if not re.fullmatch(r"[^./\\][^/\\]*", name) or len(name.encode()) > MAX_NAME_BYTES:
         raise InputError(name[:MAX_NAME_BYTES], "is not a plain file name", "Give a name such as scene.tif")
     name = re.sub(r'[\x00-\x1f:*?"<>|]', "_", name)
+    with _drafting(name, settings) as draft, draft.open("wb") as file:
+        yield Incoming(file, settings.max_upload_gb)
+
+
+def derived(name: str, ingredients: object, settings: JobSettings, write: Callable[[Path], None]) -> Path:
+    """A file that `write` makes from others. The same `ingredients` give the same path."""
+    with _drafting(name, settings) as draft:
+        write(draft)
+        return _keep(draft, hashlib.sha256(repr(ingredients).encode()).hexdigest())
+
+
+@contextmanager
+def _drafting(name: str, settings: JobSettings) -> Iterator[Path]:
     check_writable(settings)
     folder = uploads_folder(settings)
     try:
         folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as partial, Path(partial, name).open("wb") as file:
-            yield Incoming(file, settings.max_upload_gb)
+        with tempfile.TemporaryDirectory(dir=folder) as partial:
+            yield Path(partial, name)
     except OSError as error:
         raise OutputError(name, f"cannot be stored ({error.strerror})", "Free some space on the server") from None
 
 
 def mark_used(path: Path, settings: JobSettings) -> None:
-    if path.is_relative_to(uploads_folder(settings)):
+    if is_upload(path.resolve(), settings):
         path.with_name(_USED).touch()
+
+
+def discard(folder_name: str, settings: JobSettings) -> None:
+    if _FOLDER_NAME.fullmatch(folder_name):
+        shutil.rmtree(uploads_folder(settings) / folder_name, ignore_errors=True)
 
 
 def remove_unused(settings: JobSettings) -> None:

@@ -9,14 +9,19 @@ import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from geodet.errors import GeodetError
+from geodet.harness import PUBLISHING
 from geodet.hrefs import redact_text
 from geodet.jobs import sources, uploads
 from geodet.jobs.kinds import KINDS, JobKind, Result
-from geodet.jobs.queue import LEASE_SECONDS, Job, Status
+from geodet.jobs.problems import UnusableScenesError
+from geodet.jobs.queue import LEASE_SECONDS, SEALED, Job, Status
 from geodet.jobs.settings import JobSettings
+from geodet.jobs.wording import without_options
 from geodet.pipeline.status import CancelledError, Progress
+from geodet.publish.folder import RunFolder
 
 EXIT_SECONDS = 2  # For a job to stop its workers before it is ended by force.
 SILENCE_SECONDS = LEASE_SECONDS / 2  # With EXIT_SECONDS, less than a lease: it is gone before another can start.
@@ -37,7 +42,8 @@ def work(job: Job, settings: JobSettings, pipe: Connection) -> None:
     if sys.platform != "win32":
         os.nice(NICENESS)
     cancel = threading.Event()
-    threading.Thread(target=_stop_with_lease, args=(pipe, cancel), daemon=True).start()
+    sealed = threading.Event()
+    threading.Thread(target=_stop_with_lease, args=(pipe, cancel, sealed), daemon=True).start()
     last = Report("")
 
     def send(report: Report) -> None:
@@ -48,16 +54,26 @@ def work(job: Job, settings: JobSettings, pipe: Connection) -> None:
             last = report
 
     def progress(stage: str, done: int, total: int) -> None:
+        if stage == PUBLISHING:
+            # The database decides between this and a request to cancel, so exactly one of them wins.
+            send(Report(stage, SEALED))
+            while not (sealed.wait(0.05) or cancel.is_set()):
+                pass
         if cancel.is_set():
             raise CancelledError("job", "was cancelled", "Submit it again")
-        send(Report(stage, min(99, 100 * done // total) if total else last.progress))
+        has_moved = total and last.progress < SEALED
+        send(Report(stage, min(SEALED - 1, 100 * done // total) if has_moved else last.progress))
+
+    def plain(message: str) -> str:
+        return without_options(uploads.without_folder(message, settings))
 
     try:
         result = _run(KINDS[job.process].parse(job.inputs, "inputs"), settings, progress, cancel)
         message = "Done" if result["status"] == "complete" else "Partial result: some of the input could not be read"
         send(Report(message, status=Status.SUCCESSFUL, result=result))
     except GeodetError as error:
-        send(Report(uploads.without_folder(str(error), settings), status=Status.FAILED))
+        result = {"problems": error.problems} if isinstance(error, UnusableScenesError) else {}
+        send(Report(plain(str(error)), status=Status.FAILED, result=result or None))
     except Exception as error:  # It would come again, so the job is not tried again as it is after a crash.
         print(f"Job {job.id} failed:", redact_text(traceback.format_exc()), file=sys.stderr, flush=True)
         cause = uploads.without_folder(redact_text(f"{type(error).__name__}: {error}"), settings)
@@ -66,22 +82,27 @@ def work(job: Job, settings: JobSettings, pipe: Connection) -> None:
 
 def _run(asked: JobKind, settings: JobSettings, progress: Progress, cancel: threading.Event) -> Result:
     uploads.remove_unused(settings)
-    paths = [
-        sources.download(href, settings, progress) if sources.is_url(href) else sources.local_file(href, settings)
-        for href in asked.hrefs
-    ]
+    paths = {
+        href: sources.download(href, settings, progress) if sources.is_url(href) else sources.local_file(href, settings)
+        for href in dict.fromkeys(asked.hrefs)
+    }
     asked.check(paths, settings)  # Again, since a file may have changed while the job waited.
     result = asked.run(paths, settings, progress, cancel)
-    for path in paths:
-        uploads.mark_used(path, settings)
+    run = RunFolder(settings.folder / result["collection"] / result["id"])
+    for href in [*run.imagery("after").values(), *run.imagery("before").values()]:
+        uploads.mark_used(Path(href), settings)
     return result
 
 
-def _stop_with_lease(pipe: Connection, cancel: threading.Event) -> None:
-    """The server speaks each time it renews the lease. If it hangs up, dies or stalls, the job is no longer ours."""
+def _stop_with_lease(pipe: Connection, cancel: threading.Event, sealed: threading.Event) -> None:
+    """With each renewal of the lease, the server sends the progress that it recorded.
+
+    If it hangs up, dies or stalls, the job is no longer ours.
+    """
     with suppress(EOFError, OSError):
         while pipe.poll(SILENCE_SECONDS):
-            pipe.recv()
+            if pipe.recv() == SEALED:
+                sealed.set()
     cancel.set()
     time.sleep(EXIT_SECONDS)
     os._exit(1)

@@ -14,14 +14,16 @@ from pydantic import BaseModel, BeforeValidator, Field
 from starlette.concurrency import run_in_threadpool
 
 from geodet.errors import InputError, NotFoundError
-from geodet.jobs import runner, sources, uploads
+from geodet.jobs import removal, runner, sources, uploads
 from geodet.jobs.kinds import KINDS, JobKind
-from geodet.jobs.queue import JOBS, Job, JobQueue, Status, stored_time
+from geodet.jobs.queue import JOBS, Job, JobQueue, Status, TooLateError, stored_time
+from geodet.jobs.wording import without_options
 from geodet.publish.stac import Json
 from geodet.query.literals import interval
 from geodet.service.links import REL, address, link
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import Service
+from geodet.survey.outlines import add_missing_outlines
 
 CONFORMANCE = [
     f"http://www.opengis.net/spec/ogcapi-processes-1/1.0/conf/{name}"
@@ -42,6 +44,7 @@ class ResultNotReadyError(NotFoundError):
 
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    add_missing_outlines(app.state.geodet.settings.folder)
     with runner.running(app.state.geodet.jobs, app.state.geodet.settings):
         yield
 
@@ -173,10 +176,26 @@ def job_status(job_id: str, request: Request, service: Service) -> Json:
     return _status(service.jobs.get(job_id), request)
 
 
-@router.delete("/jobs/{job_id}")
-def dismiss_job(job_id: str, request: Request, service: Service) -> Json:
-    """Cancel a job, or clear one that has ended. A run that it made stays in the catalog."""
-    return _status(service.jobs.dismiss(job_id), request)
+@router.delete("/jobs/{job_id}", responses={409: {"description": "It is too late to cancel the job"}})
+def dismiss_job(job_id: str, request: Request, service: Service, clear: bool = True) -> Json:
+    """Cancel a job, or clear one that has ended. With `clear=false`, one that has ended is left as it is.
+
+    Clearing a `survey` job takes its photos off their building. The run of a `detect` job stays in the catalog.
+    """
+    queue = service.jobs
+    job = queue.get(job_id)
+    if job.status in UNFINISHED or not clear:
+        try:
+            dismissed = queue.cancel(job.id)
+        except TooLateError as error:
+            raise HTTPException(HTTPStatus.CONFLICT, str(error)) from None
+    elif job.status == Status.SUCCESSFUL and job.process == "detect":
+        dismissed = queue.clear(job.id, "Cleared after it had ended. Its run stays in the catalog")
+    else:
+        dismissed = queue.clear(job.id)
+    if job.process == "survey" and dismissed.status == Status.DISMISSED:
+        removal.clear_survey_job(job, queue, service.settings)
+    return _status(dismissed, request)
 
 
 @router.get("/jobs/{job_id}/results")
@@ -195,10 +214,11 @@ def _check(process: JobKind, settings: ServiceSettings) -> None:
     for url in filter(sources.is_url, process.hrefs):
         sources.check_url(url, settings)
     try:
-        paths = [sources.local_file(href, settings) for href in process.hrefs if not sources.is_url(href)]
+        paths = {href: sources.local_file(href, settings) for href in process.hrefs if not sources.is_url(href)}
         process.check(paths, settings)
     except InputError as error:
-        raise type(error)(uploads.without_folder(error.where, settings), error.cause, error.fix) from None
+        where = without_options(uploads.without_folder(error.where, settings))
+        raise type(error)(where, error.cause, without_options(error.fix)) from None
 
 
 def _status(job: Job, request: Request) -> Json:
@@ -212,6 +232,7 @@ def _status(job: Job, request: Request) -> Json:
         "title": KINDS[job.process](**job.inputs).title,
         **{name: getattr(job, name) for name in ("status", "progress", "message", "attempts")},
         **{name: time for name in ("created", "started", "finished") if (time := getattr(job, name))},
+        "problems": (job.result or {}).get("problems", []),
         "links": links,
     }
 

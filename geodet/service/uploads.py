@@ -7,7 +7,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from geodet.errors import InputError
-from geodet.jobs.uploads import SCHEME, receiving
+from geodet.jobs.uploads import href_of, receiving
+from geodet.publish.folder import collection_name
 from geodet.service.state import Service
 
 router = APIRouter(tags=["Jobs"])
@@ -28,4 +29,15 @@ async def upload(name: str, request: Request, service: Service) -> dict[str, str
         except ClientDisconnect:
             raise HTTPException(HTTPStatus.BAD_REQUEST, "The upload was cut off.") from None
         path = incoming.keep()
-    return {"href": f"{SCHEME}{path.parent.name}/{path.name}"}
+    return {"href": href_of(path)}
+
+
+@router.get("/uploads/check", status_code=HTTPStatus.NO_CONTENT)
+def check_upload(service: Service, collection: str = "uploads", name: str = "file", size: int = 0) -> None:
+    """Refuse now what would be refused after the upload: the collection's name, or a file's name or size in bytes."""
+    try:
+        collection_name(collection)
+    except ValueError as error:
+        raise InputError(f"“{collection}”", f"cannot name a collection: {error}", "Choose another") from None
+    with receiving(name, service.settings) as incoming:
+        incoming.expect(size)

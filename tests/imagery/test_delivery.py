@@ -167,7 +167,7 @@ def test_the_fingerprint_follows_the_file_its_sources_and_the_corrections(flight
 
 
 def test_an_untrusted_vrt_is_refused_under_any_name(flight):
-    with pytest.raises(InputError, match="VRT is not accepted"):
+    with pytest.raises(InputError, match="not a self-contained image"):
         scene_of(vrt(flight / "x.tif", ["a.tif"]), untrusted=True)
 
 

@@ -163,7 +163,7 @@ def test_one_asset_for_each_band_is_one_picture(web, remote):
 def test_an_untrusted_band_cannot_be_a_vrt(tmp_path):
     band = save(tmp_path / "a.tif", land()[..., 0])
     joined = from_bands(str(band), str(band), str(vrt(tmp_path / "b.tif", ["a.tif"])))
-    with pytest.raises(InputError, match="VRT is not accepted"):
+    with pytest.raises(InputError, match="not a self-contained image"):
         describe(Source(joined), SceneOptions(untrusted=True))
 
 

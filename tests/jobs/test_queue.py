@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from geodet.database import connect
-from geodet.jobs.queue import JOBS, LEASE_SECONDS, MAX_ATTEMPTS, JobQueue, QueueFullError, Status
+from geodet.jobs.queue import JOBS, LEASE_SECONDS, MAX_ATTEMPTS, SEALED, JobQueue, QueueFullError, Status, TooLateError
 
 
 @pytest.fixture
@@ -80,3 +80,24 @@ def test_sqlite_shares_no_memory_through_a_network_file_system(tmp_path, monkeyp
     assert queue.claim("detect").id == job.id
     with queue.engine.connect() as connection:
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == journal
+
+
+def test_of_a_cancellation_and_a_publication_exactly_one_wins(queue):
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(20):
+            queue.submit("detect", {}, 9)
+            job = queue.claim("detect")
+            sealing = pool.submit(queue.renew, job, SEALED, "Publishing")
+            cancelling = pool.submit(queue.cancel, job.id)
+            was_too_late = isinstance(cancelling.exception(), TooLateError)
+            assert sealing.result() == was_too_late
+            assert queue.get(job.id).status == ("running" if was_too_late else "dismissed")
+
+
+def test_a_job_that_may_have_published_before_it_crashed_cannot_be_cancelled(queue):
+    queue.submit("detect", {}, 9)
+    job = queue.claim("detect")
+    queue.renew(job, SEALED, "Publishing")
+    queue.release(job, crashed=True)
+    with pytest.raises(TooLateError):
+        queue.cancel(job.id)
