@@ -52,7 +52,7 @@ def run(
     bands: Annotated[str | None, _option("R,G,B", "The red, green and blue bands, from 1.")] = None,
     datetime: Annotated[str | None, _option("T", "When the imagery was taken, such as 2024-09-28T15:00Z.")] = None,
     allow_coarse: Annotated[bool, Option("--allow-coarse", help="Accept imagery coarser than 1 m.")] = False,
-    overlap_m: Annotated[float | None, _option("M", "Metres that neighbouring tiles share. [default: 32]")] = None,
+    overlap_m: Annotated[float | None, _option("M", "Metres that neighbouring tiles share. [default: 20]")] = None,
     config: Annotated[Path | None, _option("FILE", "Read these settings from YAML. Options override it.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:

@@ -8,7 +8,7 @@ from geodet.boxes import Boxes
 from geodet.detect.seams import OUTWARD, SIGHTING, Sightings, merge_seams
 
 # The ground that neighbouring tiles share, in metres. It holds most houses whole, and every metre costs time.
-OVERLAP_M = 32.0
+OVERLAP_M = 20.0
 # A network ends the box of a cut building up to this many pixels short of the tile's edge.
 EDGE_PX = 3
 

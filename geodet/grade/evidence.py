@@ -7,7 +7,7 @@ import shapely
 
 from geodet.boxes import Floats, Integers, area, intersection, iou
 from geodet.boxes.nms import winners
-from geodet.grade.buildings import BEFORE, FOOTPRINTS, NONE, Buildings, Grades, Mask, on_after
+from geodet.grade.buildings import AFTER, BEFORE, FOOTPRINTS, NONE, Buildings, Grades, Mask, on_after
 from geodet.grade.looks import Looks
 from geodet.grade.neighbours import leaning
 from geodet.inference.calibration import log_softmax, logit, sigmoid
@@ -18,6 +18,9 @@ NEIGHBOURS_M = 100
 """The spread of the neighbourhood. On validation imagery, narrower ones told less."""
 SAME_SHARE = 0.45
 """Two outlines are one building if this much of the smaller lies in the other. Real buildings share nothing."""
+HEAP_GAP_M = 2.0
+HEAP_ODDS = 10
+"""One house can leave several heaps. A heap this near to a surer one is that many times less likely to be a house."""
 SURE_BOX_SCORE = 0.3
 """A footprint under a box with this score holds a building, whatever the grader thinks."""
 USUAL_SIDE_M = 12
@@ -37,6 +40,8 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
     is_footprint = buildings["found_in"] == FOOTPRINTS
     outline = outlines(buildings, looks)
     existence = np.where(is_footprint, 1, existence_of(card, buildings, looks))
+    is_heap = (buildings["found_in"] == AFTER) & np.isin(label, _ruins(card))
+    existence[is_heap] = _among_heaps(shapely.transform(outline[is_heap], _plane(buildings).metres), existence[is_heap])
     score = existence * of_its_class
     threshold = np.where(buildings["found_in"] == BEFORE, weighing.before.threshold, weighing.after.threshold)
     reported = existence >= threshold if min_score is None else score >= min_score
@@ -104,21 +109,36 @@ def outlines(buildings: Buildings, looks: Looks) -> Shapes:
 
 
 def is_best_of_its_place(shapes: Shapes, merit: Floats) -> Mask:
-    """Several boxes in one heap of rubble are often drawn onto the same house."""
+    """Several boxes are often drawn onto the same house."""
+    # The index needs boxes of about a unit, not of a ten-thousandth of a degree.
+    return _prevails(shapely.transform(shapes, lambda lonlat: lonlat * 1e5), merit, SAME_SHARE)
+
+
+def _ruins(card: GraderCard) -> list[int]:
+    return [label for label, name in enumerate(card.classes) if card.legend.meaning(name).severity == 1]
+
+
+def _among_heaps(shapes_m: Shapes, existence: Floats) -> Floats:
+    widened = shapely.buffer(shapes_m, HEAP_GAP_M / 2, join_style="mitre")
+    doubted = sigmoid(logit(existence) - np.log(HEAP_ODDS))
+    return np.where(_prevails(widened, existence, share=0), existence, doubted)
+
+
+def _prevails(shapes: Shapes, merit: Floats, share: float) -> Mask:
+    """Which are left once each shape has ousted the lesser ones with which it has over `share` of the smaller."""
     order = np.argsort(-merit, kind="stable")
     ranked = shapes[order]
     bounds = shapely.bounds(ranked)
     areas = shapely.area(ranked)
 
     def same(a: Integers, b: Integers) -> Mask:
-        needed = SAME_SHARE * np.minimum(areas[a], areas[b])
+        needed = share * np.minimum(areas[a], areas[b])
         match = intersection(bounds[a], bounds[b]) > needed
         match[match] = shapely.area(shapely.intersection(ranked[a[match]], ranked[b[match]])) > needed[match]
         return match
 
     best = np.empty(len(order), bool)
-    # The index needs boxes of about a unit, not of a ten-thousandth of a degree.
-    best[order] = winners(bounds * 1e5, same) == np.arange(len(order))
+    best[order] = winners(bounds, same) == np.arange(len(order))
     return best
 
 

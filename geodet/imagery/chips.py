@@ -47,7 +47,9 @@ def group_nearby(scene: Scene, outlines: Shapes) -> list[Integers]:
         return []
     reduction = _reduction(scene)
     corners = _scene_pixels(scene, shapely.get_coordinates(shapely.centroid(outlines)))
-    reduced = corners.clip(0, (scene.width, scene.height)) / reduction
+    # The ground around a group reaches past its edges. From the middle of a stored block, that decodes no further one.
+    half_a_block = np.where(np.less(scene.storage.block[::-1], GROUP_SIDE), scene.storage.block[::-1], 0) / 2
+    reduced = (corners.clip(0, (scene.width, scene.height)) - half_a_block).clip(0) / reduction
     block = (GROUP_SIDE, GROUP_SIDE)
     if scene.storage.block[1] >= scene.width > GROUP_SIDE * reduction:
         width = scene.width // reduction + 1

@@ -5,7 +5,6 @@ but still has detail, the tones of its neighbourhood are stretched. All other pi
 """
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import cv2
@@ -13,7 +12,7 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
-from geodet.boxes import Pixels
+from geodet.boxes import Integers, Pixels, corners
 from geodet.imagery.colour import PURE, Mask
 
 SAMPLE_M = 2.0
@@ -57,15 +56,24 @@ class Correction:
     def apply(self, pixels: Pixels, valid: Mask | None, transform: Affine) -> Pixels:
         """`transform` leads from the pixels to the scene's CRS."""
         to_samples = ~self.transform @ transform
-        touched = (self.gain != 1) | self.offset.any(axis=2)
         restored = pixels.copy()
-        for top, left in product(range(0, pixels.shape[0], BLOCK), range(0, pixels.shape[1], BLOCK)):
+        for left, top in self._touched_blocks(pixels, to_samples).tolist():
             block = np.s_[top : top + BLOCK, left : left + BLOCK]
-            block_to_samples = to_samples @ Affine.translation(left, top)
-            if _reaches(touched, block_to_samples):
-                shown = None if valid is None else valid[block]
-                restored[block] = self._apply_to_block(pixels[block], shown, block_to_samples)
+            shown = None if valid is None else valid[block]
+            restored[block] = self._apply_to_block(pixels[block], shown, to_samples @ Affine.translation(left, top))
         return restored
+
+    def _touched_blocks(self, pixels: Pixels, to_samples: Affine) -> Integers:
+        """The left and top of each block that lies on or next to a sample that is changed."""
+        touched = (self.gain != 1) | (cv2.inRange(self.offset, (0, 0, 0), (0, 0, 0)) == 0)
+        sums = cv2.integral(touched.view(np.uint8))
+        origins = np.mgrid[: pixels.shape[1] : BLOCK, : pixels.shape[0] : BLOCK].reshape(2, -1).T
+        in_pixels = corners(np.hstack([origins, origins + BLOCK]))
+        in_samples = np.stack(to_samples @ (in_pixels[..., 0], in_pixels[..., 1]), axis=-1)  # type: ignore[operator]
+        last = np.array(touched.shape[::-1]) - 1
+        left, top = (in_samples.min(axis=1) - 1).clip(0, last).astype(int).T
+        right, bottom = (in_samples.max(axis=1) + 1).clip(0, last).astype(int).T + 1
+        return origins[sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left] > 0]
 
     def _apply_to_block(self, pixels: Pixels, valid: Mask | None, to_samples: Affine) -> NDArray[Any]:
         to_centres = Affine.translation(0.5, 0.5)
@@ -82,15 +90,6 @@ class Correction:
         if valid is not None:
             kept |= ~valid[..., None]
         return np.where(kept, pixels, np.maximum(restored, np.minimum(pixels, PURE + 1)))
-
-
-def _reaches(touched: Mask, block_to_samples: Affine) -> bool:
-    """Whether a block of pixels lies on or next to any of those samples."""
-    corners = np.array([block_to_samples @ corner for corner in product((0, BLOCK), repeat=2)])
-    last = np.array(touched.shape[::-1]) - 1
-    left, top = (corners.min(axis=0) - 1).clip(0, last).astype(int)
-    right, bottom = (corners.max(axis=0) + 1).clip(0, last).astype(int)
-    return bool(touched[top : bottom + 1, left : right + 1].any())
 
 
 def may_be_uneven(pixels: Pixels, valid: Mask | None, metres: float) -> bool:

@@ -26,6 +26,8 @@ GPU_THREADS = range(2, 9)
 # While one task is awaited. A task that kills its worker is given up sooner, so more means that none can start.
 MOST_DEATHS = 6
 ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+# Otherwise glibc hands each picture's memory back to the system, and pays for fresh pages with the next.
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 class Processes:
@@ -67,7 +69,8 @@ class Processes:
     def _start(self, threads: int, variables: dict[str, str]) -> subprocess.Popen[bytes]:
         program = "from geodet.pipeline.worker import main; main()"
         command = [sys.executable, "-P", "-c", program, str(os.getpid()), self.device, str(threads), *self._models]
-        variables = {**os.environ, **ONE_THREAD_EACH, **variables, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        variables = {**REUSE_MEMORY, **os.environ, **ONE_THREAD_EACH, **variables}
+        variables["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
         return subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=self._log, stderr=self._log, env=variables)
 
     def _tell(self, process: subprocess.Popen[bytes]) -> None:

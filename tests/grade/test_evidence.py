@@ -78,12 +78,29 @@ def test_the_least_score_applies_to_being_there_and_of_that_class():
 
 
 def test_two_boxes_drawn_onto_one_house_are_one_building_and_a_touching_house_is_another():
-    buildings, looks = seen(AFTER, [house(-4), house(4), house(12)], [RUINED] * 3, score=[0.5, 0.7, 0.6])
+    buildings, looks = seen(AFTER, [house(-4), house(4), house(12)], [INTACT] * 3, score=[0.5, 0.7, 0.6])
     redraw(looks, 0, house(0))
     redraw(looks, 1, house(0))
     grades = weigh(card(), buildings, looks, None)
     assert grades.keep.tolist() == [False, True, True]
     assert grades.outline[1].equals_exact(house(2), 1e-12)  # Halfway between its box and what was drawn.
+
+
+@pytest.mark.parametrize(
+    ("found_in", "probability", "east_m", "score", "is_kept"),
+    [
+        (AFTER, RUINED, 11, 0.6, False),
+        (AFTER, RUINED, 13, 0.6, True),
+        (AFTER, RUINED, 11, 0.9, True),
+        (AFTER, INTACT, 11, 0.6, True),
+        (BEFORE, RUINED, 11, 0.6, True),
+    ],
+)
+def test_only_a_doubtful_heap_beside_a_surer_heap_is_taken_for_part_of_it(
+    found_in, probability, east_m, score, is_kept
+):
+    pair = seen(found_in, [house(0), house(east_m)], [probability] * 2, score=[0.95, score])
+    assert weigh(card(), *pair, None).keep.tolist() == [True, is_kept]
 
 
 def test_a_doubtful_house_leans_to_its_street_and_a_plain_one_does_not():
