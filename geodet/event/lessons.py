@@ -71,6 +71,12 @@ class Lesson(LastLayer):
     after: float
     """Mean F1 in cross-validation, without and with the lesson."""
 
+    def fits_alike(self, layer: LastLayer) -> bool:
+        """Whether that layer is this lesson over again."""
+        if layer.classes != self.classes:
+            return False
+        return np.allclose(layer.bias, self.bias) and np.allclose(layer.of_embedding, self.of_embedding)
+
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"learnt_at", "reviews", "before", "after"})
 

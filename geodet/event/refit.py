@@ -42,7 +42,7 @@ LEAST_OF_CLASS = 5
 
 
 @dataclass(frozen=True)
-class Graded:
+class Examples:
     """What a grader made of each of some buildings."""
 
     label: Integers
@@ -76,13 +76,13 @@ class Refit:
     """Why the layer must not be used."""
 
 
-def refit(graded: Graded, answers: Answers, classes: list[str], is_damage: list[bool]) -> Refit:
+def refit(examples: Examples, answers: Answers, classes: list[str], is_damage: list[bool]) -> Refit:
     """`answers` must hold `LEAST_REVIEWS` fair ones. The same arguments always give the same result."""
     rng = np.random.default_rng(0)
     shuffled = answers.take(rng.permutation(len(answers.rows)))
     answers = shuffled.take(np.argsort(~shuffled.is_fair, kind="stable")[:MOST_REVIEWS])
-    typical = graded.take(rng.permutation(len(graded.label))[:MOST_BUILDINGS])
-    reviewed = graded.take(answers.rows)
+    typical = examples.take(rng.permutation(len(graded.label))[:MOST_BUILDINGS])
+    reviewed = examples.take(answers.rows)
     terms = _Terms(typical, reviewed)
 
     weights = CORRECTION_WEIGHTS[:1] if answers.is_fair.all() else CORRECTION_WEIGHTS
@@ -122,7 +122,7 @@ def f1_by_class(truth: Integers, found: Integers, classes: int) -> Floats:
 class _Terms:
     """The reviewed buildings' terms, centred and scaled by the event's own buildings."""
 
-    def __init__(self, typical: Graded, reviewed: Graded) -> None:
+    def __init__(self, typical: Examples, reviewed: Examples) -> None:
         self.start = grader_logits(reviewed.probability)
         self._usual_logits = grader_logits(typical.probability).mean(axis=0)
         self._of_grader = GRADER_SPREAD * (self.start - self._usual_logits)

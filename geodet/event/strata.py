@@ -60,3 +60,13 @@ def random_order(strata: Strata, present: NDArray[np.bool_], taken: NDArray[np.b
     place_in_stratum = np.arange(len(left)) - np.searchsorted(stratum, stratum) + drawn_before[stratum]
     turn = (place_in_stratum + jitter[left]) / share[stratum]
     return left[np.argsort(turn)]
+
+
+def looks_random(strata: Strata, rows: Integers) -> bool:
+    """Whether these buildings spread over the strata as a simple random sample would, by Pearson's chi-square."""
+    sizes = np.bincount(strata.stratum)
+    expected = len(rows) * sizes / sizes.sum()
+    found = np.bincount(strata.stratum[rows], minlength=len(sizes))
+    chi_square = np.sum((found - expected) ** 2 / expected.clip(1))
+    freedom = len(sizes) - 1
+    return bool(chi_square <= freedom + 4 * np.sqrt(2 * freedom))
