@@ -13,13 +13,16 @@ from geodet.errors import InputError, OutputError
 from geodet.extras import require_extra
 
 if TYPE_CHECKING:
+    from geodet.training.settings import TuningSettings
     from geodet.training.verdict import Comparison
 
 
 def train(
     context: typer.Context,
     inputs: Annotated[list[str], Argument(help="Imagery; a folder of labelled images; or a recipe (.yaml).")],
-    labels: Annotated[str | None, Option(metavar="FILE", help="Buildings drawn on the imagery in a GIS.")] = None,
+    labels: Annotated[
+        str | None, Option(metavar="FILE|DIR", help="Buildings drawn in a GIS, or a reviewed collection's folder.")
+    ] = None,
     class_field: Annotated[str | None, Option(metavar="NAME", help="Their class. [default: class]")] = None,
     aoi: Annotated[str | None, Option(metavar="FILE", help="Where all are drawn. [default: their hull]")] = None,
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="The detector or grader to start from.")] = None,
@@ -42,7 +45,7 @@ def train(
         return
     from geodet.training.settings import TuningSettings
 
-    settings = TuningSettings.parse(given, "options")
+    settings = _with_reviews(TuningSettings.parse(given, "options"))
     source_name = settings.labels.name.partition("::")[0] if settings.labels else Path(inputs[0]).resolve().name
     settings = settings.model_copy(update={"out": _unused(out, Path(source_name).stem)})
     from geodet.inference.card import ModelCard
@@ -59,6 +62,18 @@ def train(
         typer.echo(f"WARNING: {warning}", err=True)
     if comparison.warnings:
         typer.echo(f"Label more or train for longer, or keep to {comparison.start}.", err=True)
+
+
+def _with_reviews(settings: "TuningSettings") -> "TuningSettings":
+    """Reviews say what class a building is, so they teach the grader unless --model names a detector."""
+    from geodet.inference.models import DEFAULT_GRADER
+    from geodet.labels.reviewed import read_reviewed
+
+    reviewed = read_reviewed(settings.labels, settings.aoi) if settings.labels else None
+    if reviewed is None:
+        return settings
+    model = settings.model or DEFAULT_GRADER
+    return settings.model_copy(update={"labels": reviewed.labels, "aoi": reviewed.area, "model": model})
 
 
 def _follow_recipe(path: Path, out: Path | None, device: str, given: dict[str, Any]) -> None:
