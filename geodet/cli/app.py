@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from geodet.cli.review import review
 from geodet.errors import GeodetError
 
 # Each is a function of the same name in the module of the same name. An underscore keeps one from being a keyword.
@@ -33,6 +34,7 @@ app = typer.Typer(
 app.callback()(lambda: None)
 for name in COMMANDS:
     app.command(name.rstrip("_"))(getattr(importlib.import_module(f"geodet.cli.{name}"), name))
+app.add_typer(review, name="review")
 
 
 def main() -> None:

@@ -122,7 +122,9 @@ def learn(
     event = _open(out, collection)
     if undo:
         undone = learning.unlearn(event)
-        message = "Unreviewed buildings have the grader's own classes again." if undone else "There is no lesson to undo."
+        message = (
+            "Unreviewed buildings have the grader's own classes again." if undone else "There is no lesson to undo."
+        )
         result = {"undone": undone, "message": message}
     else:
         result = learning.learn(event).to_json()

@@ -75,7 +75,9 @@ def _superseded(event: Event, ids: set[str]) -> GeoDataFrame:
     """As the latest run that has the id saw each. The review then follows it by place, like any other."""
     rows = np.flatnonzero(event.sightings["building_id"].isin(ids))[::-1]
     table = event.sightings.iloc[rows].rename(columns={"class": "model_class"}).reindex(columns=_SEEN[:-1])
-    return GeoDataFrame(table.set_axis(table["building_id"].to_numpy(object)), geometry=event.outlines(rows), crs=LONLAT)
+    return GeoDataFrame(
+        table.set_axis(table["building_id"].to_numpy(object)), geometry=event.outlines(rows), crs=LONLAT
+    )
 
 
 def _followed(event: Event, pools: Sequence[str], ids: set[str]) -> GeoDataFrame:

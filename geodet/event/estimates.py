@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from geodet.boxes import Integers
 from geodet.classes import CANNOT_TELL, NOT_ASSESSED
 from geodet.event.event import Event
-from geodet.event.pools import NONE, labels_of
 from geodet.event.intervals import UNREVIEWED, UNTOLD, Evidence, Interval, totals, weights
+from geodet.event.pools import NONE, labels_of
 from geodet.event.samples import Sampling
 
 ENOUGH = 10

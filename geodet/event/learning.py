@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from geodet.event.event import Event
-from geodet.event.pools import LATER, labels_of
 from geodet.event.final import REVIEW
 from geodet.event.lessons import Lesson, change_lessons, read_lessons
+from geodet.event.pools import LATER, labels_of
 from geodet.event.queues import DOUBTFUL
 from geodet.event.refit import LEAST_REVIEWS, Answers, Examples, refit
 from geodet.event.samples import SAMPLE
@@ -89,7 +89,9 @@ class _Pupil:
         classes = [name.removeprefix("model_p_") for name in chances]
         table = buildings.table[usable]
         label = labels_of(table["model_class"], classes)
-        examples = Examples(label, chances.to_numpy(float)[usable], embedding[usable], table[["lon", "lat"]].to_numpy(float))
+        examples = Examples(
+            label, chances.to_numpy(float)[usable], embedding[usable], table[["lon", "lat"]].to_numpy(float)
+        )
         return cls(event, classes, table, examples)
 
     def learn(self, in_force: Lesson | None) -> tuple[Learnt, Lesson | None]:

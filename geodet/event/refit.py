@@ -81,7 +81,7 @@ def refit(examples: Examples, answers: Answers, classes: list[str], is_damage: l
     rng = np.random.default_rng(0)
     shuffled = answers.take(rng.permutation(len(answers.rows)))
     answers = shuffled.take(np.argsort(~shuffled.is_fair, kind="stable")[:MOST_REVIEWS])
-    typical = examples.take(rng.permutation(len(graded.label))[:MOST_BUILDINGS])
+    typical = examples.take(rng.permutation(len(examples.label))[:MOST_BUILDINGS])
     reviewed = examples.take(answers.rows)
     terms = _Terms(typical, reviewed)
 

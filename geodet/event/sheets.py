@@ -125,7 +125,8 @@ def _offer_answers(path: Path, answers: Sequence[str]) -> None:
                 UNIQUE (constraint_name, constraint_type, value));
             INSERT INTO gpkg_extensions VALUES
                 ('gpkg_data_columns', NULL, {extension}), ('gpkg_data_column_constraints', NULL, {extension});
-            INSERT INTO gpkg_data_columns (table_name, column_name, constraint_name) VALUES ('sample', 'class', 'answers');
+            INSERT INTO gpkg_data_columns (table_name, column_name, constraint_name)
+                VALUES ('sample', 'class', 'answers');
         """)
         database.executemany(
             "INSERT INTO gpkg_data_column_constraints (constraint_name, constraint_type, value, description)"

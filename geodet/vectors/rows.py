@@ -94,7 +94,9 @@ def _read_layer(source: VectorSource, path: Path, column: str, preferred: Sequen
         fitting = layers
     else:
         fields = {name: map(_heading, pyogrio.read_info(path, name, **options)["fields"]) for name in layers}
-        fitting = [name for name in preferred if name in layers][:1] or [name for name in layers if column in fields[name]]
+        fitting = [name for name in preferred if name in layers][:1] or [
+            name for name in layers if column in fields[name]
+        ]
     if len(fitting) != 1:
         cause = "has no such layer" if source.layer else "does not show which layer to read"
         raise InputError(source, cause, f"Name one of {', '.join(layers) or 'its layers'}, as FILE::LAYER")
