@@ -18,6 +18,8 @@ TOPICS = (
     "merge",
     "publish",
     "footprints",
+    "estimates",
+    "learning",
     "survey",
     "service",
     "jobs",

@@ -31,7 +31,7 @@ class Graded:
 
 
 def graded(work: Path, folder: Path) -> Graded:
-    """The run is kept in `work`, and is made again when the models change."""
+    """The run is kept in `work`. After the models have changed, a new one takes its place."""
     labels = geopandas.read_file(folder / "buildings.geojson")
     footprints = geopandas.GeoDataFrame({"row": labels.index}, geometry=labels.geometry)
     out = work / "graded"

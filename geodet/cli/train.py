@@ -66,13 +66,13 @@ def train(
 
 def _with_reviews(settings: "TuningSettings") -> "TuningSettings":
     """Reviews say what class a building is, so they teach the grader unless --model names a detector."""
-    from geodet.inference.models import DEFAULT_GRADER
+    from geodet.inference.models import shipped_names
     from geodet.labels.reviewed import read_reviewed
 
     reviewed = read_reviewed(settings.labels, settings.aoi) if settings.labels else None
     if reviewed is None:
         return settings
-    model = settings.model or DEFAULT_GRADER
+    model = settings.model if "model" in settings.model_fields_set else shipped_names("grader")[0]
     return settings.model_copy(update={"labels": reviewed.labels, "aoi": reviewed.area, "model": model})
 
 

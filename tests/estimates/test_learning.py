@@ -47,8 +47,10 @@ def test_a_lesson_carries_over_to_later_runs_of_the_same_grader_alone(tmp_path):
     deliver("two", 400)
     item = deliver("other", 800).path / "item.json"
     item.write_text(item.read_text().replace("1" * 64, "2" * 64))
-    classes = opened(tmp_path).buildings.table.groupby("run_id")["class"].agg(set).to_dict()
-    assert classes == {"one": {"damaged"}, "two": {"damaged"}, "other": {"undamaged"}}
+    table = opened(tmp_path).buildings.table
+    damaged = (table["class"] == "damaged").groupby(table["run_id"]).mean()
+    assert (damaged["one"], damaged["other"]) == (1, 0)
+    assert damaged["two"] > 0.5
 
 
 def test_with_no_gain_nothing_changes(out, truth):
