@@ -1,5 +1,7 @@
 """Finds what a person changed in a layer of results. A row that was left alone is no review."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -11,6 +13,8 @@ from geodet.event.event import Event
 from geodet.event.final import LESSON, MODEL, REVIEW
 from geodet.event.sheets import Sheet, texts
 from geodet.event.statements import Faults, Statements
+from geodet.publish.folder import RunFolder
+from geodet.vectors.rows import read_rows
 from geodet.vectors.shapes import is_polygon
 from geodet.vectors.sizes import is_too_large
 
@@ -22,7 +26,8 @@ _SCORE_DECIMALS = 3
 def read_edits(event: Event, sheet: Sheet, edited_before: set[str]) -> Statements:
     """`edited_before` are the buildings of earlier imports of this file, whose class may have been changed back."""
     is_of_event = "graded_by" in sheet.rows.table
-    originals = event.find(sheet.ids).read() if is_of_event else _run_layer(event, sheet)
+    run = None if is_of_event else _run_of(event, sheet)
+    originals = event.find(sheet.ids).read() if run is None else _as_written(run, sheet)
     originals = originals.set_axis(originals["building_id"].to_numpy(object))
     originals = originals[~originals.index.duplicated()]
     came_as = _event_classes(event, sheet) if is_of_event else sheet.ids.map(originals["class"]).fillna("")
@@ -45,7 +50,7 @@ def read_edits(event: Event, sheet: Sheet, edited_before: set[str]) -> Statement
     added = _added(sheet, is_stated & is_new, faults)
     faults.check()
 
-    notes = []
+    notes = _other_edits(run, sheet) if run else []
     absent = [] if is_of_event else originals.index.difference(sheet.ids[~is_new]).tolist()
     if absent and _is_whole_geopackage(sheet):
         _check_deletions(sheet, len(absent), len(originals))
@@ -56,8 +61,8 @@ def read_edits(event: Event, sheet: Sheet, edited_before: set[str]) -> Statement
     return Statements(buildings, "picked", int(np.sum(~is_stated)), added, notes)
 
 
-def _run_layer(event: Event, sheet: Sheet) -> GeoDataFrame:
-    """The layer as its run wrote it. The file may have been copied anywhere, so the run is known by its scores."""
+def _run_of(event: Event, sheet: Sheet) -> RunFolder:
+    """The file may have been copied anywhere, so its run is known by the scores."""
     keys = ["building_id", "score"]
     written = pd.DataFrame({"building_id": sheet.ids, "score": _scores(sheet.rows.table["score"])}).drop_duplicates()
     seen = event.sightings[["building_id", "run_id"]].assign(score=_scores(event.sightings["score"]))
@@ -65,10 +70,28 @@ def _run_layer(event: Event, sheet: Sheet) -> GeoDataFrame:
     if matches.empty or matches.max() < min(len(written), (seen["run_id"] == matches.idxmax()).sum()) / 2:
         fix = "Check the collection. To take every row as an answer, keep only the columns `building_id` and `class`"
         raise InputError(sheet.source, f"has a model's scores, but is not the buildings of a run of {event.name}", fix)
-    run_id = max(reversed(event.runs), key=lambda name: matches.get(name, 0))
-    run = event.runs[run_id]
+    return event.runs[max(reversed(event.runs), key=lambda name: matches.get(name, 0))]
+
+
+def _as_written(run: RunFolder, sheet: Sheet) -> GeoDataFrame:
     layer = run.layer("unmatched" if sheet.rows.layer == "unmatched" and run.has("unmatched") else "buildings").read()
-    return layer.assign(model_class=layer["class"], run_id=run_id)
+    return layer.assign(model_class=layer["class"], run_id=run.path.name)
+
+
+def _other_edits(run: RunFolder, sheet: Sheet) -> list[str]:
+    """Say so if classes were changed in a layer of the GeoPackage that is not being read."""
+    advice = {"detections": "Those are boxes: edit `buildings` instead", "unmatched": "Import it as FILE::unmatched"}
+    notes = []
+    for name, fix in advice.items():
+        if sheet.source.layer or name == sheet.rows.layer or name not in sheet.rows.layers or not run.has(name):
+            continue
+        edited = read_rows(replace(sheet.source, layer=name), "class", []).table.reindex(columns=["id", "class"])
+        written = run.layer(name).read()
+        if set(zip(edited["id"], edited["class"], strict=True)) != set(
+            zip(written["id"], written["class"], strict=True)
+        ):
+            notes.append(f"The layer `{name}` was edited too, and was not imported. {fix}.")
+    return notes
 
 
 def _event_classes(event: Event, sheet: Sheet) -> pd.Series:

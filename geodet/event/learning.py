@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from geodet.boxes import Integers
 from geodet.event.event import Event
 from geodet.event.final import REVIEW
 from geodet.event.lessons import Lesson, change_lessons, read_lessons
@@ -129,7 +129,7 @@ class _Pupil:
             is_fair = np.ones(len(rows), bool)
         return Answers(rows, label[rows], is_fair)
 
-    def _are_corrections(self, rows: NDArray[np.int64], answer: NDArray[np.int64]) -> bool:
+    def _are_corrections(self, rows: Integers, answer: Integers) -> bool:
         """Whether hand-picked buildings seem picked for being wrong. They would teach that the model always is."""
         if not len(rows):
             return False

@@ -16,12 +16,12 @@ from geodet.inference.calibration import log_softmax
 
 # How far each kind of term may be expected to move a logit. Chosen on validation imagery, plain and with shifts added.
 BIAS_SPREAD = 0.7
-GRADER_SPREAD = 0.3
-EMBEDDING_SPREAD = 1.0
+GRADER_SPREAD = 0.2
+EMBEDDING_SPREAD = 0.8
 GRID_SPREAD = 0.5
-GRID_SIDES_M = (90 * 1.4 ** np.arange(12)).round()
-"""From a street to a town. No two grids share their lines, so together they change gradually."""
-FAVOUR_POWER = 0.25
+GRID_SIDES_M = (33 * 1.4 ** np.arange(15)).round()
+"""From next door to a town. No two grids share their lines, so together they change gradually."""
+FAVOUR_POWER = 0.3
 RAREST = 0.05
 """A class that is rarer than this is favoured no further."""
 

@@ -195,6 +195,18 @@ def test_only_the_edits_of_a_runs_geopackage_are_reviews(street, geopackage):
     assert opened(street).counts["undamaged"] == 6
 
 
+def test_edits_to_the_boxes_are_not_passed_over_in_silence(street, geopackage):
+    assert "detections" not in review("import", street, geopackage)
+    boxes = geopandas.read_file(geopackage, layer="detections")
+    boxes.assign(**{"class": "destroyed"}).to_file(geopackage, layer="detections")
+    assert "`detections` was edited too" in review("import", street, geopackage)
+
+
+def test_an_empty_queue_gives_an_empty_sheet(street, tmp_path):
+    assert "Wrote 0" in review("sample", street, "--size", 5, "--queue", "conflicts", "--to", tmp_path / "s.gpkg")
+    assert imported(street, tmp_path / "s.gpkg")["reviews"] == 0
+
+
 def test_a_selection_deletes_nothing(street, geopackage, tmp_path):
     geopandas.read_file(geopackage, layer="buildings")[:2].to_file(tmp_path / "some.gpkg", layer="buildings")
     assert "lacks 4 of its run's" in review("import", street, tmp_path / "some.gpkg")
