@@ -12,11 +12,11 @@ import pyarrow as pa
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.classes import NOT_ASSESSED, NOT_DETECTED, Classes
+from geodet.classes import NOT_ASSESSED, NOT_DETECTED
 from geodet.detect.verdict import Why
-from geodet.event.zones import grid, polygons, summarise, tally
+from geodet.event.zones import polygons, summarise, tally
 from geodet.grade import buildings as found_in
-from geodet.lonlat import Bounds, Shapes, area_km2, extent
+from geodet.lonlat import Shapes, area_km2
 from geodet.pipeline.notes import about_result
 from geodet.pipeline.pictures import Pictures
 from geodet.publish.coverage import write_coverage
@@ -25,12 +25,10 @@ from geodet.publish.folder import FOOTPRINTS
 from geodet.publish.layer import Layer
 from geodet.publish.record import Run
 from geodet.publish.run import write_formats, write_item, write_zones
-from geodet.report.close_ups import choose_close_ups, drawn
 from geodet.report.overhead import Findings, write_overhead_report
-from geodet.report.page import MAX_ROWS
-from geodet.report.pictures import draw_buildings, draw_map
+from geodet.report.places import stand_in_zones
+from geodet.report.sizes import MAX_ROWS
 
-_NOWHERE = (0, 0, 1e-3, 1e-3)
 _FOOTPRINT_COLUMN = "footprints_"
 _UNGRADED = (NOT_DETECTED, NOT_ASSESSED)
 
@@ -42,12 +40,11 @@ def write_outputs(
     layers = {path.stem: Layer(path) for path in folder.glob("*.parquet")}
     write_coverage(folder, run.coverage)
     ground = _ground(run.coverage)
-    bounds = extent(np.array(list(ground.values()))) or _NOWHERE
     # The workers are idle by now, and GDAL, GEOS and OpenCV all release the GIL.
     with ThreadPoolExecutor(1) as pool:
         copying = pool.submit(_write_formats, run, layers)
 
-        districts = grid(bounds) if zones is None else zones
+        districts = stand_in_zones(ground) if zones is None else zones
         by_zone = _count(run, layers, polygons(districts))
         totals: dict[str, int] = by_zone.sum().to_dict()
         if distant:
@@ -70,7 +67,7 @@ def write_outputs(
             vanished=_vanished(layers.get("superseded")),
         )
         run = replace(run, notes=[*about_result(findings, footprints, bool(run.before)), *run.notes])
-        _write_report(folder, run, findings, pictures, bounds, ground)
+        write_overhead_report(folder, run, findings, pictures, ground)
         copying.result()
     if zones is not None:
         write_zones(folder, findings.zones)
@@ -127,23 +124,6 @@ def _vanished(superseded: Layer | None) -> int:
         rows = batch.to_pandas()
         count += int(((rows["why"] == Why.NOT_SEEN_LATER) & (rows["found_in"] != UNMATCHED)).sum())
     return count
-
-
-def _write_report(
-    folder: Path,
-    run: Run,
-    findings: Findings,
-    pictures: Pictures,
-    bounds: Bounds,
-    ground: Mapping[str, shapely.Geometry],
-) -> None:
-    buildings = Layer(folder / "buildings.parquet")
-    classes: Classes = (run.grader or run.card).legend.including(*_UNGRADED)
-    canvas = draw_map(bounds, ground, pictures.thumbnails())
-    draw_buildings(canvas, buildings, classes)
-    chosen = choose_close_ups(buildings, classes)
-    close_ups = [drawn(each, pictures.close_up(each.scene, each.bounds), classes) for each in chosen]
-    write_overhead_report(folder, run, classes, findings, canvas, close_ups)
 
 
 def _properties(findings: Findings, footprints: Mapping[str, int]) -> dict[str, Any]:

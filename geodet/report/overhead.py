@@ -1,22 +1,42 @@
 """Writes the report and the preview of an overhead run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-import shapely
+import pandas as pd
 from geopandas import GeoDataFrame
 
-from geodet.classes import Classes
+from geodet.classes import NOT_ASSESSED, NOT_DETECTED
 from geodet.detect.verdict import REASONS
+from geodet.imagery.scene import Scene
+from geodet.publish.alignment import read_alignment
+from geodet.publish.fields import UNMATCHED
+from geodet.publish.layer import Layer
 from geodet.publish.record import Run
-from geodet.report.canvas import Canvas
-from geodet.report.close_ups import CloseUp
+from geodet.publish.whereabouts import Role
+from geodet.report.canvas import Canvas, Patch
+from geodet.report.close_ups import Shot, close_ups, shifted
 from geodet.report.page import write_report
-from geodet.report.pictures import encode, with_legend
+from geodet.report.pictures import draw_sites, encode, preview
+from geodet.report.placed import Placed
+from geodet.report.places import Ground
+from geodet.report.ranking import blanked, rank_zones, unseen_zones
+from geodet.report.reader import Reader
+from geodet.report.view import View
 
-_OUTLINED_ZONES = 500
+_MEGAPIXELS = 20
+"""What a run may decode a second time for its insets, and for its pictures from before: a tenth of a second each."""
+
+
+class RunPictures(Protocol):
+    def scenes(self, role: Role) -> Mapping[str, Scene]:
+        """By name, the latest capture last."""
+
+    def thumbnails(self) -> Iterable[Patch]: ...
+
+    def close_up(self, scene: str, canvas: Canvas) -> Patch | None: ...
 
 
 @dataclass(frozen=True)
@@ -40,48 +60,46 @@ class Findings:
     """The sightings of intact buildings that a later picture of their ground does not show."""
 
 
-def write_overhead_report(
-    folder: Path, run: Run, classes: Classes, findings: Findings, canvas: Canvas, close_ups: Sequence[CloseUp]
-) -> None:
-    """`canvas` is the finished map."""
-    shown = [name for name in classes.by_severity if name in run.grades or findings.counts[name]]
-    counts = {name: findings.counts[name] for name in shown}
-    preview = with_legend(canvas, counts, classes.colours)
-    (folder / "preview.png").write_bytes(encode(preview, ".png"))
+def write_overhead_report(folder: Path, run: Run, findings: Findings, pictures: RunPictures, ground: Ground) -> None:
+    """`folder` holds the run's buildings."""
+    classes = (run.grader or run.card).legend.including(NOT_DETECTED, NOT_ASSESSED)
+    buildings = Placed.of_run(Layer(folder / "buildings.parquet"))
+    camera = _Camera(folder, pictures)
+    sites = draw_sites(ground, buildings, classes, camera.backdrop)
+    counts = {
+        name: findings.counts[name] for name in classes.by_severity if name in run.grades or findings.counts[name]
+    }
+    (folder / "preview.png").write_bytes(encode(preview(sites, counts, classes.colours), ".png"))
 
-    columns = [name for name in classes.by_severity if name in findings.zones]
-    columns = [
-        name for name in columns if name in run.grades or (name in findings.counts and findings.zones[name].any())
-    ]
-    if findings.unmatched is not None:
-        columns.append("unmatched")
+    counted = [*classes.names, UNMATCHED]
+    ranking = rank_zones(blanked(findings.zones, counted, unseen_zones(findings.zones, counted)), classes)
+    chosen = close_ups(buildings, classes, camera.shoot)
+    view = View(classes, findings.counts, ground, ranking, not findings.gridded, sites, chosen)
+    colours = run.classes.colours | classes.colours
     write_report(
-        folder,
-        run,
-        "overhead.html",
-        counts=counts,
-        colours=run.classes.colours | classes.colours,
-        findings=findings,
-        map=preview,
-        close_ups=close_ups,
-        is_ordered=bool(classes.worst_first),
-        zones=_zone_rows(findings.zones, classes, canvas),
-        zone_totals={name: int(findings.zones[name].sum()) for name in columns},
-        reasons=REASONS,
+        folder, run, "overhead.html", counts=view.grades, colours=colours, findings=findings, view=view, reasons=REASONS
     )
 
 
-def _zone_rows(zones: GeoDataFrame, classes: Classes, canvas: Canvas) -> list[dict[str, Any]]:
-    """The zones, worst hit first. The first ones have an SVG `outline`, and a `label_at` on the map."""
-    unordered = [name for name in classes.names if classes.may_be_damage(name) and not classes.is_damage(name)]
-    worst = zones.sort_values([*classes.worst_first, *unordered], ascending=False, kind="stable")
-    frame = shapely.box(-1, -1, canvas.width + 1, canvas.height + 1)
-    shapes = shapely.transform(worst.geometry.to_numpy()[:_OUTLINED_ZONES], canvas.place)
-    shapes = shapely.intersection(shapely.make_valid(shapely.simplify(shapes, 1), method="structure"), frame)
-    rows = []
-    for fields, shape in zip(worst.head(len(shapes)).to_dict("records"), shapes, strict=True):
-        rings = shapely.get_rings(shapely.get_parts(shape))
-        outline = "".join("M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in ring.coords) for ring in rings)
-        label_at = shape.point_on_surface().coords[0] if outline else None
-        rows.append({"fields": fields, "outline": outline, "label_at": label_at})
-    return rows
+class _Camera:
+    def __init__(self, folder: Path, pictures: RunPictures) -> None:
+        self._folder = folder
+        self._pictures = pictures
+        self._for_insets = Reader(_MEGAPIXELS)
+        self._for_before = Reader(_MEGAPIXELS)
+
+    def backdrop(self, canvas: Canvas, is_inset: bool) -> Iterable[Patch]:
+        """The thumbnails have the scale of the whole run, which is too coarse for an inset."""
+        if is_inset:
+            return self._for_insets.backdrop(list(self._pictures.scenes("after").values()), canvas)
+        return self._pictures.thumbnails()
+
+    def shoot(self, building: pd.Series, canvas: Canvas) -> tuple[Shot | None, Shot | None]:
+        alignment = read_alignment(self._folder, building["scene"], building["building_id"])
+        after = self._pictures.close_up(building["scene"], shifted(canvas, alignment.after))
+        scene = self._pictures.scenes("before").get(alignment.before_scene or "")
+        before = self._for_before.patch(scene, shifted(canvas, alignment.before)) if after and scene else None
+        return (
+            Shot(before, alignment.before_datetime, alignment.before) if before else None,
+            Shot(after, building["datetime"], alignment.after) if after else None,
+        )

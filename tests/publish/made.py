@@ -96,7 +96,10 @@ class OnePicture:
     def thumbnails(self):
         return [self.patch] if self.patch else []
 
-    def close_up(self, scene, bounds):
+    def scenes(self, role):
+        return {}
+
+    def close_up(self, scene, canvas):
         return self.patch
 
 

@@ -76,13 +76,14 @@ def test_the_preview_puts_imagery_detections_and_failures_in_their_places(partia
     rows, columns = np.nonzero((pixels[:1400] == rgb(Classes.of(CLASSES).colours["destroyed"])).all(axis=2))
     assert [columns.min(), rows.min(), columns.max(), rows.max()] == pytest.approx([140, 140, 280, 280], abs=3)
     assert (pixels[400:600, 10:900] == GREEN).all()
-    assert 0.05 < (pixels[400:600, 1000:1300] == 255).mean() < 0.2
+    assert 0.05 < (pixels[400:600, 1000:1300] < 60).mean() < 0.2
 
 
 def test_the_report_is_frank_and_self_contained(partial):
     text = report(partial)
     for words in ("preliminary", "is partial", "dem.tif", "0.51", "CC-BY-4.0", "CC-BY-NC-SA-4.0", "3,2,1", "0.030 km²"):
         assert words in text
+    assert text.count('"tag">unvalidated') == len(CLASSES)
     assert re.findall(r"classed as (\w+)", text) == ["destroyed", "damaged", "damaged", "damaged"]
     assert all(url.startswith(("data:", "#")) for url in re.findall(r'(?:src|href)="([^"]*)', text))
 
@@ -144,9 +145,9 @@ def test_xbds_own_names_are_ranked_and_coloured_by_severity(tmp_path):
 
     text = report(folder)
     assert re.findall(r"classed as ([\w-]+)", text) == ["destroyed", "major-damage", "minor-damage"]
-    headline = re.findall(r'</b><span class="swatch" style="background:(#\w+)"></span>([\w-]+)</div>', text)
-    assert headline == [(colours[name], name) for name in mildest_first]
-    assert text.index("<td>hit</td>") < text.index("<td>calm</td>")
+    headline = re.findall(r'border-color:(#\w+)">\s*<b>1</b> <span class="class">([\w-]+)', text)
+    assert headline == [(colours[name], name) for name in names]
+    assert text.index("hit</td>") < text.index("calm</td>")
 
     styles = pyogrio.read_dataframe(folder.path / "detections.gpkg", "layer_styles").set_index("f_table_name")
     style = ElementTree.fromstring(styles["styleQML"]["buildings"])

@@ -1,0 +1,56 @@
+"""Places names on a map so that none covers another, at the width at which the map will be seen."""
+
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+_LETTER_PX = 7.4
+"""The mean width of a letter in the widest of the usual fonts."""
+_LINE_PX = 14
+_LINE_LETTERS = 16
+_MARK_PX = 20
+_DOT_PX = 5
+_AROUND = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1))
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+    at: tuple[float, float]
+    """As shares of the map's width and height."""
+    is_mark: bool = False
+    """The letter of an inset."""
+    on_dot: bool = False
+    """It names something small, which it must not cover."""
+
+
+@dataclass(frozen=True)
+class Label:
+    name: Name
+    lines: list[str]
+    step: tuple[int, int]
+    """Screen pixels from the name's place to the label's middle."""
+
+
+def place_labels(names: Iterable[Name], width: float, height: float) -> list[Label]:
+    """The earlier names have the first choice, and one with no room is left out."""
+    size = np.array([width, height])
+    taken = np.array([[0, height - 24, width / 4 + 12, height]])  # The scale bar.
+    labels = []
+    for name in names:
+        lines = textwrap.wrap(name.text, _LINE_LETTERS, max_lines=2, placeholder="…") or [""]
+        reach = np.array([max(map(len, lines)) * _LETTER_PX + 4, len(lines) * _LINE_PX]) / 2
+        if name.is_mark:
+            reach = np.full(2, _MARK_PX / 2)
+        at = name.at * size
+        steps = np.array(_AROUND) * (reach + _DOT_PX) if name.on_dot else np.array([(0, 0), *_AROUND[:2]]) * _LINE_PX
+        for middle in np.minimum(np.maximum(at + steps, reach), size - reach):
+            box = np.concatenate([middle - reach, middle + reach])
+            if not ((box[:2] < taken[:, 2:]) & (box[2:] > taken[:, :2])).all(axis=1).any():
+                taken = np.vstack([taken, box])
+                east, down = (middle - at).round().astype(int).tolist()
+                labels.append(Label(name, lines, (east, down)))
+                break
+    return labels

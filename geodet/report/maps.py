@@ -1,0 +1,183 @@
+"""Lays out a report's maps: the shaded zones, and the pictures of the buildings with the zones' lines on them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from geodet.boxes import Floats, Pixels
+from geodet.event.zones import polygons
+from geodet.lonlat import Bounds, Plane, Shapes, span
+from geodet.report.canvas import Canvas
+from geodet.report.labels import Label, Name, place_labels
+from geodet.report.pictures import Site, Sites, length_text, scale_bar_m
+from geodet.report.places import NOWHERE, framed, gather, part_boxes, size_m, within
+from geodet.report.ranking import Ranking
+
+TALLEST_PX = 470
+"""A map of this height shares the first page with the counts, on Letter paper too."""
+_PAGE_PX = {"wide": 680, "narrow": 350}
+"""The width of the text on paper, and on a phone."""
+_UNITS = 1000
+_MOST_MAPS = 4
+_MAPS_GAP = 0.4
+"""The zones get two maps only if that draws them much larger: one map tells best how they lie."""
+_MOST_GROWTH = 2.5
+"""A map grows by up to this much to take in the zones that were not assessed."""
+_MOST_NAMES = 100
+_MOST_LINES = 500
+_SPECK = 0.02
+"""Of a map's long side. Anything smaller is drawn as a dot."""
+
+
+@dataclass(frozen=True)
+class Area:
+    path: str
+    shade: str
+
+
+@dataclass(frozen=True)
+class Dot:
+    at: tuple[float, float]
+    shade: str | None
+    """None for assessed ground."""
+
+
+@dataclass(frozen=True)
+class Map:
+    width: int
+    height: int
+    bar: tuple[float, str]
+    """The scale bar's share of the width, and its length."""
+    labels: dict[str, list[Label]]
+    """For a `wide` and a `narrow` page."""
+    areas: list[Area] = field(default_factory=list)
+    ground: str = ""
+    dots: list[Dot] = field(default_factory=list)
+    lines: str = ""
+    picture: Pixels | None = None
+    site: Site | None = None
+    zone: str | None = None
+    """The one in which an inset's middle lies."""
+
+
+def zone_maps(ranking: Ranking, assessed: shapely.Geometry, sites: Sites) -> list[Map]:
+    shapes = polygons(ranking.table)
+    is_seen = ~np.isnan(ranking.harm)
+    boxes = np.vstack([part_boxes(shapes[is_seen]), part_boxes(np.array([assessed]))])
+    places = gather(boxes, _MOST_MAPS, _MAPS_GAP) or [span(part_boxes(shapes)) or NOWHERE]
+    if len(places) == 1:
+        frames = [framed(_with_unseen(places[0], part_boxes(shapes[~is_seen])), 0.03, (0.45, 1.2))]
+    else:
+        frames = [framed(place, 0.1, (0.8, 0.8)) for place in places]
+    across = {"wide": min(len(frames), 2), "narrow": 1}
+    return [_zone_map(Canvas(frame, _UNITS), ranking, shapes, assessed, sites, across) for frame in frames]
+
+
+def _with_unseen(seen: Bounds, unseen: Floats) -> Bounds:
+    whole = span(np.vstack([seen, unseen])) or seen
+    return whole if size_m(whole).max() <= _MOST_GROWTH * size_m(seen).max() else seen
+
+
+def _zone_map(
+    canvas: Canvas, ranking: Ranking, shapes: Shapes, assessed: shapely.Geometry, sites: Sites, across: dict[str, int]
+) -> Map:
+    rows = np.flatnonzero(canvas.meets(shapes))
+    shades = ranking.shades[rows]
+    drawn = _on_canvas(canvas, shapes[rows])
+    is_speck = np.array([size_m(box).max() for box in shapely.bounds(shapes[rows])]) < _speck_m(canvas)
+    middles = _label_places(canvas, shapes[rows], drawn, is_speck)
+
+    largest_first = np.argsort(-shapely.area(drawn), kind="stable")
+    paths = _paths(drawn[largest_first])
+    areas = [Area(path, shade) for path, shade in zip(paths, shades[largest_first], strict=True) if path]
+    ground_dots = [Dot(at, None) for place in sites.places if (at := _speck_at(canvas, place))]
+    specks = np.flatnonzero(is_speck & ~np.isnan(middles[:, 0]))[:_MOST_LINES]
+    zone_dots = [Dot(tuple(middles[row]), shades[row]) for row in specks[::-1]]
+
+    marks = [
+        Name(site.letter, at, is_mark=True, on_dot=True)
+        for site in sites.shown
+        if site.letter and (at := _middle_at(canvas, site.canvas.bounds))
+    ]
+    names = _names(ranking.table["zone"].to_numpy()[rows], middles, is_speck)
+    parts = shapely.get_parts(assessed)
+    ground = "".join(_paths(_on_canvas(canvas, parts[canvas.meets(parts)])))
+    labels = _labels([*marks, *names], canvas, across)
+    return Map(canvas.width, canvas.height, _bar(canvas), labels, areas, ground, [*ground_dots, *zone_dots])
+
+
+def site_maps(sites: Sites, ranking: Ranking) -> list[Map]:
+    shapes = polygons(ranking.table)
+    return [_site_map(site, ranking.table["zone"].to_numpy(), shapes) for site in sites.shown]
+
+
+def _site_map(site: Site, names: np.ndarray, shapes: Shapes) -> Map:
+    canvas = site.canvas
+    rows = np.flatnonzero(canvas.meets(shapes))[:_MOST_LINES]
+    drawn = _on_canvas(canvas, shapes[rows])
+    lines = "".join(_paths(drawn))
+    if site.letter:
+        largest = rows[shapely.area(drawn).argmax()] if lines else None
+        zone = None if largest is None else names[largest]
+        return Map(canvas.width, canvas.height, _bar(canvas), {}, [], "", [], lines, canvas.pixels, site, zone)
+    no_specks = np.zeros(len(rows), bool)
+    middles = _label_places(canvas, shapes[rows], drawn, no_specks)
+    labels = _labels(_names(names[rows], middles, no_specks), canvas, {"wide": 1, "narrow": 1})
+    return Map(canvas.width, canvas.height, _bar(canvas), labels, lines=lines, picture=canvas.pixels, site=site)
+
+
+def _on_canvas(canvas: Canvas, shapes: Shapes) -> Shapes:
+    """In the canvas's pixels, with no more corners than it shows, and cut just beyond its edge."""
+    edge = shapely.box(-9, -9, canvas.width + 9, canvas.height + 9)
+    simple = shapely.simplify(shapely.transform(shapes, canvas.place), 0.7)
+    return shapely.intersection(shapely.make_valid(simple, method="structure", keep_collapsed=False), edge)
+
+
+def _paths(drawn: Shapes) -> list[str]:
+    """Each shape as an SVG path, which writes its corners as WKT does."""
+    rings = (re.findall(r"\(([^()]+)\)", text) for text in shapely.to_wkt(drawn, rounding_precision=0))
+    return ["".join(f"M{ring}Z" for ring in each).replace(", ", " ") for each in rings]
+
+
+def _label_places(canvas: Canvas, shapes: Shapes, drawn: Shapes, is_speck: np.ndarray) -> Floats:
+    """(n, 2): a point in each shape, as shares of the canvas. NaN for one that is out of view."""
+    points = shapely.point_on_surface(drawn)
+    points[is_speck] = shapely.transform(shapely.centroid(shapes[is_speck]), canvas.place)
+    shares = shapely.bounds(points)[:, :2] / (canvas.width, canvas.height)
+    shares[((shares < 0) | (shares > 1)).any(axis=1)] = np.nan
+    return shares
+
+
+def _names(texts: Sequence[str] | np.ndarray, middles: Floats, is_speck: np.ndarray) -> list[Name]:
+    in_view = np.flatnonzero(~np.isnan(middles[:, 0]))[:_MOST_NAMES]
+    return [Name(str(texts[row]), tuple(middles[row]), on_dot=is_speck[row]) for row in in_view]
+
+
+def _labels(names: Sequence[Name], canvas: Canvas, across: dict[str, int]) -> dict[str, list[Label]]:
+    shape = canvas.height / canvas.width
+    widths = {page: min(pixels / across[page], TALLEST_PX / shape) for page, pixels in _PAGE_PX.items()}
+    return {page: place_labels(names, width, width * shape) for page, width in widths.items()}
+
+
+def _speck_m(canvas: Canvas) -> float:
+    return _SPECK * _UNITS * canvas.metres_per_pixel
+
+
+def _speck_at(canvas: Canvas, place: Bounds) -> tuple[float, float] | None:
+    return _middle_at(canvas, place) if size_m(place).max() < _speck_m(canvas) else None
+
+
+def _middle_at(canvas: Canvas, place: Bounds) -> tuple[float, float] | None:
+    middle = Plane.around(place).degrees(np.zeros((1, 2)))
+    if not within(canvas.bounds, *middle.T)[0]:
+        return None
+    across, down = (canvas.place(middle)[0] / (canvas.width, canvas.height)).tolist()
+    return across, down
+
+
+def _bar(canvas: Canvas) -> tuple[float, str]:
+    metres = scale_bar_m(canvas)
+    return metres / canvas.metres_per_pixel / canvas.width, length_text(metres)
