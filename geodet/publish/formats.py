@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyogrio
@@ -51,6 +51,11 @@ Palette = Mapping[str, str]
 """`#rrggbb` by class, in the order of the legend."""
 
 
+class _Colours(NamedTuple):
+    palette: Palette
+    by: str
+
+
 def write_features(path: Path, pieces: Iterable[GeoDataFrame], palette: Palette | None = None) -> None:
     """Write features, as `write_layer` takes them, in the format of the path's suffix."""
     if path.suffix == ".parquet":
@@ -60,8 +65,8 @@ def write_features(path: Path, pieces: Iterable[GeoDataFrame], palette: Palette 
         export(write_layer(Path(scratch, f"{path.stem}.parquet"), pieces), path, palette)
 
 
-def export(layer: Layer, path: Path, palette: Palette | None = None) -> None:
-    """Copy a layer to the format of the path's suffix. A GeoPackage keeps its other layers."""
+def export(layer: Layer, path: Path, palette: Palette | None = None, by: str = "class") -> None:
+    """Copy a layer to the format of the path's suffix, coloured `by` a column. A GeoPackage keeps its other layers."""
     writers = {
         ".geojson": _geojson,
         ".gpkg": _geopackage,
@@ -70,27 +75,29 @@ def export(layer: Layer, path: Path, palette: Palette | None = None) -> None:
         ".kml": _kml,
         ".zip": _shapefile,
     }
-    writers[path.suffix](layer, path, palette or {})
+    writers[path.suffix](layer, path, _Colours(palette or {}, by))
 
 
-def _geoparquet(layer: Layer, path: Path, _: Palette) -> None:
+def _geoparquet(layer: Layer, path: Path, _: _Colours) -> None:
     write_layer(path, chain([layer.empty()], layer.pieces()), layer.geometry_types[0])
 
 
-def _csv(layer: Layer, path: Path, _: Palette) -> None:
+def _csv(layer: Layer, path: Path, _: _Colours) -> None:
     write_csv(layer, path)
 
 
-def _shapefile(layer: Layer, path: Path, palette: Palette) -> None:
-    write_shapefile(layer, path, _style(layer, palette))
+def _shapefile(layer: Layer, path: Path, colours: _Colours) -> None:
+    write_shapefile(layer, path, _style(layer, colours))
 
 
-def _style(layer: Layer, palette: Palette) -> str:
+def _style(layer: Layer, colours: _Colours) -> str:
     """QGIS's colours for the layer, as QML."""
-    return _TEMPLATES.get_template("style.qml").render(colours=palette, points=layer.geometry_types == ["Point"])
+    return _TEMPLATES.get_template("style.qml").render(
+        colours=colours.palette, by=colours.by, points=layer.geometry_types == ["Point"]
+    )
 
 
-def _geojson(layer: Layer, path: Path, _: Palette) -> None:
+def _geojson(layer: Layer, path: Path, _: _Colours) -> None:
     # Joining pandas' and GEOS's JSON is several times as fast as GDAL's driver.
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type":"FeatureCollection","features":[')
@@ -110,7 +117,7 @@ def _geojson(layer: Layer, path: Path, _: Palette) -> None:
         file.write("\n]}\n")
 
 
-def _geopackage(layer: Layer, path: Path, palette: Palette) -> None:
+def _geopackage(layer: Layer, path: Path, colours: _Colours) -> None:
     types = layer.geometry_types
     batches = layer.batches()
     kind = types[0] if len(types) == 1 else "Unknown"
@@ -133,7 +140,7 @@ def _geopackage(layer: Layer, path: Path, palette: Palette) -> None:
         "f_table_name": layer.name,
         "f_geometry_column": "geometry",
         "styleName": layer.name,
-        "styleQML": _style(layer, palette),
+        "styleQML": _style(layer, colours),
         "styleSLD": "",
         "useAsDefault": True,
         "description": "",
@@ -152,14 +159,14 @@ def _as_multipolygons(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.set_column(batch.num_columns - 1, "geometry", pa.array(shapely.to_wkb(shapes), pa.binary()))
 
 
-def _kml(layer: Layer, path: Path, palette: Palette) -> None:
+def _kml(layer: Layer, path: Path, colours: _Colours) -> None:
     """GDAL's drivers leave the names of fields unescaped, and take some fields for styles or for HTML."""
     fields = {field.name: _kml_type(field.type) for field in layer.schema if field.name != "geometry"}
     # KML writes a colour as alpha, blue, green, red.
-    styles = [f"ff{colour[5:7]}{colour[3:5]}{colour[1:3]}" for colour in palette.values()]
+    styles = [f"ff{colour[5:7]}{colour[3:5]}{colour[1:3]}" for colour in colours.palette.values()]
     template = _TEMPLATES.get_template("features.kml")
     with path.open("w", encoding="utf-8") as file:
-        for text in template.generate(name=layer.name, fields=fields, styles=styles, marks=_placemarks(layer, palette)):
+        for text in template.generate(name=layer.name, fields=fields, styles=styles, marks=_placemarks(layer, colours)):
             file.write(_NOT_XML.sub("\ufffd", text))
 
 
@@ -170,15 +177,15 @@ def _kml_type(kind: pa.DataType) -> str:
     return "int" if pa.types.is_integer(kind) and kind.bit_width <= 32 else "string"
 
 
-def _placemarks(layer: Layer, palette: Palette) -> Iterator[dict[str, Any]]:
-    style_of = {name: number for number, name in enumerate(palette)}
+def _placemarks(layer: Layer, colours: _Colours) -> Iterator[dict[str, Any]]:
+    style_of = {name: number for number, name in enumerate(colours.palette)}
     naming = next((name for name in _KML_NAMES if name in layer.schema.names), None)
     for batch in layer.batches():
         rows = batch.drop_columns("geometry").to_pylist()
         for row, shape in zip(rows, geometries(batch), strict=True):
             yield {
                 "name": row.get(naming) or row.get("class"),
-                "style": style_of.get(row.get("class")),
+                "style": style_of.get(row.get(colours.by)),
                 "fields": {name: _kml_value(value) for name, value in row.items() if value is not None},
                 "parts": [] if shape is None else [_kml_rings(part) for part in getattr(shape, "geoms", [shape])],
                 "points": shapely.get_dimensions(shape) == 0,

@@ -21,13 +21,13 @@ _SHADES = ("#fee3c0", "#fdb27a", "#ee6a45", "#b3261a")
 def unseen_zones(table: pd.DataFrame, counted: Sequence[str]) -> pd.Series:
     """Which zones were not assessed. A small scene in a large zone has a share that rounds to 0."""
     seen = [name for name in counted if name != NOT_ASSESSED and name in table]
-    return table["assessed_share"].fillna(0).eq(0) & table[seen].sum(axis=1).eq(0)
+    return table["assessed_share"].eq(0) & table[seen].sum(axis=1).eq(0)
 
 
 def blanked(table: GeoDataFrame, counted: Sequence[str], unseen: pd.Series) -> GeoDataFrame:
     """With no count, rather than 0, in the `unseen` zones."""
-    names = [name for name in counted if name != NOT_ASSESSED and name in table]
-    return table.assign(**{name: table[name].astype("Int64").mask(unseen) for name in names})
+    counts = {name: table[name].astype("Int64") for name in counted if name in table}
+    return table.assign(**{name: column.mask(unseen & (column == 0)) for name, column in counts.items()})
 
 
 def headline_order(classes: Classes) -> list[str]:
@@ -103,6 +103,7 @@ def _row(record: Mapping[Any, Any], shade: str, columns: Sequence[str]) -> dict[
         "name": record["zone"],
         "shade": shade if record["geometry"] else None,
         "assessed": _share_text(record["assessed_share"], is_unseen),
+        "total": record["footprints"] if str(record.get("assessed_of")) == "buildings" else None,
         "cells": cells,
     }
 

@@ -38,6 +38,10 @@ class View:
     def ungraded(self) -> dict[str, int]:
         return {name: count for name, count in self.counts.items() if count and name not in self.grades}
 
+    @property
+    def has_harm(self) -> bool:
+        return any(self.counts.get(name) for name in self.ranking.harms)
+
     @cached_property
     def km2(self) -> dict[str, float]:
         return {status: area_km2(np.array([shape])) for status, shape in self.ground.items()}

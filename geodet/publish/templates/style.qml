@@ -13,7 +13,7 @@
   </symbol>
 {% endmacro %}
 {% if colours %}
-  <renderer-v2 type="categorizedSymbol" attr="class">
+  <renderer-v2 type="categorizedSymbol" attr="{{ by }}">
     <categories>
     {% for name in colours %}
       <category value="{{ name }}" label="{{ name }}" symbol="{{ loop.index0 }}" render="true"/>

@@ -1,0 +1,62 @@
+"""An event's report: the folder that `geodet report` writes, and the parts of it that the service and `publish` give."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from geopandas import GeoDataFrame
+
+from geodet.report import handover
+from geodet.report.account import Account
+from geodet.report.destination import check_free, replacing
+from geodet.report.event_page import fill_page, omissions
+from geodet.report.page import REPORT
+from geodet.report.request import ReportRequest
+
+
+def write_event_report(request: ReportRequest, to: Path, formats: Sequence[str] = ()) -> dict[str, Any]:
+    """`formats` are written beside the usual ones. Returns the summary."""
+    asked = handover.asked_formats(formats)
+    check_free(to, [REPORT, handover.ZONES])
+    account = Account(request)
+    suffixes = handover.suffixes_for(asked, len(account.buildings))
+    names = [REPORT, *handover.file_names(suffixes, account.changes is not None)]
+    check_free(to, names)
+    with replacing(to, [REPORT, *handover.FILES]) as folder, handover.handing_over(account, folder, suffixes):
+        (folder / REPORT).write_text(fill_page(account), "utf-8")
+    return _summary(account) | {"folder": str(to), "files": names}
+
+
+def event_page(request: ReportRequest) -> str:
+    """report.html alone. Nothing is written."""
+    return fill_page(Account(request))
+
+
+def event_zones(out: Path, collection: str) -> GeoDataFrame | None:
+    """The table of zones.csv, which holds no building. None if no run had zones."""
+    account = Account(ReportRequest(collection, out))
+    return account.zones if account.has_user_zones else None
+
+
+def _summary(account: Account) -> dict[str, Any]:
+    estimate = account.estimate
+    changes = account.changes
+    return {
+        "collection": account.event.name,
+        "title": account.title,
+        "made": f"{account.made:%Y-%m-%dT%H:%M:%S.%fZ}",
+        "where": account.request.where,
+        "counts": account.buildings.class_counts,
+        "estimates": estimate.to_json() if estimate else None,
+        "estimates_cover": estimate.sentence if estimate else None,
+        "reviewed": account.reviewed,
+        "unmatched": len(account.unmatched),
+        "changes": {"since": changes.since.isoformat(), "basis": changes.basis, **changes.counts_by_kind}
+        if changes
+        else None,
+        "scheme": {"column": account.scheme.column, "indicative": True, "terms": account.terms}
+        if account.scheme
+        else None,
+        "failed": omissions(account.event, "geodet:failed"),
+        "problems": account.event.problems,
+    }
