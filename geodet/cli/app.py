@@ -14,6 +14,7 @@ COMMANDS = (
     "demo",
     "inspect",
     "survey",
+    "report",
     "serve",
     "search",
     "models",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ def write_outputs(
         copying.result()
     if zones is not None:
         write_zones(folder, findings.zones)
+    run = replace(run, created=datetime.now(UTC))  # `report --since` takes this for when the run joined the catalog.
     write_item(folder, run, {name: counts[name] for name in run.grades}, _properties(findings, footprints))
 
 

@@ -22,7 +22,7 @@ _PICTURES = 12
 """A building that is shown before and after takes two."""
 _MOST_TRIED = 30
 _SHORTLIST = 5000
-_REACH_M = 22, 200
+_REACH_M = 25, 200
 """From a close-up's centre to its edge: enough to show the neighbours, and never a long read."""
 _OUTLINE_GAP_M = 1.5
 """The line is drawn outside the building, so that it hides no damage."""
@@ -95,7 +95,7 @@ def close_ups(buildings: Placed, classes: Classes, shoot: Shoot) -> list[CloseUp
     ranked = good + cut_off
     pictures = np.cumsum([len(each.pictures) for each in ranked])
     chosen = ranked[: np.count_nonzero(pictures <= _PICTURES)]
-    return sorted(chosen, key=lambda each: (not each.reviewed, harms.index(each.grade)))
+    return sorted(chosen, key=lambda each: (not each.reviewed, harms.index(each.grade), -each.score))
 
 
 def _in_turn(table: pd.DataFrame, harms: list[str]) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""An event's report: the folder that `geodet report` writes, and the parts of it that the service and `publish` give."""
+"""An event's report: the folder that `geodet report` writes, and the parts that the service and `publish` give."""
 
 from collections.abc import Sequence
 from pathlib import Path

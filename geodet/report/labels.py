@@ -1,7 +1,7 @@
 """Places names on a map so that none covers another, at the width at which the map will be seen."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ _LETTER_PX = 7.4
 _LINE_PX = 14
 _LINE_LETTERS = 16
 _MARK_PX = 20
-_DOT_PX = 5
+_DOT_PX = 7
 _AROUND = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1))
 
 
@@ -34,10 +34,12 @@ class Label:
     """Screen pixels from the name's place to the label's middle."""
 
 
-def place_labels(names: Iterable[Name], width: float, height: float) -> list[Label]:
+def place_labels(names: Sequence[Name], width: float, height: float) -> list[Label]:
     """The earlier names have the first choice, and one with no room is left out."""
     size = np.array([width, height])
-    taken = np.array([[0, height - 24, width / 4 + 12, height]])  # The scale bar.
+    scale_bar = [0, height - 24, width / 4 + 12, height]
+    dots = [np.tile(name.at * size, 2) + np.multiply([-1, -1, 1, 1], _DOT_PX - 1) for name in names if name.on_dot]
+    taken = np.array([scale_bar, *dots])
     labels = []
     for name in names:
         lines = textwrap.wrap(name.text, _LINE_LETTERS, max_lines=2, placeholder="…") or [""]

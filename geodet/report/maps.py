@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import shapely
 
-from geodet.boxes import Floats, Pixels
+from geodet.boxes import Floats
 from geodet.event.zones import polygons
-from geodet.lonlat import Bounds, Plane, Shapes, span
+from geodet.lonlat import Bounds, Plane, Shapes, middles, span
 from geodet.report.canvas import Canvas
 from geodet.report.labels import Label, Name, place_labels
 from geodet.report.pictures import Site, Sites, length_text, scale_bar_m
-from geodet.report.places import NOWHERE, framed, gather, part_boxes, size_m, within
+from geodet.report.places import NOWHERE, framed, gather, part_boxes, position_text, size_m, within
 from geodet.report.ranking import Ranking
 
 TALLEST_PX = 470
@@ -22,14 +22,18 @@ _PAGE_PX = {"wide": 680, "narrow": 350}
 """The width of the text on paper, and on a phone."""
 _UNITS = 1000
 _MOST_MAPS = 4
-_MAPS_GAP = 0.4
-"""The zones get two maps only if that draws them much larger: one map tells best how they lie."""
+_MAPS_GAP = 0.5
+_CROWDED = 0.05
+"""Shares of a map's long side: the gap at which it may be parted, and how near two zones must lie for that."""
 _MOST_GROWTH = 2.5
 """A map grows by up to this much to take in the zones that were not assessed."""
 _MOST_NAMES = 100
 _MOST_LINES = 500
-_SPECK = 0.02
+_SPECK_ZONE = 0.05
+_SPECK_GROUND = 0.015
 """Of a map's long side. Anything smaller is drawn as a dot."""
+_MOST_DOTS = 60
+"""More small zones than this are the blocks of a town, which show best as they are."""
 
 
 @dataclass(frozen=True)
@@ -47,33 +51,62 @@ class Dot:
 
 @dataclass(frozen=True)
 class Map:
-    width: int
-    height: int
-    bar: tuple[float, str]
-    """The scale bar's share of the width, and its length."""
+    canvas: Canvas
     labels: dict[str, list[Label]]
     """For a `wide` and a `narrow` page."""
     areas: list[Area] = field(default_factory=list)
     ground: str = ""
     dots: list[Dot] = field(default_factory=list)
     lines: str = ""
-    picture: Pixels | None = None
     site: Site | None = None
+    """Set if the map is a picture of the buildings."""
     zone: str | None = None
-    """The one in which an inset's middle lies."""
+    """The one that fills most of an inset."""
+
+    @property
+    def bar(self) -> tuple[float, str]:
+        """The scale bar's share of the width, and its length."""
+        metres = scale_bar_m(self.canvas)
+        return metres / self.canvas.metres_per_pixel / self.canvas.width, length_text(metres)
+
+    @property
+    def position(self) -> str:
+        return position_text(self.canvas.plane)
 
 
 def zone_maps(ranking: Ranking, assessed: shapely.Geometry, sites: Sites) -> list[Map]:
     shapes = polygons(ranking.table)
     is_seen = ~np.isnan(ranking.harm)
     boxes = np.vstack([part_boxes(shapes[is_seen]), part_boxes(np.array([assessed]))])
-    places = gather(boxes, _MOST_MAPS, _MAPS_GAP) or [span(part_boxes(shapes)) or NOWHERE]
+    places = _apart(boxes, middles(shapely.bounds(shapes[is_seen]))) or [span(part_boxes(shapes)) or NOWHERE]
     if len(places) == 1:
         frames = [framed(_with_unseen(places[0], part_boxes(shapes[~is_seen])), 0.03, (0.45, 1.2))]
     else:
         frames = [framed(place, 0.1, (0.8, 0.8)) for place in places]
     across = {"wide": min(len(frames), 2), "narrow": 1}
     return [_zone_map(Canvas(frame, _UNITS), ranking, shapes, assessed, sites, across) for frame in frames]
+
+
+def _apart(boxes: Floats, zone_middles: Floats) -> list[Bounds]:
+    """One map tells best how the zones lie, so it is parted only where they crowd each other far from the rest."""
+    waiting = gather(boxes, most=1)
+    places: list[Bounds] = []
+    while waiting:
+        place = waiting.pop(0)
+        parts = [place]
+        if len(places) + len(waiting) + 2 <= _MOST_MAPS and _is_crowded(place, zone_middles):
+            parts = gather(boxes[within(place, *middles(boxes).T)], 2, _MAPS_GAP)
+        if len(parts) > 1:
+            waiting += parts
+        else:
+            places.append(place)
+    return sorted(places)
+
+
+def _is_crowded(place: Bounds, zone_middles: Floats) -> bool:
+    points = shapely.points(Plane.around(place).metres(zone_middles[within(place, *zone_middles.T)]))
+    _, distances = shapely.STRtree(points).query_nearest(points, return_distance=True, exclusive=True)
+    return bool((distances < _CROWDED * size_m(place).max()).any())
 
 
 def _with_unseen(seen: Bounds, unseen: Floats) -> Bounds:
@@ -87,26 +120,30 @@ def _zone_map(
     rows = np.flatnonzero(canvas.meets(shapes))
     shades = ranking.shades[rows]
     drawn = _on_canvas(canvas, shapes[rows])
-    is_speck = np.array([size_m(box).max() for box in shapely.bounds(shapes[rows])]) < _speck_m(canvas)
-    middles = _label_places(canvas, shapes[rows], drawn, is_speck)
+    is_speck = _are_specks(canvas, shapes[rows])
+    spots = _label_places(canvas, shapes[rows], drawn, is_speck)
 
     largest_first = np.argsort(-shapely.area(drawn), kind="stable")
+    largest_first = largest_first[~is_speck[largest_first]]
     paths = _paths(drawn[largest_first])
     areas = [Area(path, shade) for path, shade in zip(paths, shades[largest_first], strict=True) if path]
-    ground_dots = [Dot(at, None) for place in sites.places if (at := _speck_at(canvas, place))]
-    specks = np.flatnonzero(is_speck & ~np.isnan(middles[:, 0]))[:_MOST_LINES]
-    zone_dots = [Dot(tuple(middles[row]), shades[row]) for row in specks[::-1]]
+    worst_last = np.flatnonzero(is_speck & ~np.isnan(spots[:, 0]))[::-1]
+    zone_dots = [Dot(tuple(spots[row]), shades[row]) for row in worst_last]
 
+    # A zone's own dot stands for the ground in it, and its inset bears its name.
+    dotted = shapely.union_all(shapely.envelope(shapes[rows[is_speck]]))
+    small = [place for place in sites.places if size_m(place).max() < _SPECK_GROUND * _side_m(canvas)]
+    ground_dots = [Dot(at, None) for place in small if (at := _middle_at(canvas, place, dotted))]
     marks = [
         Name(site.letter, at, is_mark=True, on_dot=True)
         for site in sites.shown
-        if site.letter and (at := _middle_at(canvas, site.canvas.bounds))
+        if site.letter and (at := _middle_at(canvas, site.canvas.bounds, dotted))
     ]
-    names = _names(ranking.table["zone"].to_numpy()[rows], middles, is_speck)
+    names = _names(ranking.table["zone"].to_numpy()[rows], spots, is_speck)
     parts = shapely.get_parts(assessed)
     ground = "".join(_paths(_on_canvas(canvas, parts[canvas.meets(parts)])))
     labels = _labels([*marks, *names], canvas, across)
-    return Map(canvas.width, canvas.height, _bar(canvas), labels, areas, ground, [*ground_dots, *zone_dots])
+    return Map(canvas, labels, areas, ground, [*ground_dots, *zone_dots])
 
 
 def site_maps(sites: Sites, ranking: Ranking) -> list[Map]:
@@ -122,11 +159,11 @@ def _site_map(site: Site, names: np.ndarray, shapes: Shapes) -> Map:
     if site.letter:
         largest = rows[shapely.area(drawn).argmax()] if lines else None
         zone = None if largest is None else names[largest]
-        return Map(canvas.width, canvas.height, _bar(canvas), {}, [], "", [], lines, canvas.pixels, site, zone)
+        return Map(canvas, {}, lines=lines, site=site, zone=zone)
     no_specks = np.zeros(len(rows), bool)
-    middles = _label_places(canvas, shapes[rows], drawn, no_specks)
-    labels = _labels(_names(names[rows], middles, no_specks), canvas, {"wide": 1, "narrow": 1})
-    return Map(canvas.width, canvas.height, _bar(canvas), labels, lines=lines, picture=canvas.pixels, site=site)
+    spots = _label_places(canvas, shapes[rows], drawn, no_specks)
+    labels = _labels(_names(names[rows], spots, no_specks), canvas, {"wide": 1, "narrow": 1})
+    return Map(canvas, labels, lines=lines, site=site)
 
 
 def _on_canvas(canvas: Canvas, shapes: Shapes) -> Shapes:
@@ -151,9 +188,9 @@ def _label_places(canvas: Canvas, shapes: Shapes, drawn: Shapes, is_speck: np.nd
     return shares
 
 
-def _names(texts: Sequence[str] | np.ndarray, middles: Floats, is_speck: np.ndarray) -> list[Name]:
-    in_view = np.flatnonzero(~np.isnan(middles[:, 0]))[:_MOST_NAMES]
-    return [Name(str(texts[row]), tuple(middles[row]), on_dot=is_speck[row]) for row in in_view]
+def _names(texts: Sequence[str] | np.ndarray, spots: Floats, is_speck: np.ndarray) -> list[Name]:
+    in_view = np.flatnonzero(~np.isnan(spots[:, 0]))[:_MOST_NAMES]
+    return [Name(str(texts[row]), tuple(spots[row]), on_dot=is_speck[row]) for row in in_view]
 
 
 def _labels(names: Sequence[Name], canvas: Canvas, across: dict[str, int]) -> dict[str, list[Label]]:
@@ -162,22 +199,19 @@ def _labels(names: Sequence[Name], canvas: Canvas, across: dict[str, int]) -> di
     return {page: place_labels(names, width, width * shape) for page, width in widths.items()}
 
 
-def _speck_m(canvas: Canvas) -> float:
-    return _SPECK * _UNITS * canvas.metres_per_pixel
+def _side_m(canvas: Canvas) -> float:
+    return _UNITS * canvas.metres_per_pixel
 
 
-def _speck_at(canvas: Canvas, place: Bounds) -> tuple[float, float] | None:
-    return _middle_at(canvas, place) if size_m(place).max() < _speck_m(canvas) else None
+def _are_specks(canvas: Canvas, shapes: Shapes) -> np.ndarray:
+    west, south, east, north = canvas.plane.boxes(shapes).T
+    is_small = np.maximum(east - west, north - south) < _SPECK_ZONE * _side_m(canvas)
+    return is_small & (is_small.sum() <= _MOST_DOTS)
 
 
-def _middle_at(canvas: Canvas, place: Bounds) -> tuple[float, float] | None:
+def _middle_at(canvas: Canvas, place: Bounds, unless_in: shapely.Geometry) -> tuple[float, float] | None:
     middle = Plane.around(place).degrees(np.zeros((1, 2)))
-    if not within(canvas.bounds, *middle.T)[0]:
+    if not within(canvas.bounds, *middle.T)[0] or shapely.intersects_xy(unless_in, middle)[0]:
         return None
     across, down = (canvas.place(middle)[0] / (canvas.width, canvas.height)).tolist()
     return across, down
-
-
-def _bar(canvas: Canvas) -> tuple[float, str]:
-    metres = scale_bar_m(canvas)
-    return metres / canvas.metres_per_pixel / canvas.width, length_text(metres)

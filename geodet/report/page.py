@@ -44,7 +44,6 @@ _TEMPLATES = Environment(
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
-    lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(number=_number, plural=_plural, words=_words, km2=_km2)
 _TEMPLATES.globals.update(

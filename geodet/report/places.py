@@ -89,11 +89,11 @@ def stand_in_zones(ground: Ground) -> GeoDataFrame:
     places = ground_places(ground)
     if len(places) == 1:
         return grid(places[0])
-    names = [_position(Plane.around(place)) for place in places]
+    names = [position_text(Plane.around(place)) for place in places]
     return GeoDataFrame({"name": names}, geometry=shapely.box(*np.transpose(places)), crs=LONLAT)
 
 
-def _position(middle: Plane) -> str:
+def position_text(middle: Plane) -> str:
     lon = (middle.lon + 180) % 360 - 180
     return f"{abs(middle.lat):.3f}°{'S' if middle.lat < 0 else 'N'} {abs(lon):.3f}°{'W' if lon < 0 else 'E'}"
 

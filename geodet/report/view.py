@@ -87,6 +87,14 @@ class View:
     def has_specks(self) -> bool:
         return any(dot.shade is None for each in self.zone_maps for dot in each.dots)
 
+    @property
+    def has_marks(self) -> bool:
+        return any(label.name.is_mark for each in self.zone_maps for label in each.labels["wide"])
+
+    @property
+    def has_stripes(self) -> bool:
+        return any(each.areas for each in self.zone_maps)
+
     @cached_property
     def site_maps(self) -> list[maps.Map]:
         return maps.site_maps(self.sites, self.ranking)

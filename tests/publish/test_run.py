@@ -147,7 +147,7 @@ def test_xbds_own_names_are_ranked_and_coloured_by_severity(tmp_path):
     assert re.findall(r"classed as ([\w-]+)", text) == ["destroyed", "major-damage", "minor-damage"]
     headline = re.findall(r'border-color:(#\w+)">\s*<b>1</b> <span class="class">([\w-]+)', text)
     assert headline == [(colours[name], name) for name in names]
-    assert text.index("hit</td>") < text.index("calm</td>")
+    assert text.index("<td>hit</td>") < text.index("<td>calm</td>")
 
     styles = pyogrio.read_dataframe(folder.path / "detections.gpkg", "layer_styles").set_index("f_table_name")
     style = ElementTree.fromstring(styles["styleQML"]["buildings"])
