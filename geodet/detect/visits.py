@@ -1,10 +1,10 @@
 """A visit is one scene as one run assessed it. This says which of two visits is later, and which repeats another."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Self
+from typing import Any, Self
 
 import shapely
 
@@ -71,13 +71,21 @@ def redone(visits: Sequence[Visit]) -> dict[int, Redone]:
         by_file[file_name(visit)].append(visit)
 
     found = {}
-    for position, visit in enumerate(visits):
+    for position, (visit, wholly) in enumerate(zip(visits, wholly_redone(visits, visits), strict=True)):
         certain = [other for other in by_id[visit.scene_id] if visit.scene_id and other.made > visit.made]
         likely = [other for other in by_file[file_name(visit)] if other.made > visit.made and _looks_same(visit, other)]
         if certain or likely:
-            wholly = any(other.whole for other in certain)
             found[position] = Redone(wholly, shapely.union_all([other.ground for other in certain + likely]))
     return found
+
+
+def wholly_redone(visits: Iterable[Any], others: Iterable[Any]) -> list[bool]:
+    """For each visit, whether one of the others is a later run of all its scene. It reads no ground."""
+    latest: dict[str, float] = {}
+    for other in others:
+        if other.scene_id and other.whole:
+            latest[other.scene_id] = max(other.made, latest.get(other.scene_id, other.made))
+    return [latest.get(visit.scene_id, visit.made) > visit.made for visit in visits]
 
 
 def file_name(visit: Visit) -> str:

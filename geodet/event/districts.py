@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,8 +36,8 @@ def given_zones(zones: GeoDataFrame) -> GeoDataFrame:
     return own
 
 
-def zones_of(runs: Sequence[RunFolder]) -> GeoDataFrame | None:
-    """The zones of the newest of the `runs`, and those of earlier ones that lie elsewhere.
+def zones_of(folder: Path, run_ids: Iterable[str]) -> GeoDataFrame | None:
+    """The zones of the newest of some runs of a collection, and those of earlier ones that lie elsewhere.
 
     `footprints` is a zone's total by the newest run that has footprints in it.
     """
@@ -44,7 +45,7 @@ def zones_of(runs: Sequence[RunFolder]) -> GeoDataFrame | None:
     covered = np.empty(0, object)
     seen: set[bytes] = set()
     totals: dict[bytes, int] = {}
-    for table in filter(None, map(_zones, reversed(runs))):
+    for table in filter(None, map(_zones, _newest_first(folder, run_ids))):
         outlines = table["geometry"].to_pylist()
         for outline, total in zip(outlines, table["footprints"].to_pylist(), strict=True):
             if total:
@@ -63,6 +64,15 @@ def zones_of(runs: Sequence[RunFolder]) -> GeoDataFrame | None:
     zones["zone"] = _distinct(zones["zone"])
     zones["footprints"] = pd.array([totals.get(outline) for outline in table["geometry"].to_pylist()], "Int64")
     return zones
+
+
+def _newest_first(folder: Path, run_ids: Iterable[str]) -> list[RunFolder]:
+    dated = []
+    for run in (RunFolder(folder / run_id) for run_id in run_ids):
+        with suppress(*DAMAGE):
+            if run.has("zones") and run.is_overhead:
+                dated.append((run.created, run.path, run))
+    return [run for _, _, run in sorted(dated, reverse=True)]
 
 
 def _zones(run: RunFolder) -> pa.Table | None:

@@ -71,7 +71,8 @@ class Event:
         sightings = Sightings(folder, until, captured_by)
         _check_has_runs(folder, sightings)
         taught = Taught(sightings, {} if captured_by else read_lessons(folder, until))
-        zoned = Zoned(sightings, zones_of(list(sightings.runs.values())) if zones is None else given_zones(zones))
+        run_ids = [*sightings.runs, *sightings.problems]
+        zoned = Zoned(sightings, zones_of(folder, run_ids) if zones is None else given_zones(zones))
         graded = Graded(sightings, taught, zoned, reviews.reviews, {})
         event = cls(out, collection, now, reviews, graded, zones, _is_past=bool(until or captured_by))
         for name, problem in event.problems.items():

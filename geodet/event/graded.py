@@ -36,7 +36,8 @@ class Taught:
         self.columns = {name: sightings.table[name].combine_chunks() for name in names}
         values: dict[str, list[pa.Array]] = defaultdict(list)
         for position, (run_id, run) in enumerate(sightings.runs.items()):
-            if not (lesson := lesson_for(run, lessons)):
+            lesson = lesson_for(run, lessons)
+            if lesson is None or sightings.run_starts[position] == sightings.run_starts[position + 1]:
                 continue
             try:
                 regraded = regrade(run, lesson, sightings.of_run(position))

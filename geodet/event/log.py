@@ -50,10 +50,13 @@ class Log:
     _by_id: Mapping[str, Review | Undo] = field(default_factory=dict)
 
     @cached_property
+    def undone(self) -> set[str]:
+        return {record.review for record in self.records if record.kind == "undo"}
+
+    @cached_property
     def reviews(self) -> list[Review]:
         """Those that were not undone, oldest first."""
-        undone = {record.review for record in self.records if record.kind == "undo"}
-        return [record for record in self.records if record.kind == "review" and record.id not in undone]
+        return [record for record in self.records if record.kind == "review" and record.id not in self.undone]
 
     def get(self, record_id: str) -> Review | Undo | None:
         return self._by_id.get(record_id)

@@ -1,6 +1,11 @@
-"""Every sighting of a collection's runs, settled by the standing rule. Outlines stay in the files until asked for."""
+"""The sightings of a collection's runs, settled by the standing rule. Outlines stay in the files until asked for.
 
+A run whose scenes were all run again gives none.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -18,6 +23,7 @@ from geodet.detect.places import unbroken
 from geodet.detect.sightings import brief_of
 from geodet.detect.standing import decide
 from geodet.detect.verdict import Verdict
+from geodet.detect.visits import Visit, wholly_redone
 from geodet.event.columns import FINAL, our_types, own_columns
 from geodet.event.following import SIDES, pairs_that_meet
 from geodet.event.stamps import run_stamps
@@ -84,6 +90,7 @@ class Sightings:
         self.stands[self.verdict.fallen.index] = False
         self.joined = np.array(sorted(self.verdict.outlines), np.int64)
         """The pieces that stand with a whole outline."""
+        self._piece_bounds = self.bounds[self.joined]
         whole = self.outlines(self.joined)
         self.bounds[self.joined] = shapely.bounds(whole)
         self.places[self.joined] = shapely.bounds(unbroken(whole))
@@ -99,10 +106,12 @@ class Sightings:
         return pa.array(list(self.runs), pa.string()).take(self.run_of(rows))
 
     def of_run(self, position: int) -> pd.DataFrame:
-        """As the run gave them, with `lon` and `lat`."""
+        """What `as_graded` gives, without reading it again."""
         start, stop = self.run_starts[position : position + 2].tolist()
-        lon, lat = middles(self.bounds[start:stop]).T
-        return self.table.slice(start, stop - start).to_pandas(use_threads=False).assign(lon=lon, lat=lat)
+        bounds = self.bounds[start:stop].copy()
+        is_own = (self.joined >= start) & (self.joined < stop)
+        bounds[self.joined[is_own] - start] = self._piece_bounds[is_own]
+        return _with_middles(self.table.slice(start, stop - start), bounds)
 
     def read(self, rows: Integers, types: Mapping[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
         """Some columns of these rising rows, from the files. A run that lacks a column gives nulls."""
@@ -151,13 +160,28 @@ class Sightings:
 
     def _read_runs(self, folder: Path, until: datetime | None, captured_by: datetime | None) -> Iterator[_Read]:
         """A damaged run is left out and named, as the live layer does."""
-        for run_id in sorted(run_stamps(folder)):
+        runs = []
+        for run_id in run_stamps(folder):
             run = RunFolder(folder / run_id)
-            try:
-                if run.is_overhead and (until is None or run.created <= until):
-                    yield _read_run(run, captured_by)
-            except DAMAGE as error:
-                self.problems[run_id] = cause_of(error)
+            with self._noting_damage(run):
+                if run.is_overhead and run.created <= (until or run.created):
+                    runs.append(run)
+        # The newest first, so that the sightings of a run that they replace are not even read.
+        newer: dict[str, list[Visit]] = defaultdict(list)
+        for run in sorted(runs, key=lambda run: run.created, reverse=True):
+            with self._noting_damage(run):
+                visits = RunVisits(run)
+                repeats = [other for visit in visits.shown for other in newer[visit.scene_id]]
+                yield _read_run(run, visits, all(wholly_redone(visits.shown, repeats)), captured_by)
+                for visit in visits.shown:
+                    newer[visit.scene_id] += [visit] if visit.scene_id else []
+
+    @contextmanager
+    def _noting_damage(self, run: RunFolder) -> Iterator[None]:
+        try:
+            yield
+        except DAMAGE as error:
+            self.problems[run.path.name] = cause_of(error)
 
     def _places(self) -> Floats:
         cut_at_180 = np.flatnonzero(self.bounds[:, 2] - self.bounds[:, 0] > 180)
@@ -188,7 +212,18 @@ class Sightings:
             yield slice(start, start + len(some)), GeoDataFrame({"building_id": ids}, geometry=self.outlines(some))
 
 
-def _read_run(run: RunFolder, captured_by: datetime | None) -> _Read:
+def as_graded(run: RunFolder) -> pd.DataFrame:
+    """All the sightings of a run as it gave them, with `lon` and `lat`."""
+    table = _read_layers(run, False, None)[1]
+    return _with_middles(table.drop_columns("bbox"), bounds_of(table["bbox"].combine_chunks()))
+
+
+def _with_middles(table: pa.Table, bounds: Floats) -> pd.DataFrame:
+    lon, lat = middles(bounds).T
+    return table.to_pandas(use_threads=False).assign(lon=lon, lat=lat)
+
+
+def _read_layers(run: RunFolder, is_replaced: bool, captured_by: datetime | None) -> tuple[list[Part], pa.Table]:
     types = our_types(list(run.counts))
     held = {name: types[name] for name in (*_HELD, *fields.probabilities(list(run.counts)))}
     schema = pa.schema(held | {"bbox": BBOX})
@@ -202,8 +237,8 @@ def _read_run(run: RunFolder, captured_by: datetime | None) -> _Read:
             stored["detection_id"] = "id"
         else:
             stored |= own_columns(run, layer_schema.names)
-        read = [_arranged(batch, stored, schema) for batch in layer.batches([stored[name] for name in schema.names])]
-        table = pa.Table.from_batches(read, schema)
+        batches = () if is_replaced else layer.batches([stored[name] for name in schema.names])
+        table = pa.Table.from_batches([_arranged(batch, stored, schema) for batch in batches], schema)
         rows = np.arange(len(table), dtype=np.int32)
         if captured_by:
             rows = rows[pc.less_equal(table["datetime"], captured_by).fill_null(False).to_numpy()]
@@ -211,9 +246,11 @@ def _read_run(run: RunFolder, captured_by: datetime | None) -> _Read:
         parts.append(Part(layer, rows, layer_schema, stored))
         tables.append(table)
     table = pa.concat_tables(tables)
-    table = table.set_column(schema.names.index("class"), "class", table["class"].fill_null(NOT_ASSESSED))
+    return parts, table.set_column(schema.names.index("class"), "class", table["class"].fill_null(NOT_ASSESSED))
 
-    visits = RunVisits(run)
+
+def _read_run(run: RunFolder, visits: RunVisits, is_replaced: bool, captured_by: datetime | None) -> _Read:
+    parts, table = _read_layers(run, is_replaced, captured_by)
     positions = visits.positions(table["scene"].combine_chunks(), bounds_of(table["bbox"].combine_chunks()))
     shown = np.arange(len(visits.shown))
     if captured_by:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import shapely
 
 from geodet.boxes import Floats, Integers
-from geodet.detect.visits import Visit, redone
+from geodet.detect.visits import Visit, wholly_redone
 from geodet.lonlat import middles
 from geodet.publish.folder import RunFolder
 
@@ -51,9 +51,8 @@ class RunVisits:
 
 def current(pictures: Sequence[Picture]) -> list[Picture]:
     """Without the scenes that were wholly run again."""
-    again = redone([picture.visit for picture in pictures])
-    replaced = {position for position, how in again.items() if how.wholly}
-    return [picture for position, picture in enumerate(pictures) if position not in replaced]
+    visits = [picture.visit for picture in pictures]
+    return [picture for picture, again in zip(pictures, wholly_redone(visits, visits), strict=True) if not again]
 
 
 def assessed_ground(pictures: Iterable[Picture]) -> shapely.Geometry:

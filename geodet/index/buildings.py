@@ -2,33 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
 import shapely
 import sqlalchemy as sa
 from geopandas import GeoDataFrame
-from pydantic_core import from_json
+from pydantic_core import from_json, to_jsonable_python
 
 from geodet.classes import Classes
 from geodet.errors import NotFoundError
+from geodet.event.columns import FINAL
+from geodet.index import zoning
 from geodet.index.selection import Order, Query, Row, Selection, geometries
 from geodet.index.spatial import EVERYWHERE, ranges
 from geodet.index.tables import BUILDINGS, COLLECTIONS
+from geodet.publish.fields import UNMATCHED
 from geodet.publish.stac import Json
-from geodet.query.fields import Fields, Kinds
+from geodet.query.fields import Fields, Kinds, arrow_kind
 from geodet.vectors.columns import free_names
 from geodet.vectors.read import LONLAT
 
-OWN_COLUMNS: Kinds = {
-    "class": "string",
-    "found_in": "string",
-    "score": "number",
-    "datetime": "time",
-    "geometry": "geometry",
-}
+TIMES = ("datetime", "reviewed_at")
+FINAL_COLUMNS: Kinds = {"class": "string", "found_in": "string", "score": "number"}
+FINAL_COLUMNS |= {name: arrow_kind(kind) for name, kind in FINAL.items()}
+OWN_COLUMNS: Kinds = FINAL_COLUMNS | dict.fromkeys(TIMES, "time") | {"geometry": "geometry"}
 DTYPES = {"string": "string", "integer": "Int64", "number": "float64", "boolean": "boolean"}
-FEATURE = [BUILDINGS.c.feature, BUILDINGS.c.geometry, sa.cast(BUILDINGS.c.properties, sa.Text).label("properties")]
+FEATURE = [
+    *(BUILDINGS.c[name] for name in FINAL_COLUMNS),
+    *(BUILDINGS.c.feature, BUILDINGS.c.geometry),
+    *(sa.cast(BUILDINGS.c[name], sa.Text).label(name) for name in ("properties", "lesson_properties")),
+]
 REMOVED = (BUILDINGS.c.standing == sa.false()) & BUILDINGS.c.removal.is_not(None)
 
 
@@ -47,17 +52,28 @@ class LiveLayer:
     id: str
     extent: Json
     kinds: Kinds
+    run_meanings: list[Json]
+    """Of its runs' classes, as `Classes.to_json` gives them."""
     meanings: list[Json]
-    """Of its classes, as `Classes.to_json` gives them."""
+    """The same, with any other class that a building has."""
     counts: dict[str, int]
     """The buildings of each class."""
     unmatched: dict[str, int]
     """The detections of each class that no building accounts for. They are in the layer, but not in `counts`."""
     damage_removed: int
+    reviewed: int
+    conflicts: int
+    revision: str
+    """Changes whenever the layer does."""
 
     @property
     def classes(self) -> Classes:
         return Classes.from_json(self.meanings)
+
+    @property
+    def grades(self) -> list[str]:
+        """The classes that a person may give, from the mildest."""
+        return Classes.from_json(self.run_meanings).grades
 
     @property
     def size(self) -> int:
@@ -65,7 +81,7 @@ class LiveLayer:
 
     @property
     def fields(self) -> Fields:
-        return Fields(BUILDINGS, OWN_COLUMNS, self.kinds, self.classes.names)
+        return Fields(BUILDINGS, OWN_COLUMNS, self.kinds, self.classes.names, BUILDINGS.c.lesson_properties)
 
     def select(self, connection: sa.Connection, query: Query) -> Selection:
         return self._matching(connection, query, FEATURE, BUILDINGS.c.standing == sa.true())
@@ -82,13 +98,27 @@ class LiveLayer:
         during = [captured.between(*query.period) | captured.is_(None)] if query.period else []
         return _in_place_order(self.id, columns, shapes, kept, condition, *during)
 
+    def zone_table(self, connection: sa.Connection) -> GeoDataFrame | None:
+        return zoning.table_of(connection, self.id, list(self.counts))
+
     def feature(self, connection: sa.Connection, name: str) -> Json:
+        return self.features([self._named(connection, name)])[0]
+
+    def building(self, connection: sa.Connection, name: str) -> GeoDataFrame:
+        """A table of one row, with the `review_id` of the review that holds."""
+        row = self._named(connection, name)
+        (properties,) = _properties([row])
+        columns = {name: [properties.get(name)] for name in self.kinds} | {"review_id": [row.review_id]}
+        return GeoDataFrame(_with_times(pd.DataFrame(columns)), geometry=geometries([row]), crs=LONLAT)
+
+    def _named(self, connection: sa.Connection, name: str) -> Row:
+        c = BUILDINGS.c
         # Rows are sifted here, since SQLite would otherwise walk the collection's index and not the id's.
-        named = sa.select(*FEATURE, BUILDINGS.c.collection, BUILDINGS.c.standing).where(BUILDINGS.c.feature == name)
+        named = sa.select(*FEATURE, c.review_id, c.collection, c.standing).where(c.feature == name)
         rows = [row for row in connection.execute(named) if row.collection == self.id and row.standing]
         if not rows:
             raise NotFoundError(name, f"is not a building of {self.id}", "A later picture may have replaced it")
-        return self.features(rows)[0]
+        return min(rows, key=lambda row: row.found_in == UNMATCHED)
 
     def features(self, rows: Sequence[Row]) -> list[Json]:
         """Each has every property of the layer, since a GIS takes its columns from the first few."""
@@ -113,8 +143,7 @@ class LiveLayer:
 
     def _table(self, rows: Sequence[Row]) -> GeoDataFrame:
         table = pd.DataFrame(_properties(rows), columns=list(self.kinds), dtype=object)
-        table = table.astype({name: DTYPES[kind] for name, kind in self.kinds.items()})
-        table["datetime"] = pd.to_datetime(table["datetime"], utc=True, format="ISO8601").dt.as_unit("ms")
+        table = _with_times(table.astype({name: DTYPES[kind] for name, kind in self.kinds.items()}))
         # Two runs may spell a column in different case, which a GeoPackage cannot hold.
         table = table.set_axis(free_names(list(self.kinds), ()), axis=1)
         return GeoDataFrame(table, geometry=geometries(rows), crs=LONLAT)
@@ -134,4 +163,18 @@ def layer(connection: sa.Connection, collection: str) -> LiveLayer:
 
 
 def _properties(rows: Sequence[Row]) -> list[Json]:
-    return from_json(f"[{','.join(row.properties for row in rows)}]")
+    """Those that each run gave, with the final ones in their place."""
+    found = from_json(f"[{','.join(row.properties for row in rows)}]")
+    for properties, row in zip(found, rows, strict=True):
+        properties.update(zip(FINAL_COLUMNS, row, strict=False))
+        if row.lesson_properties:
+            properties.update(from_json(row.lesson_properties))
+        if properties["reviewed_at"] is not None:
+            properties["reviewed_at"] = to_jsonable_python(datetime.fromtimestamp(properties["reviewed_at"], UTC))
+    return found
+
+
+def _with_times(table: pd.DataFrame) -> pd.DataFrame:
+    for name in TIMES:
+        table[name] = pd.to_datetime(table[name], utc=True, format="ISO8601").dt.as_unit("ms")
+    return table

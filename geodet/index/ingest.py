@@ -10,17 +10,20 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 import sqlalchemy as sa
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
+from geodet.classes import NOT_ASSESSED
+from geodet.event.columns import own_columns
+from geodet.index.bulk import as_json, insert
 from geodet.index.spatial import place
 from geodet.index.tables import BUILDINGS, ITEMS, LAYERS, RUN_SHIFT, VISITS
 from geodet.index.visits import StoredVisits
+from geodet.index.zoning import Zoning
 from geodet.publish.folder import RunFolder
 from geodet.publish.layer import Layer, geometries
 from geodet.query.fields import Kind, Kinds, arrow_kind, merge_kinds
 from geodet.query.literals import seconds
 
-Columns = Mapping[str, Sequence[Any]]
 PYTHON_KINDS: dict[type, Kind] = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
@@ -35,9 +38,9 @@ def item_row(run: RunFolder) -> dict[str, Any]:
         **{name: seconds(properties.get(name) or properties["datetime"]) for name in times},
         "license": str(properties.get("license", "other")),
         "geometry": run.item["geometry"] and shapely.from_geojson(json.dumps(run.item["geometry"])),
-        "properties": _json(plain),
-        "fields": _json({name: PYTHON_KINDS[type(value)] for name, value in plain.items()}),
-        "document": _json(run.item | names | {"links": [*run.item["links"]], "assets": {**run.item["assets"]}}),
+        "properties": as_json(plain),
+        "fields": as_json({name: PYTHON_KINDS[type(value)] for name, value in plain.items()}),
+        "document": as_json(run.item | names | {"links": [*run.item["links"]], "assets": {**run.item["assets"]}}),
     }
 
 
@@ -47,29 +50,35 @@ def add_items(connection: sa.Connection, rows: Sequence[dict[str, Any]]) -> None
         insert(connection, ITEMS, columns | place(np.array([shape or None for shape in columns["geometry"]], object)))
 
 
-def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, Any]) -> None:
-    """Add an overhead run's sightings, all standing, and its visits."""
+def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, Any], zoning: Zoning) -> None:
+    """Add an overhead run's visits and, unless it has been replaced, its sightings, all standing."""
     key = item["key"]
     collection = item["collection"]
     visits = StoredVisits(run, key << RUN_SHIFT)
+    is_replaced = visits.are_replaced(connection, collection)
     kinds: list[Kinds] = []
     first = key << RUN_SHIFT
     for layer in run.sightings():
         stored = _property_columns(run, layer)
-        kinds.append({name: arrow_kind(layer.schema.field(column).type) for name, column in stored.items()})
+        schema = layer.schema
+        kinds.append({name: arrow_kind(schema.field(column).type) for name, column in stored.items()})
         kinds[-1]["run_id"] = "string"
-        for batch in layer.batches():
+        for batch in () if is_replaced else layer.batches():
             shapes = geometries(batch)
             values = zip(*(_values(batch[column]) for column in stored.values()), repeat(run.path.name))
+            graded = {name: batch[name].to_pylist() for name in ("found_in", "score")}
+            graded["class"] = batch["class"].fill_null(NOT_ASSESSED).to_pylist()
             columns = {
                 "key": range(first, first + len(batch)),
                 "collection": [collection] * len(batch),
                 "visit": visits.take(batch["scene"], shapes),
                 "standing": [True] * len(batch),
                 "feature": batch["building_id"].to_pylist(),
-                **{name: batch[name].to_pylist() for name in ("class", "found_in", "score")},
+                **graded,
+                **{f"model_{name}": column for name, column in graded.items()},
+                "zone": zoning.names_at(shapely.bounds(shapes)),
                 "datetime": _times(batch["datetime"].to_pandas()),
-                "properties": [_json(dict(zip(kinds[-1], row, strict=True))) for row in values],
+                "properties": [as_json(dict(zip(kinds[-1], row, strict=True))) for row in values],
             }
             insert(connection, BUILDINGS, columns | place(shapes))
             first += len(batch)
@@ -80,15 +89,19 @@ def add_buildings(connection: sa.Connection, run: RunFolder, item: Mapping[str, 
         "key": [key],
         "collection": [collection],
         "created": [item["created"]],
-        "classes": [_json(run.classes.to_json())],
-        "fields": [_json(merge_kinds(kinds))],
+        "replaced": [is_replaced],
+        "counted": [False],
+        "classes": [as_json(run.classes.to_json())],
+        "fields": [as_json(merge_kinds(kinds))],
     }
     insert(connection, LAYERS, layer_columns | place(np.array([visits.place], object)))
 
 
 def _property_columns(run: RunFolder, layer: Layer) -> dict[str, str]:
     """The column behind each property. `id` is the building's, unless footprints may have one of their own."""
-    columns = {name: name for name in ("building_id", *layer.schema.names[:-1])}
+    stored = layer.schema.names[:-1]
+    renamed = {column: name for name, column in own_columns(run, stored).items()}
+    columns = {renamed.get(column, column): column for column in ("building_id", *stored)}
     if not run.footprint_counts:
         columns["id"] = "building_id"
     if layer.name == "unmatched":
@@ -98,29 +111,11 @@ def _property_columns(run: RunFolder, layer: Layer) -> dict[str, str]:
     return columns
 
 
-def insert(connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
-    """Insert through the driver's bulk path, which is several times as fast as SQLAlchemy's. JSON is given as text."""
-    target = f"{table.name} ({', '.join(columns)})"
-    rows = zip(*columns.values(), strict=True)
-    cursor: Any = connection.connection.cursor()
-    if connection.dialect.name == "sqlite":
-        cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
-    else:
-        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
-
-
 def _values(column: pa.Array) -> list[Any]:
     if pa.types.is_timestamp(column.type):  # few are distinct, and making each a Python object is slow
         coded = column.dictionary_encode()
         column = pa.array(to_jsonable_python(coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
     return column.to_pylist()
-
-
-def _json(value: Any) -> str:
-    # PostgreSQL cannot read a NUL out of JSON.
-    return to_json(value, inf_nan_mode="null", bytes_mode="hex").decode().replace("\\u0000", "\\ufffd")
 
 
 def _times(times: pd.Series) -> list[float | None]:

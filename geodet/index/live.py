@@ -7,23 +7,36 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from geodet.database import connect
 from geodet.errors import GeodetError, InputError
-from geodet.index.refresh import refresh, subfolders
-from geodet.index.tables import COLLECTIONS, FOLDERS, FORMAT, METADATA, RETIRED, VERSION
+from geodet.event.lessons import lessons_stamp
+from geodet.event.log import log_stamp
+from geodet.event.stamps import subfolders
+from geodet.index.refresh import refresh
+from geodet.index.tables import COLLECTIONS, EVENTS, FOLDERS, FORMAT, METADATA, RETIRED, VERSION
 from geodet.publish.folder import ITEM
 from geodet.publish.stac import COLLECTION
 
 log = logging.getLogger(__name__)
-Marks = set[tuple[str, int]]
 WRITER_LOCK = 0x67656F64  # any number, as long as every server uses the same
 WAIT_SECONDS = 5  # queries wait this long for a new run to be indexed, then answer without it
 BUILD_WAIT_SECONDS = 50  # and this long if there is no index at all; clients give up at a minute
 RESCAN_SECONDS = 2  # the least time between searches for files that changed inside a run folder
 RESCAN_SHARE = 0.01  # the most of its time that a server spends on them
+
+
+class Mark(NamedTuple):
+    """What changes when a collection does."""
+
+    name: str
+    runs: int
+    """The time of its folder, since a run comes or goes by a rename."""
+    reviews: str
+    lessons: str
 
 
 class NotReadyError(GeodetError):
@@ -39,9 +52,9 @@ class Index:
         self.database = database
         self.engine = connect(folder, database, "index")
         self.problems: dict[str, str] = {}
-        """What is wrong with each damaged run folder, by `COLLECTION/RUN`, or with all of them (`COLLECTION/*`)."""
+        """What is wrong with each damaged run or file, by `COLLECTION/NAME`, or with all the runs (`COLLECTION/*`)."""
         self.ready = False
-        self._indexed: Marks = set()
+        self._indexed: set[Mark] = set()
         self._file = self._file_identity()
         self._suspect = verify
         self._lock = threading.Lock()
@@ -62,7 +75,7 @@ class Index:
             self._update()
 
     def catch_up(self, wait: float = WAIT_SECONDS) -> None:
-        """Refresh in the background if that is due, and wait a while for a run that has just come or gone."""
+        """Refresh in the background if that is due, and wait a while for a run or a review that is new."""
         marks = self._marks()
         if self._file != self._file_identity():
             self.ready = False
@@ -80,7 +93,7 @@ class Index:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """One consistent state of the index, with the runs that are in the folder now."""
+        """One consistent state of the index, with the runs and reviews that are in the folder now."""
         self.catch_up(WAIT_SECONDS if self.ready else BUILD_WAIT_SECONDS)
         if not self.ready:
             raise NotReadyError
@@ -125,10 +138,12 @@ class Index:
             marks = self._marks()
             started = time.monotonic()
             everything = _prepare(connection) or not self.ready or started > self._rescan_at
-            names = {name for name, _ in (marks if everything else marks ^ self._indexed)}
+            names = {name for name, _ in _run_marks(marks) ^ _run_marks(self._indexed)}
             if everything:
+                names.update(mark.name for mark in marks)
                 names.update(connection.scalars(sa.select(FOLDERS.c.collection).distinct()))
-            changed = refresh(connection, self.folder, names)
+            only_graded = {mark.name for mark in marks - self._indexed} - names
+            changed = refresh(connection, self.folder, names, only_graded)
             problems = _problems(connection)
         for name, problem in sorted(problems.items() - self.problems.items()):
             log.warning("Warning: %s is damaged, and its layer may be incomplete: %s", name, problem)
@@ -150,16 +165,20 @@ class Index:
             connection.exec_driver_sql(postgres if self.database else sqlite)
             yield connection
 
-    def _marks(self) -> Marks:
-        """A run comes or goes by a rename, which changes the time of its collection's folder."""
+    def _marks(self) -> set[Mark]:
         with suppress(OSError):
-            return {(entry.name, entry.stat().st_mtime_ns) for entry in subfolders(self.folder)}
+            homes = [Path(entry.path) for entry in subfolders(self.folder)]
+            return {Mark(home.name, home.stat().st_mtime_ns, log_stamp(home), lessons_stamp(home)) for home in homes}
         return set()
 
     def _file_identity(self) -> int | None:
         with suppress(OSError):
             return 0 if self.database else Path(self.engine.url.database or "").stat().st_ino
         return None
+
+
+def _run_marks(marks: set[Mark]) -> set[tuple[str, int]]:
+    return {(mark.name, mark.runs) for mark in marks}
 
 
 def _is_corruption(error: Exception) -> bool:
@@ -170,6 +189,9 @@ def _is_corruption(error: Exception) -> bool:
 def _problems(connection: sa.Connection) -> dict[str, str]:
     runs = connection.execute(sa.select(FOLDERS).where(FOLDERS.c.problem > ""))
     problems = {f"{row.collection}/{row.id}": row.problem for row in runs}
+    for event in connection.execute(sa.select(EVENTS)):
+        for name, problem in (event.log_problems | event.lesson_problems).items():
+            problems[f"{event.collection}/{name}"] = problem
     unsettled = sa.select(COLLECTIONS.c.id, COLLECTIONS.c.problem).where(COLLECTIONS.c.problem > "")
     return problems | {f"{row.id}/*": row.problem for row in connection.execute(unsettled)}
 

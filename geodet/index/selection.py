@@ -122,6 +122,13 @@ class Selection:
         found = len(_first(most + 1, replace(self, statement=slim).batches(connection, most + 1)))
         return found if found <= most else None
 
+    def total(self, connection: sa.Connection) -> int:
+        """How many rows there are, whatever it costs."""
+        if not self.shapes:
+            return self.count(connection) or 0
+        slim = self.statement.with_only_columns(self.table.c.geometry)
+        return sum(map(len, replace(self, statement=slim).batches(connection)))
+
     def _position(self, token: str) -> list[Any]:
         try:
             values = zip(self.order, json.loads(base64.urlsafe_b64decode(token)), strict=True)

@@ -5,7 +5,6 @@ The rule is local, so a block of ground is settled from the sightings on and aro
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,23 +17,25 @@ from geodet.boxes import Floats, Integers, centres
 from geodet.detect.places import NAMESAKE_M, STREET_M, grown, unbroken
 from geodet.detect.standing import settle
 from geodet.detect.verdict import REASONS, Verdict, area_m2
+from geodet.index.bulk import in_chunks
 from geodet.index.selection import Row, geometries
-from geodet.index.spatial import NOWHERE, near, overlaps, place, ranges
+from geodet.index.spatial import NOWHERE, near, overlaps, place, ranges, shape_of
 from geodet.index.tables import BUILDINGS, LAYERS, RUN_SHIFT, VISITS, of_run
 from geodet.index.visits import stored_visit
-from geodet.lonlat import box_shape, near_meridian
+from geodet.lonlat import near_meridian
 
 BLOCK_ROWS = 100_000  # a block with more sightings is split, which keeps memory to some hundreds of megabytes
 SMALLEST_BLOCK = 0.002  # degrees
 MARGIN_M = 400  # enough for nearly every block; a longer chain of sightings has it widened
-KEYS_AT_ONCE = 5000  # SQLite limits the values in a statement
 
 _c = BUILDINGS.c
 _SIGHTING = [
-    *(_c.key, _c.visit, _c.feature.label("building_id"), _c["class"], _c.score, _c.found_in),
+    *(_c.key, _c.visit, _c.feature.label("building_id")),
+    *(_c[f"model_{name}"].label(name) for name in ("class", "score", "found_in")),
     *(_c.standing, _c.removal, _c.piece.is_not(None).label("joined")),
     sa.func.coalesce(_c.piece, _c.geometry).label("geometry"),
 ]
+_SIGHTINGS = sa.select(*_SIGHTING).where(_c.visit.is_not(None))
 Mask = NDArray[np.bool_]
 
 
@@ -74,19 +75,7 @@ def _same_run(visit: int) -> sa.ColumnElement[bool]:
 
 def _widened(shape: shapely.Geometry, metres: float) -> shapely.Geometry:
     boxes = grown(shapely.bounds(shapely.get_parts(shape)), metres)
-    return shapely.union_all([_shape_of(box) for box in boxes])
-
-
-def _shape_of(box: Floats) -> shapely.Geometry:
-    """The box may run past 180 degrees on either side."""
-    west, south, east, north = box.tolist()
-    if east - west >= 360:
-        return box_shape((-180, south, 180, north))
-    if west < -180:
-        west += 360
-    if east > 180:
-        east -= 360
-    return box_shape((west, south, east, north))
+    return shapely.union_all([shape_of(box) for box in boxes])
 
 
 def _blocks(connection: sa.Connection, collection: str, box: Floats, doubtful: shapely.Geometry) -> Iterator[Floats]:
@@ -94,7 +83,7 @@ def _blocks(connection: sa.Connection, collection: str, box: Floats, doubtful: s
     if not shapely.intersects(doubtful, shapely.box(*box)):
         return
     is_small = (box[2:] - box[:2]).max() <= SMALLEST_BLOCK
-    if is_small or _count(connection, collection, _shape_of(box)) <= BLOCK_ROWS:
+    if is_small or _count(connection, collection, shape_of(box)) <= BLOCK_ROWS:
         yield box
         return
     west, south, east, north = box
@@ -123,9 +112,9 @@ def _settle_block(connection: sa.Connection, collection: str, block: Floats) -> 
     margin_m = MARGIN_M
     while True:
         loaded = grown(block[None], margin_m)[0]
-        shape = _shape_of(loaded)
+        shape = shape_of(loaded)
         lookups = _lookups(collection, shape)
-        rows = [row for each in lookups for row in connection.execute(sa.select(*_SIGHTING).where(each))]
+        rows = [row for each in lookups for row in connection.execute(_SIGHTINGS.where(each))]
         if not rows:
             return
         table = _table(rows)
@@ -142,7 +131,7 @@ def _settle_block(connection: sa.Connection, collection: str, block: Floats) -> 
 
 def _settle_blanks(connection: sa.Connection, collection: str) -> None:
     """Footprints with no outline are on no block."""
-    if rows := connection.execute(sa.select(*_SIGHTING).where(_of(collection), _c.cell == NOWHERE)).all():
+    if rows := connection.execute(_SIGHTINGS.where(_of(collection), _c.cell == NOWHERE)).all():
         table = _table(rows)
         _record(connection, table, np.ones(len(table), bool), _verdict(connection, collection, table, sa.false()))
 
@@ -156,16 +145,12 @@ def _verdict(connection: sa.Connection, collection: str, table: GeoDataFrame, ov
     """The rule's verdict, given the visits that are `over` the sightings, their own, and all of the same scenes."""
     visits = sa.select(VISITS).where(VISITS.c.collection == collection)
     found = {row.key: row for row in connection.execute(visits.where(over))}
-    for keys in _in_chunks(list(set(table["visit"].tolist()) - found.keys())):
+    for keys in in_chunks(list(set(table["visit"].tolist()) - found.keys())):
         found |= {row.key: row for row in connection.execute(visits.where(VISITS.c.key.in_(keys)))}
-    for scene_ids in _in_chunks(list({row.scene_id for row in found.values()} - {""})):
+    for scene_ids in in_chunks(list({row.scene_id for row in found.values()} - {""})):
         found |= {row.key: row for row in connection.execute(visits.where(VISITS.c.scene_id.in_(scene_ids)))}
     sightings = table.assign(visit=pd.Index(found).get_indexer(table["visit"]))
     return settle([stored_visit(row) for row in found.values()], lambda: [sightings])
-
-
-def _in_chunks(values: list[Any]) -> Iterator[list[Any]]:
-    return (values[start : start + KEYS_AT_ONCE] for start in range(0, len(values), KEYS_AT_ONCE))
 
 
 def _places(table: GeoDataFrame, meridian: float) -> Floats:
@@ -208,12 +193,13 @@ def _record(connection: sa.Connection, table: GeoDataFrame, affected: Mask, verd
     ]
     if changes:
         connection.execute(BUILDINGS.update().where(_c.key == sa.bindparam("row")), changes)
-    for runs in _in_chunks(list({change["row"] >> RUN_SHIFT for change in changes})):
-        connection.execute(LAYERS.update().where(LAYERS.c.key.in_(runs)).values(tally=None))
 
     reshaped = affected & (table["joined"].to_numpy() | table.index.isin(list(verdict.outlines)))
     for row in np.flatnonzero(reshaped).tolist():
         _reshape(connection, int(table["key"].iloc[row]), table.geometry.iloc[row], verdict.outlines.get(row))
+    changed_runs = np.unique(table["key"].to_numpy()[(affected & differs) | reshaped] >> RUN_SHIFT)
+    for runs in in_chunks(changed_runs.tolist()):
+        connection.execute(LAYERS.update().where(LAYERS.c.key.in_(runs)).values(counted=False))
 
 
 def _removals(verdict: Verdict) -> "pd.Series[str]":
@@ -228,6 +214,7 @@ def _reshape(connection: sa.Connection, key: int, piece: shapely.Geometry, joine
     own = connection.execute(sa.select(as_seen).where(_c.key == key)).scalar_one()
     values = {name: column[0] for name, column in place(np.array([joined or piece])).items()}
     values["properties"] = json.loads(own)
+    values["zone"] = None
     values["piece"] = piece.wkb if joined else None
     values["piece_properties"] = own if joined else None
     if joined:

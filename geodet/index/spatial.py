@@ -11,7 +11,8 @@ import shapely
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from geodet.lonlat import Bounds, Shapes
+from geodet.boxes import Floats
+from geodet.lonlat import Bounds, Shapes, box_shape
 
 SIZES = (0.002, 0.05, 1.0, 360.0)  # degrees: a building, a scene, a flight, anything
 BITS = 24  # per axis: a position is good to 2.4 m
@@ -51,6 +52,18 @@ def overlaps(table: sa.Table, shape: shapely.Geometry) -> sa.ColumnElement[bool]
 def near(table: sa.Table, shape: shapely.Geometry) -> sa.ColumnElement[bool]:
     """The same rows as `overlaps`, found through the index."""
     return sa.or_(sa.false(), *(table.c.cell.between(*span) for span in ranges(shape))) & overlaps(table, shape)
+
+
+def shape_of(box: Floats) -> shapely.Geometry:
+    """The box may run past 180 degrees on either side."""
+    west, south, east, north = box.tolist()
+    if east - west >= 360:
+        return box_shape((-180, south, 180, north))
+    if west < -180:
+        west += 360
+    if east > 180:
+        east -= 360
+    return box_shape((west, south, east, north))
 
 
 def _boxes(shape: shapely.Geometry) -> list[Bounds]:

@@ -1,5 +1,6 @@
 """What the index keeps about a whole collection: its extent, its properties and its counts."""
 
+import uuid
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -8,11 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from geodet.classes import Classes
+from geodet.event.columns import FINAL
 from geodet.index.selection import Row, geometries
-from geodet.index.tables import BUILDINGS, COLLECTIONS, ITEMS, LAYERS, of_run
+from geodet.index.tables import COLLECTIONS, ITEMS, LAYERS
+from geodet.index.tallies import totals
 from geodet.lonlat import WORLD, extent
 from geodet.publish.fields import UNMATCHED
-from geodet.query.fields import merge_kinds
+from geodet.query.fields import arrow_kind, merge_kinds
 
 
 def summarise(connection: sa.Connection, name: str, problem: str | None) -> None:
@@ -33,41 +36,38 @@ def summarise(connection: sa.Connection, name: str, problem: str | None) -> None
     connection.execute(COLLECTIONS.insert().values(id=name, problem=problem, **summary))
 
 
+def update_counts(connection: sa.Connection, name: str, layer: dict[str, Any]) -> None:
+    """Complete what `summarise` says of a layer, once its lessons and reviews have been put on it."""
+    buildings: Counter[str] = Counter()
+    unmatched: Counter[str] = Counter()
+    sums: Counter[str] = Counter(damage_removed=0, reviewed=0, conflicts=0)
+    for total in totals(connection, name, "standing", "found_in", "class", "conflict"):
+        sums["damage_removed"] += total["removals"]
+        if total["standing"]:
+            (unmatched if total["found_in"] == UNMATCHED else buildings)[total["class"]] += total["number"]
+            sums["reviewed"] += total["reviewed"]
+            sums["conflicts"] += total["number"] if total["conflict"] else 0
+    classes = Classes.from_json(layer["run_meanings"]).with_found({*buildings, *unmatched})
+    counted = {
+        "meanings": classes.to_json(),
+        "counts": {grade: buildings[grade] for grade in classes.by_severity},
+        "unmatched": {grade: unmatched[grade] for grade in classes.by_severity if grade in unmatched},
+        "revision": uuid.uuid4().hex[:16],
+        **sums,
+    }
+    connection.execute(COLLECTIONS.update().where(COLLECTIONS.c.id == name).values(layer=layer | counted))
+
+
 def _layer(connection: sa.Connection, name: str, times: Sequence[float]) -> dict[str, Any] | None:
     runs = list(connection.execute(sa.select(LAYERS).where(LAYERS.c.collection == name).order_by(LAYERS.c.created)))
     if not runs:
         return None
-    buildings: Counter[str] = Counter()
-    unmatched: Counter[str] = Counter()
-    damage_removed = 0
-    for run in runs:
-        tally = run.tally or _recount(connection, run.key)
-        buildings.update(tally["buildings"])
-        unmatched.update(tally["unmatched"])
-        damage_removed += tally["damage_removed"]
-    classes = Classes.union(Classes.from_json(run.classes) for run in runs)
-    classes = classes.including(*sorted({*buildings, *unmatched}, key=classes.rank, reverse=True))
+    final = {column: arrow_kind(kind) for column, kind in FINAL.items()}
     return {
         "extent": _extent(runs, times),
-        "kinds": merge_kinds(run.fields for run in runs),
-        "meanings": classes.to_json(),
-        "counts": {grade: buildings[grade] for grade in classes.by_severity},
-        "unmatched": {grade: unmatched[grade] for grade in classes.by_severity if grade in unmatched},
-        "damage_removed": damage_removed,
+        "kinds": merge_kinds([*(run.fields for run in runs), final]),
+        "run_meanings": Classes.union(Classes.from_json(run.classes) for run in runs).to_json(),
     }
-
-
-def _recount(connection: sa.Connection, run: int) -> dict[str, Any]:
-    c = BUILDINGS.c
-    kind = (c.standing, c.found_in, c["class"])
-    counted = sa.select(*kind, sa.func.count(), sa.func.count(c.removal)).where(of_run(BUILDINGS, run)).group_by(*kind)
-    tally: dict[str, Any] = {"buildings": Counter(), "unmatched": Counter(), "damage_removed": 0}
-    for standing, found_in, grade, number, removals in connection.execute(counted):
-        tally["damage_removed"] += removals
-        if standing:
-            tally["unmatched" if found_in == UNMATCHED else "buildings"][grade] += number
-    connection.execute(LAYERS.update().where(LAYERS.c.key == run).values(tally=tally))
-    return tally
 
 
 def _extent(rows: Sequence[Row], times: Sequence[float]) -> dict[str, Any]:

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import shapely
+import sqlalchemy as sa
 
 from geodet.classes import Classes
 from geodet.detect.sightings import rows_by_visit
-from geodet.detect.visits import Visit
-from geodet.event.visits import RunVisits
+from geodet.detect.visits import Visit, wholly_redone
+from geodet.event.visits import Picture, RunVisits
+from geodet.index.bulk import in_chunks
 from geodet.index.selection import Row
 from geodet.index.spatial import place
+from geodet.index.tables import FOLDERS, RUN_SHIFT, VISITS
 from geodet.lonlat import Bounds, Shapes, box_shape, extent, span
 from geodet.publish.folder import RunFolder
 
@@ -30,6 +33,15 @@ class StoredVisits:
         self._reach: dict[int, list[Bounds | None]] = defaultdict(list)
         for position, visit in enumerate(self._of_run.shown):
             self._reach[position].append(extent(np.array([visit.ground])))
+
+    def are_replaced(self, connection: sa.Connection, collection: str) -> bool:
+        """Whether runs that are in the index have done every scene again."""
+        c = VISITS.c
+        own = self._of_run.shown
+        statement = sa.select(c.scene_id, c.whole, c.made, c.collection)
+        chunks = in_chunks([visit.scene_id for visit in own if visit.scene_id])
+        others = [row for ids in chunks for row in connection.execute(statement.where(c.scene_id.in_(ids)))]
+        return all(wholly_redone(own, [row for row in others if row.collection == collection]))
 
     def take(self, scenes: pa.Array, shapes: Shapes) -> list[int]:
         positions = self._of_run.positions(scenes, shapely.bounds(shapes))
@@ -60,3 +72,10 @@ def _around(reach: Sequence[Bounds | None]) -> shapely.Geometry | None:
 def stored_visit(row: Row) -> Visit:
     plain = {name: getattr(row, name) for name in _PLAIN_FIELDS}
     return Visit(ground=shapely.from_wkb(row.ground), classes=Classes.from_json(row.classes), **plain)
+
+
+def pictures_of(connection: sa.Connection, collection: str) -> list[Picture]:
+    runs = sa.select(FOLDERS.c.key, FOLDERS.c.id).where(FOLDERS.c.collection == collection)
+    run_ids = {row.key: row.id for row in connection.execute(runs)}
+    rows = connection.execute(sa.select(VISITS).where(VISITS.c.collection == collection, VISITS.c.name != ""))
+    return [Picture(run_ids[row.key >> RUN_SHIFT], stored_visit(row)) for row in rows]

@@ -36,6 +36,8 @@ class Fields:
     columns: Kinds
     others: Kinds
     classes: Sequence[str] = ()
+    amended: sa.ColumnElement[Any] | None = None
+    """A column of JSON whose probabilities, where it has any, take the place of those in `properties`."""
 
     @property
     def kinds(self) -> Kinds:
@@ -50,6 +52,8 @@ class Fields:
             return self._absent(name)
         kind = self.kinds[name]
         stored = self.table.c.properties[name]
+        if self.amended is not None and name.startswith("p_") and kind == "number":
+            return Value(sa.func.coalesce(self.amended[name].as_float(), stored.as_float()), kind)
         if kind == "string":
             return Value(sa.cast(stored.as_string(), sa.Text), kind)
         return Value(stored.as_boolean() if kind == "boolean" else stored.as_float(), kind)

@@ -1,21 +1,24 @@
 """/features: each collection's buildings as OGC API Features, and as files."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import fastapi
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
+from geopandas import GeoDataFrame
 from pydantic import BaseModel, ConfigDict, Field
 from stac_fastapi.types.conformance import OAFConformanceClasses
 from starlette.background import BackgroundTask
 
 from geodet.database import state_folder
 from geodet.errors import InputError
-from geodet.index.buildings import LiveLayer, layer, layers
+from geodet.event.schemes import NAMES, scheme_named
+from geodet.index.buildings import TIMES, LiveLayer, layer, layers
 from geodet.index.selection import MAX_LIMIT, Query
-from geodet.publish.formats import MEDIA_TYPES, write_features
+from geodet.publish.formats import FORMATS, MEDIA_TYPES, write_features
 from geodet.publish.stac import Json
 from geodet.publish.tree import explained_writes
 from geodet.publish.whereabouts import STATE_FOLDER
@@ -24,8 +27,9 @@ from geodet.service.field_types import xml_schema
 from geodet.service.links import GEOJSON, SCHEMA, address, link
 from geodet.service.security import TOKEN_PARAMETER
 from geodet.service.state import Service
+from geodet.vectors.columns import free_names
 
-Format = Literal["geojson", "gpkg", "csv", "kml"]
+Format = Literal["geojson", "gpkg", "parquet", "csv", "kml", "shp"]
 OPENAPI = "application/vnd.oai.openapi+json;version=3.0"
 XML = "application/xml"
 DEFAULT_LIMIT = 1000  # a GIS that sets no page size then needs few requests
@@ -63,7 +67,12 @@ class Page(Question):
 
 
 class Download(Question):
-    f: Format = "gpkg"
+    f: Format = Field("gpkg", description="`shp` is a zipped shapefile")
+    scheme: str | None = Field(None, description=f"Adds an agency's terms, which are indicative: {', '.join(NAMES)}")
+
+
+class Count(BaseModel):
+    rows: int
 
 
 @router.get("/", include_in_schema=False)
@@ -111,7 +120,7 @@ def field_types(collection_id: str, service: Service) -> Response:
         buildings = layer(connection, collection_id)
         first, _ = buildings.select(connection, Query()).page(connection, 1, None)
     kinds = dict(buildings.kinds)
-    kinds["datetime"] = "time"
+    kinds |= dict.fromkeys(TIMES, "time")
     # Where the first feature has no property `id`, GDAL makes a text field of that name, and would then have two.
     if any(feature["properties"].get("id") is None for feature in buildings.features(first)):
         kinds.pop("id", None)
@@ -156,6 +165,16 @@ def item(collection_id: str, feature_id: str, request: Request, service: Service
     return ogc.GeoJSON(feature | {"links": links})
 
 
+@router.get("/collections/{collection_id}/count")
+def count(collection_id: str, asked: Annotated[Download, fastapi.Query()], request: Request, service: Service) -> Count:
+    """How many rows the download with these parameters would hold."""
+    with service.index.reading() as connection:
+        buildings = layer(connection, collection_id)
+        query = asked.query(buildings, request)
+        is_whole = query == Query(filters=[])
+        return Count(rows=buildings.size if is_whole else buildings.select(connection, query).total(connection))
+
+
 @router.get("/collections/{collection_id}/download", response_class=FileResponse)
 def download(
     collection_id: str, asked: Annotated[Download, fastapi.Query()], request: Request, service: Service
@@ -163,12 +182,24 @@ def download(
     """Every building that matches, as one file. It takes the same filters as `items`."""
     with service.index.reading() as connection, explained_writes(Path(STATE_FOLDER)):
         buildings = layer(connection, collection_id)
+        classes = buildings.classes
+        pieces = buildings.pieces(connection, asked.query(buildings, request))
+        if asked.scheme:
+            scheme = scheme_named(asked.scheme)
+            terms = scheme.terms(classes)
+            pieces = (_with_terms(piece, scheme.column, terms) for piece in pieces)
         scratch = tempfile.TemporaryDirectory(prefix="download-", dir=state_folder(service.index.folder))
-        path = Path(scratch.name, f"buildings.{asked.f}")
-        write_features(path, buildings.pieces(connection, asked.query(buildings, request)), buildings.classes.colours)
-    name = f"{collection_id}.{asked.f}"
+        path = Path(scratch.name, f"buildings{FORMATS[asked.f]}")
+        write_features(path, pieces, {name: classes.colours[name] for name in classes.by_severity})
+    name = f"{collection_id}{path.suffix}"
     cleanup = BackgroundTask(scratch.cleanup)
     return FileResponse(path, media_type=MEDIA_TYPES[path.suffix], filename=name, background=cleanup)
+
+
+def _with_terms(piece: GeoDataFrame, column: str, terms: Mapping[str, str]) -> GeoDataFrame:
+    """A footprint's own column of that name gives way."""
+    piece = piece.set_axis(free_names(list(piece.columns), [column]), axis=1)
+    return piece.assign(**{column: piece["class"].map(terms).astype("string")})
 
 
 def _url(request: Request, *parts: str) -> str:
@@ -184,11 +215,13 @@ def _describe(request: Request, buildings: LiveLayer, service: Service) -> Json:
         link("describedby", f"{url}/schema.xsd", XML),
         link("related", f"{url}/removed", GEOJSON, title="Damage that another scene overruled"),
     ]
-    links += [link("enclosure", f"{url}/download?f={f}", MEDIA_TYPES[f".{f}"], title=f) for f in get_args(Format)]
+    links += [link("enclosure", f"{url}/download?f={f}", MEDIA_TYPES[FORMATS[f]], title=f) for f in get_args(Format)]
     damaged = {run: cause for run, cause in service.index.problems.items() if run.startswith(f"{buildings.id}/")}
     description = "Buildings graded by a model"
+    if buildings.reviewed:
+        description += f", of which people have reviewed {buildings.reviewed:,}"
     if damaged:
-        description += f". Incomplete: {len(damaged)} run(s) unreadable"
+        description += f". Incomplete: {len(damaged)} run(s) or file(s) unreadable"
     return {
         "id": buildings.id,
         "title": buildings.id,
@@ -200,6 +233,8 @@ def _describe(request: Request, buildings: LiveLayer, service: Service) -> Json:
         "geodet:counts": buildings.counts,
         "geodet:unmatched": buildings.unmatched,
         "geodet:damage_removed": buildings.damage_removed,
+        "geodet:reviewed": buildings.reviewed,
+        "geodet:conflicts": buildings.conflicts,
         "geodet:classes": buildings.meanings,
         "geodet:unreadable_runs": damaged,
     }
