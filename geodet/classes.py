@@ -50,7 +50,7 @@ _NAMES: dict[Meaning, tuple[str, ...]] = {
     Meaning(0.7, damage=True): ("major", "major damage", "heavy", "heavy damage", "highly damaged", "debris"),
     Meaning(0.8, damage=True): ("severe", "severe damage", "severely damaged"),
     Meaning(1.0, damage=True): ("destroyed", "completely destroyed", "total destruction", "collapse", "collapsed"),
-    NO_GRADE: (NOT_DETECTED, NOT_ASSESSED, NOT_A_BUILDING, "unclassified", "inaccessible"),
+    NO_GRADE: (NOT_DETECTED, NOT_ASSESSED, NOT_A_BUILDING, CANNOT_TELL, "unclassified", "inaccessible"),
 }
 
 # Okabe and Ito's palette, with a darker red: the grades differ in lightness as well as in hue.

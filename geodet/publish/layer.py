@@ -25,6 +25,7 @@ from geodet.vectors.read import LONLAT
 PIECE_ROWS = 50_000
 """Enough rows to hide the cost of each call, in some tens of megabytes."""
 _CORNERS = ["xmin", "ymin", "xmax", "ymax"]
+_CRS = CRS(LONLAT)
 BBOX = pa.struct([(corner, pa.float64()) for corner in _CORNERS])
 
 
@@ -137,14 +138,7 @@ class LayerWriter:
     def finish(self) -> Layer:
         if self._held:
             self._flush()
-        column = {
-            "encoding": "WKB",
-            "geometry_types": sorted(self._types or {self._kind}),
-            "covering": {"bbox": {corner: ["bbox", corner] for corner in _CORNERS}},
-            "crs": CRS(LONLAT).to_json_dict(),
-        }
-        geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
-        self._writer.add_key_value_metadata({"geo": json.dumps(geo)})
+        self._writer.add_key_value_metadata(geo_metadata(self._types or {self._kind}))
         self.close()
         return self.layer
 
@@ -160,6 +154,17 @@ class LayerWriter:
         columns = [pa.array(piece[name], from_pandas=True) for name in self._schema.names[:-2]]
         table = pa.table([*columns, shapely.to_wkb(shapes), bbox], self._schema.names)
         self._writer.write_table(table.cast(self._schema))
+
+
+def geo_metadata(geometry_types: Iterable[str]) -> dict[str, str]:
+    """What makes a Parquet file with the columns `geometry` and `bbox` GeoParquet."""
+    column = {
+        "encoding": "WKB",
+        "geometry_types": sorted(geometry_types),
+        "covering": {"bbox": {corner: ["bbox", corner] for corner in _CORNERS}},
+        "crs": _CRS.to_json_dict(),
+    }
+    return {"geo": json.dumps({"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}})}
 
 
 def write_layer(path: Path, pieces: Iterable[GeoDataFrame], kind: str = "Polygon") -> Layer:
@@ -203,4 +208,4 @@ def as_bbox(bounds: Floats) -> pa.StructArray:
 
 
 def _frame(batch: pa.RecordBatch | pa.Table) -> GeoDataFrame:
-    return GeoDataFrame(attributes(batch), geometry=GeometryArray(geometries(batch), LONLAT))
+    return GeoDataFrame(attributes(batch), geometry=GeometryArray(geometries(batch), _CRS))

@@ -21,7 +21,7 @@ from geodet.lonlat import conform, middles
 from geodet.publish import fields
 from geodet.publish.embeddings import EmbeddingWriter
 from geodet.publish.folder import FOOTPRINTS, ITEM, RunFolder
-from geodet.publish.layer import Layer, as_bbox, write_layer
+from geodet.publish.layer import Layer, as_bbox, geo_metadata, write_layer
 from geodet.publish.record import Source
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_catalog, new_collection, new_item, set_children
 from tests.index.made import MAY
@@ -31,11 +31,7 @@ GRADER = {"geodet:grader": "made-grader", "geodet:grader_sha256": "1" * 64, "geo
 UNGRADED = ["not_detected", "not_assessed"]
 SPACING_M = 25
 WIDTH = 128
-GEO = {
-    "version": "1.1.0",
-    "primary_column": "geometry",
-    "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Polygon"]}},
-}
+GEO = geo_metadata(["Polygon"])
 
 
 def catalog(out, buildings=600, runs=4, collection="storm", zones=4, seed=0, footprints=False, error=0.2):
@@ -144,7 +140,7 @@ def _write(out, run, boxes, grades, ids, plane, columns, zones, totals, embeddin
     ours = {name: kind for name, kind in our_types(CLASSES).items() if name in fields.buildings(CLASSES)}
     table = pa.table({name: _column(values[name], len(boxes), ours.get(name)) for name in ours | values})
     table = table.append_column("geometry", pa.array(shapely.to_wkb(outlines), pa.binary()))
-    table = table.append_column("bbox", as_bbox(bounds)).replace_schema_metadata({"geo": json.dumps(GEO)})
+    table = table.append_column("bbox", as_bbox(bounds)).replace_schema_metadata(GEO)
     is_unmatched = np.array(table["found_in"]) == fields.UNMATCHED
     detections = table.append_column("id", table["building_id"])
     pq.write_table(table.filter(~is_unmatched), folder / "buildings.parquet")
