@@ -10,6 +10,8 @@ from geodet.errors import InputError
 BUCKET_SCHEMES = ("s3://", "gs://")
 SCHEMES = ("http://", "https://", *BUCKET_SCHEMES)
 
+# `Path` turns `s3://x` into `s3:/x`. One letter before the colon is a Windows drive.
+_ANY_URL = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]+:[/\\]|/vsi(s3|gs|az|curl)/")
 _HOST_AND_PORT = re.compile(r"(\[[^]]*\]|[^:@]*)(:\d*)?")
 _LOGIN_LIKE_A_PORT = re.compile(r"(?!localhost:)[\w-]+:\d*[/?#][^@]*@[\w.:-]+/")
 """As in `me:12/34@host/`, where the user would otherwise pass for a host."""
@@ -21,6 +23,16 @@ _QUERY_IN_TEXT = re.compile(r"(://[^\s?]*)\?.*|\?(?=\S).*=.*")
 
 def is_remote(href: str) -> bool:
     return href.startswith(SCHEMES)
+
+
+def looks_like_url(text: str) -> bool:
+    return bool(_ANY_URL.match(text))
+
+
+def refuse_url_as_out(out: str | os.PathLike[str], where: str = "--out") -> None:
+    if looks_like_url(os.fspath(out)):
+        fix = "Give a folder, and then copy the catalog with `geodet publish`"
+        raise InputError(where, "is a URL, and results are written on this machine", fix)
 
 
 def in_bucket(href: str) -> bool:

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,13 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_
 
 from geodet.config import Settings, read_mapping
 from geodet.detect.tiles import OVERLAP_M
+from geodet.hrefs import looks_like_url, refuse_url_as_out
 from geodet.inference.models import DEFAULT
 from geodet.publish.folder import collection_name
 from geodet.vectors.source import VectorSource
 
 NO_GRADER = "none"
-# `Path` turns `s3://x` into `s3:/x`. One letter before the colon is a Windows drive.
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 
 
 def _user_path(value: Any) -> Any:
@@ -26,9 +24,15 @@ def _user_path(value: Any) -> Any:
     text = os.fspath(value)
     if not text.strip():  # As from an unset shell variable. It must not mean the current folder.
         raise ValueError("is blank")
-    if _URL.match(text):
+    if looks_like_url(text):
         raise ValueError("is a URL, where a path on this machine is needed")
     return os.path.expanduser(text)  # noqa: PTH111 (never raises)
+
+
+def _out_folder(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        refuse_url_as_out(value, "`out`")
+    return _user_path(value)
 
 
 def _path_as_text(value: Any) -> Any:
@@ -60,7 +64,7 @@ class Tls(Settings):
 class JobSettings(Settings):
     """What an overhead run and a survey share."""
 
-    out: UserPath = Path("geodet-out")
+    out: Annotated[Path, BeforeValidator(_out_folder)] = Path("geodet-out")
     collection: Collection = "default"
     model: Href = DEFAULT["overhead"]
     min_score: float | None = Field(None, ge=0, le=1)

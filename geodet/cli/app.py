@@ -2,11 +2,13 @@
 
 import importlib
 import sys
+from itertools import pairwise
 
 import typer
 
 from geodet.cli.review import review
 from geodet.errors import GeodetError
+from geodet.hrefs import refuse_url_as_out
 
 # Each is a function of the same name in the module of the same name. An underscore keeps one from being a keyword.
 COMMANDS = (
@@ -17,6 +19,7 @@ COMMANDS = (
     "report",
     "serve",
     "search",
+    "publish",
     "models",
     "pretrain",
     "train",
@@ -38,8 +41,17 @@ for name in COMMANDS:
 app.add_typer(review, name="review")
 
 
+def _refuse_urls_as_destinations(arguments: list[str]) -> None:
+    """For every command at once. Each would otherwise make a local folder called `s3:`."""
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    for option, value in pairwise(words):
+        if option in ("--out", "--to"):
+            refuse_url_as_out(value, option)
+
+
 def main() -> None:
     try:
+        _refuse_urls_as_destinations(sys.argv[1:])
         app()
     except GeodetError as error:
         typer.echo(f"Error: {error}", err=True)

@@ -4,7 +4,7 @@ import atexit
 import gc
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -80,15 +80,20 @@ def run_and_report(settings: "RunSettings", as_json: bool = False) -> "Summary":
     except KeyboardInterrupt:
         typer.echo("Stopped. Repeat the command to resume.", err=True)
         raise typer.Exit(INTERRUPTED) from None
-    for label, messages in ("Note", summary.notes), ("Skipped", summary.skipped), ("FAILED", summary.failures):
-        for message in messages[:MOST_LISTED]:
-            typer.echo(f"{label}: {message}", err=True)
-        if len(messages) > MOST_LISTED:
-            typer.echo(f"{label}: {len(messages) - MOST_LISTED:,} more, which --json lists", err=True)
+    echo_messages("Note", summary.notes)
+    echo_messages("Skipped", summary.skipped)
+    echo_messages("FAILED", summary.failures)
     typer.echo(json.dumps(asdict(summary), default=str) if as_json else _describe(summary))
     if summary.status == "partial":
         raise typer.Exit(PARTIAL)
     return summary
+
+
+def echo_messages(label: str, messages: Sequence[str]) -> None:
+    for message in messages[:MOST_LISTED]:
+        typer.echo(f"{label}: {message}", err=True)
+    if len(messages) > MOST_LISTED:
+        typer.echo(f"{label}: {len(messages) - MOST_LISTED:,} more, which --json lists", err=True)
 
 
 def _describe(summary: "Summary") -> str:

@@ -1,13 +1,16 @@
 """Objects on S3 and Google Cloud Storage. botocore finds the credentials and signs; the one client sends."""
 
+import base64
+import hashlib
 import io
 import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,7 +22,7 @@ from botocore.config import Config
 from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
 
-from geodet.errors import InputError
+from geodet.errors import InputError, OutputError
 from geodet.fetch import client, network
 from geodet.hrefs import redact, redact_text
 
@@ -55,13 +58,66 @@ def version(href: str) -> tuple[int, str]:
 
 
 def list_below(folder: str) -> list[str]:
-    """Every object below a folder, through all the pages of the listing."""
-    scheme = folder.partition("://")[0]
+    return list(etags_below(folder))
+
+
+def etags_below(folder: str) -> dict[str, str]:
+    """Of every object below a folder, by its href."""
+    scheme, _, path = folder.partition("://")
+    bucket = path.partition("/")[0]
+    entries = [entry for page in _listing(folder) for entry in page.get("Contents", [])]
+    return {f"{scheme}://{bucket}/{each['Key']}": each.get("ETag") for each in entries if not each["Key"].endswith("/")}
+
+
+def folders_in(folder: str) -> list[str]:
+    """The names of those directly in it."""
+    prefixes = [entry["Prefix"] for page in _listing(folder, Delimiter="/") for entry in page.get("CommonPrefixes", [])]
+    return [prefix.split("/")[-2] for prefix in prefixes]
+
+
+def _listing(folder: str, **options: str) -> list[dict[str, Any]]:
     with _calling(folder) as (api, bucket, key):
         prefix = key.rstrip("/") + "/" if key else ""
-        pages = api.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, **_payer())
-        keys = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
-    return [f"{scheme}://{bucket}/{key}" for key in keys if not key.endswith("/")]
+        return list(api.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, **options, **_payer()))
+
+
+def write(href: str, chunks: Iterator[bytes], media_type: str) -> str:
+    """Returns the ETag. The object appears only if `chunks` ends well. Each but the last must have 5 MB."""
+    first = next(chunks, b"")
+    second = next(chunks, None)
+    with _calling(href, is_writing=True) as (api, bucket, key):
+        place = {"Bucket": bucket, "Key": key, **_payer()}
+        if second is None:
+            return str(api.put_object(**place, **_body(first), ContentType=media_type)["ETag"])
+        place["UploadId"] = api.create_multipart_upload(**place, ContentType=media_type)["UploadId"]
+        try:
+            parts = []
+            for number, chunk in enumerate(chain([first, second], chunks), 1):
+                etag = api.upload_part(**place, **_body(chunk), PartNumber=number)["ETag"]
+                parts.append({"PartNumber": number, "ETag": etag})
+            return str(api.complete_multipart_upload(**place, MultipartUpload={"Parts": parts})["ETag"])
+        except BaseException:
+            with suppress(ClientError, InputError):
+                api.abort_multipart_upload(**place)
+            raise
+
+
+def _body(content: bytes) -> dict[str, Any]:
+    """The store refuses what was damaged on the way. Every S3 server knows MD5, and only some the newer checksums."""
+    md5 = hashlib.md5(content, usedforsecurity=False).digest()
+    return {"Body": content, "ContentMD5": base64.b64encode(md5).decode()}
+
+
+def delete(href: str) -> None:
+    with _calling(href, is_writing=True) as (api, bucket, key):
+        api.delete_object(Bucket=bucket, Key=key, **_payer())
+
+
+def may_keep_versions(href: str) -> bool:
+    """True also if the bucket will not say."""
+    with suppress(InputError), _calling(href) as (api, bucket, _):
+        return "Status" in api.get_bucket_versioning(Bucket=bucket)
+    return True
 
 
 def gdal_prefix(href: str) -> str:
@@ -98,13 +154,23 @@ def gdal_options(href: str) -> dict[str, str]:
 
 
 @contextmanager
-def _calling(href: str) -> Iterator[tuple[Any, str, str]]:
+def _calling(href: str, is_writing: bool = False) -> Iterator[tuple[Any, str, str]]:
     bucket, _, key = href.partition("://")[2].partition("/")
     if "@" in bucket or ":" in bucket:
         raise InputError(redact(href), "has a login in its address", "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
     _asking.href = href
-    with _explained(href):
+    with _explained_writing(href) if is_writing else _explained(href):
         yield _store_of(href).api, bucket, key
+
+
+@contextmanager
+def _explained_writing(href: str) -> Iterator[None]:
+    try:
+        yield
+    except (ClientError, BotoCoreError) as error:
+        detail = " ".join(redact_text(str(error)).split()).rstrip(".")
+        fix = "Check that your credentials may write and delete there, and repeat the command"
+        raise OutputError(redact(href), f"cannot be written ({detail})", fix) from None
 
 
 @contextmanager
@@ -150,6 +216,7 @@ def _store(is_google: bool, process: int, settings: str) -> _Store:
     config = Config(
         signature_version="s3v4" if credentials else botocore.UNSIGNED,
         retries={"total_max_attempts": 1},
+        request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
         s3={"addressing_style": "virtual"} if is_virtual else None,
     )
@@ -177,7 +244,9 @@ def _gdal_endpoint() -> str | None:
 
 def _send(request: Any, **_: Any) -> AWSResponse:
     """botocore takes what this hook returns for the server's response."""
-    answer = client.send(client.Request(request.url, request.method, dict(request.headers)), _asking.href)
+    sent = request.body.read() if hasattr(request.body, "read") else request.body or b""
+    asked = {name: value for name, value in request.headers.items() if name.lower() != "expect"}
+    answer = client.send(client.Request(request.url, request.method, asked, body=sent), _asking.href)
     headers = {name.lower(): value for name, value in answer.headers.items()}
     if request.method != "HEAD":
         headers["content-length"] = str(len(answer.body))  # It may have been compressed on the way.

@@ -26,6 +26,7 @@ class Request:
     method: str = "GET"
     headers: Mapping[str, Any] = field(default_factory=dict, repr=False)
     json: Any = None
+    body: bytes = field(default=b"", repr=False)
     headers_only: bool = False
     """Hang up before the body. HEAD would not do: a signed URL allows only GET."""
 
@@ -119,6 +120,8 @@ def _exchange(request: Request, for_bucket: bool, sink: BinaryIO | None) -> Answ
         request.url,
         headers=headers,
         json=request.json,
+        # As a file it goes block by block, so the timeout is for a stall and not for the whole of it.
+        data=io.BytesIO(request.body) if request.body else None,
         auth=login,
         verify=network.verification(for_bucket),
         cert=network.client_certificate(),

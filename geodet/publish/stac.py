@@ -22,7 +22,7 @@ from geodet.publish.record import Run, Source, latest_first, utc_text
 Json = dict[str, Any]
 CATALOG = "catalog.json"
 COLLECTION = "collection.json"
-_STAC_VERSION = "1.1.0"
+STAC_VERSION = "1.1.0"
 _EXTENSIONS = ("projection/v2.0.0", "processing/v1.2.0", "file/v2.1.0", "label/v1.0.1", "table/v1.2.0")
 _ROLES = {"preview.png": "thumbnail", "report.html": "overview", "coverage.geojson": "metadata"}
 _SPDX = re.compile(r"[\w.+-]+")
@@ -39,7 +39,7 @@ def new_item(folder: Path, run: Run, counts: Mapping[str, int], properties: Mapp
     codes = {source.crs for source in run.sources}
     return {
         "type": "Feature",
-        "stac_version": _STAC_VERSION,
+        "stac_version": STAC_VERSION,
         "stac_extensions": [f"https://stac-extensions.github.io/{name}/schema.json" for name in _EXTENSIONS],
         "id": run.id,
         "collection": run.collection,
@@ -71,14 +71,14 @@ def new_item(folder: Path, run: Run, counts: Mapping[str, int], properties: Mapp
             **properties,
         },
         "links": [
-            _link("root", f"../../{CATALOG}"),
-            _link("parent", f"../{COLLECTION}"),
-            _link("collection", f"../{COLLECTION}"),
+            link("root", f"../../{CATALOG}"),
+            link("parent", f"../{COLLECTION}"),
+            link("collection", f"../{COLLECTION}"),
             *(_input_link("source", source) for source in latest_first(run.sources)),
             *(_input_link("related", source) | {"geodet:role": "before"} for source in latest_first(run.before)),
         ],
         "assets": {
-            path.relative_to(folder).as_posix(): _asset(folder, path)
+            path.relative_to(folder).as_posix(): asset(folder, path)
             for path in sorted(folder.rglob("*"))
             if path.is_file()
         },
@@ -145,13 +145,17 @@ def _labels(counts: Mapping[str, int]) -> Json:
 
 
 def checksum(path: Path) -> str:
-    """A multihash: 0x12 is SHA-256, and 0x20 its length."""
     with path.open("rb") as file:
-        return "1220" + hashlib.file_digest(file, "sha256").hexdigest()
+        return multihash(hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def _asset(folder: Path, path: Path) -> Json:
-    asset: Json = {
+def multihash(sha256: str) -> str:
+    """0x12 is SHA-256, and 0x20 its length."""
+    return f"1220{sha256}"
+
+
+def asset(folder: Path, path: Path) -> Json:
+    described: Json = {
         "href": f"./{path.relative_to(folder).as_posix()}",
         "type": MEDIA_TYPES.get(path.suffix, "application/octet-stream"),
         "roles": [_ROLES.get(path.name, "data")],
@@ -160,31 +164,31 @@ def _asset(folder: Path, path: Path) -> Json:
     }
     if path.suffix == ".parquet":
         fields = [field for field in pq.read_schema(path) if field.name != "bbox"]
-        asset["table:columns"] = [{"name": field.name, "type": str(field.type)} for field in fields]
-        asset["table:row_count"] = pq.read_metadata(path).num_rows
+        described["table:columns"] = [{"name": field.name, "type": str(field.type)} for field in fields]
+        described["table:row_count"] = pq.read_metadata(path).num_rows
         if any(field.name == "geometry" for field in fields):
-            asset["table:primary_geometry"] = "geometry"
-    return asset
+            described["table:primary_geometry"] = "geometry"
+    return described
 
 
-def _link(rel: str, href: str) -> Json:
+def link(rel: str, href: str) -> Json:
     return {"rel": rel, "href": href, "type": "application/geo+json" if rel == "item" else "application/json"}
 
 
 def new_catalog() -> Json:
-    head = {"type": "Catalog", "stac_version": _STAC_VERSION, "id": "geodet", "description": "Damage found by geodet"}
-    return head | {"geodet:format_version": FORMAT_VERSION, "links": [_link("root", f"./{CATALOG}")]}
+    head = {"type": "Catalog", "stac_version": STAC_VERSION, "id": "geodet", "description": "Damage found by geodet"}
+    return head | {"geodet:format_version": FORMAT_VERSION, "links": [link("root", f"./{CATALOG}")]}
 
 
 def set_children(catalog: Json, names: Iterable[str]) -> None:
     """Link the named collections in place of the earlier ones. Links that a user added stay."""
-    others = [link for link in catalog["links"] if not re.fullmatch(rf"\./[^/]+/{COLLECTION}", link["href"])]
-    catalog["links"] = others + [_link("child", f"./{name}/{COLLECTION}") for name in sorted(names)]
+    others = [each for each in catalog["links"] if not re.fullmatch(rf"\./[^/]+/{COLLECTION}", each["href"])]
+    catalog["links"] = others + [link("child", f"./{name}/{COLLECTION}") for name in sorted(names)]
 
 
 def new_collection(name: str) -> Json:
     """A Collection that is valid once it has an Item."""
-    links = [_link("root", f"../{CATALOG}"), _link("parent", f"../{CATALOG}")]
+    links = [link("root", f"../{CATALOG}"), link("parent", f"../{CATALOG}")]
     return new_catalog() | {"type": "Collection", "id": name, "description": f"Damage found in {name}", "links": links}
 
 
@@ -194,7 +198,7 @@ def add_item(collection: Json, item: Json, href: str) -> None:
     times = [properties.get(key) or properties["datetime"] for key in ("start_datetime", "end_datetime")]
     boxes = [item.get("bbox")]
     licences = {properties.get("license", "other")}
-    if any(link["rel"] == "item" for link in collection["links"]):
+    if any(each["rel"] == "item" for each in collection["links"]):
         times += collection["extent"]["temporal"]["interval"][0]
         boxes.append(collection["extent"]["spatial"]["bbox"][0])
         licences.add(collection["license"])
@@ -202,4 +206,4 @@ def add_item(collection: Json, item: Json, href: str) -> None:
     bounds = span(np.array([box for box in boxes if box and box != _WORLD], float).reshape(-1, 4)) or _WORLD
     collection["extent"] = {"spatial": {"bbox": [list(bounds)]}, "temporal": {"interval": [[min(times), max(times)]]}}
     collection["license"] = _one_licence(licences)
-    collection["links"].append(_link("item", href))
+    collection["links"].append(link("item", href))
