@@ -136,9 +136,11 @@ def _collections(source: Path, origin: str, target: Target, only: str | None) ->
 
 
 def _offer(home: Path, zones_only: bool) -> Offer:
-    from geodet.sharing.zone_counts import offer_zone_counts  # A full copy needs no report.
+    make = offer_everything
+    if zones_only:
+        from geodet.sharing.zone_counts import offer_zone_counts  # Slow to import.
 
-    make = offer_zone_counts if zones_only else offer_everything
+        make = offer_zone_counts
     try:
         for _ in range(ATTEMPTS - 1):
             with suppress(ChangedError):
