@@ -11,7 +11,7 @@ import pandas
 import shapely
 
 from geodet.boxes import Floats
-from geodet.classes import CANNOT_TELL, NO_GRADE, known_meaning, spelling_key
+from geodet.classes import NO_GRADE, known_meaning, spelling_key
 from geodet.errors import InputError
 from geodet.imagery.scene import Scene, to_map
 from geodet.labels.labelled import LabelledImage, LabelledSet
@@ -54,8 +54,7 @@ def _class_name(value: object) -> str:
         return ""
     # A column of whole numbers arrives as floats once it has an empty value.
     name = f"{value:g}" if isinstance(value, float) else str(value).strip()
-    is_ungraded = known_meaning(name) == NO_GRADE or spelling_key(name) == spelling_key(CANNOT_TELL)
-    return "" if is_ungraded else name
+    return "" if known_meaning(name) == NO_GRADE else name
 
 
 def drawn_sites(
