@@ -7,19 +7,20 @@ from pathlib import Path
 from geodet.errors import NotFoundError
 from geodet.hrefs import from_user, is_remote
 from geodet.jobs import uploads
+from geodet.jobs.earlier_surveys import update_surveys
 from geodet.jobs.kinds import KINDS
 from geodet.jobs.queue import JOBS, UNFINISHED, Job, JobQueue, Status
 from geodet.jobs.settings import JobSettings
 from geodet.publish.damage import DAMAGE
 from geodet.publish.folder import RunFolder, find_runs
 from geodet.publish.removal import find_run, remove_run
-from geodet.survey.outlines import add_missing_outlines, revising
+from geodet.survey.outlines import revising
 
 
 def remove(collection: str, run_id: str, queue: JobQueue, settings: JobSettings) -> None:
     uploads.check_writable(settings)
     run = find_run(settings.folder, collection, run_id)
-    add_missing_outlines(settings.folder)  # While the ids that they name can still be found.
+    update_surveys(settings.folder, queue)  # While the ids that they name can still be found.
     used = _uploads_of(run)
     with revising(settings.folder):
         remove_run(run)

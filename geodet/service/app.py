@@ -17,7 +17,7 @@ from geodet.imagery.gdal import open_raster
 from geodet.index.live import Index
 from geodet.jobs.kinds import check_settings
 from geodet.jobs.queue import JobQueue
-from geodet.service import features, health, jobs, removal, stac, uploads
+from geodet.service import features, ground, health, jobs, removal, stac, uploads
 from geodet.service.errors import handle_errors
 from geodet.service.map import routes as map_routes
 from geodet.service.openapi import describe_as_3_0
@@ -25,7 +25,15 @@ from geodet.service.security import Guard
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import State
 
-ROUTERS = [health.router, features.router, jobs.router, uploads.router, removal.router, map_routes.router]
+ROUTERS = [
+    health.router,
+    features.router,
+    jobs.router,
+    uploads.router,
+    removal.router,
+    ground.router,
+    map_routes.router,
+]
 SHUTDOWN_SECONDS = 5  # how long open downloads may hold up a stop
 
 

@@ -15,6 +15,7 @@ from starlette.concurrency import run_in_threadpool
 
 from geodet.errors import InputError, NotFoundError
 from geodet.jobs import removal, runner, sources, uploads
+from geodet.jobs.earlier_surveys import update_surveys
 from geodet.jobs.kinds import KINDS, JobKind
 from geodet.jobs.queue import JOBS, Job, JobQueue, Status, TooLateError, stored_time
 from geodet.jobs.wording import without_options
@@ -23,7 +24,6 @@ from geodet.query.literals import interval
 from geodet.service.links import REL, address, link
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import Service
-from geodet.survey.outlines import add_missing_outlines
 
 CONFORMANCE = [
     f"http://www.opengis.net/spec/ogcapi-processes-1/1.0/conf/{name}"
@@ -44,7 +44,7 @@ class ResultNotReadyError(NotFoundError):
 
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    add_missing_outlines(app.state.geodet.settings.folder)
+    update_surveys(app.state.geodet.settings.folder, app.state.geodet.jobs)
     with runner.running(app.state.geodet.jobs, app.state.geodet.settings):
         yield
 

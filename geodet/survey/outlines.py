@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,8 @@ from geodet.survey.results import SURVEY_JSON, read_survey
 from geodet.vectors.read import LONLAT
 
 OUTLINES = "outlines.parquet"
-Outlines = Mapping[str, shapely.Geometry]
-"""In longitude and latitude, by the building's name in the survey."""
+Outlines = Mapping[str, shapely.Geometry | None]
+"""In longitude and latitude, by the building's name in the survey. None: its files were taken off that building."""
 
 log = logging.getLogger(__name__)
 
@@ -85,22 +85,25 @@ def revising(out: Path) -> FileLock:
     return FileLock(out / STATE_FOLDER / "surveys.lock")
 
 
-def add_missing_outlines(out: Path) -> None:
+def add_missing_outlines(out: Path, was_taken_off: Callable[[RunFolder], bool] = lambda _: False) -> None:
     """A survey without the layer names its buildings by their ids alone. Give it the outlines of those ids."""
     names = {}
     for run in find_runs(out):
         if (run.path / SURVEY_JSON).is_file() and not (run.path / OUTLINES).exists():
             with suppress(*DAMAGE):
-                names[run.path] = [building.name for building in read_survey(run.path).buildings]
+                names[run] = [building.name for building in read_survey(run.path).buildings]
     if not names:
         return
     found = find_outlines(out, {name for own in names.values() for name in own})
-    for folder, own in names.items():
-        if outlines := {name: found[name] for name in own if name in found}:
-            try:
-                _add_layer(RunFolder(folder), outlines)
-            except DAMAGE as error:
-                log.warning("Survey %s cannot be updated, and finds its building by id alone: %s", folder.name, error)
+    for run, own in names.items():
+        try:
+            outlines = (
+                dict.fromkeys(own) if was_taken_off(run) else {name: found[name] for name in own if name in found}
+            )
+            if outlines:
+                _add_layer(run, outlines)
+        except DAMAGE as error:
+            log.warning("Survey %s cannot be updated, and finds its building by id alone: %s", run.path.name, error)
 
 
 def _add_layer(run: RunFolder, outlines: Outlines) -> None:

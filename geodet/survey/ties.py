@@ -62,6 +62,9 @@ def tie_rows(run: RunFolder) -> list[dict[str, Any]]:
     seen = {file.source: file for file in survey.observations}
     rows = []
     for building in survey.buildings:
+        was_taken_off = building.name in outlines and outlines[building.name] is None
+        if was_taken_off:
+            continue
         for source in building.sources + building.unread:
             file = seen.get(source)
             camera = shapely.Point(file.position) if file and file.position else None

@@ -33,24 +33,3 @@ if (here.searchParams.has(TOKEN_PARAMETER)) {
   here.searchParams.delete(TOKEN_PARAMETER);
   history.replaceState(null, "", here);
 }
-
-export const submit = (process, inputs) =>
-  json(url`processes/${process}/execution`, {
-    method: "POST",
-    headers: { "Content-Type": "application/json", Prefer: "respond-async" },
-    body: JSON.stringify({ inputs }),
-  });
-
-/** Send a file, and return the name by which a job can use it. Unlike fetch, XMLHttpRequest reports progress. */
-export async function upload(file, onProgress, signal) {
-  const request = new XMLHttpRequest();
-  request.open("POST", url`uploads?name=${file.name}`);
-  request.upload.onprogress = (event) => onProgress(event.loaded);
-  signal.onabort = () => request.abort();
-  await new Promise((resolve, reject) => {
-    request.onload = resolve;
-    request.onerror = request.onabort = () => reject(new Error(`${file.name}: the upload was cut off.`));
-    request.send(file);
-  });
-  return parse(request.status, request.responseText).href;
-}

@@ -1,34 +1,56 @@
-// Takes scenes that are dropped on the page, and has them assessed.
+// Takes the files that are dropped on the page or chosen: imagery goes to a collection, and photos to a building.
 
 import { $, element } from "./dom.js";
-import { followOthers, start } from "./jobs.js";
-import { onRefresh, openRun } from "./state.js";
-
-async function detect(files) {
-  if (!files.length) return;
-  const collection = $("collection").value.trim();
-  const results = await start($("tasks"), "detect", [...files], (scene) => ({ scene, collection }));
-  if (results) await openRun(results.summary.value);
-}
+import { addPhotos, openBuilding } from "./photos.js";
+import { onRefresh } from "./state.js";
+import { followOthers } from "./uploads/jobs.js";
+import { isPhoto, isScene } from "./uploads/kinds.js";
+import { removeButton } from "./uploads/removal.js";
+import { addScenes, sceneForm } from "./uploads/scenes.js";
+import { refuse } from "./uploads/tasks.js";
 
 export function startUploads() {
-  const input = element("input", { id: "scenes", type: "file", accept: ".tif,.tiff,.jp2", multiple: true });
-  input.onchange = () => (detect(input.files), (input.value = ""));
-  const collection = element("input", { id: "collection", value: "uploads" });
-  $("upload").append(
-    element("h3", {}, "New scene"),
-    element("label", { className: "drop" }, input, element("b", {}, "Drop a GeoTIFF"), " or choose one"),
-    element("label", { className: "row quiet" }, "into collection", collection),
-  );
-  document.ondragover = (event) => (event.preventDefault(), document.body.classList.add("dragging"));
+  $("upload").append(...sceneForm((files) => take(files, false)));
+  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+  const isOnFileField = (event) => event.target.matches?.("#scene-options [type=file]");
+  document.ondragover = (event) => {
+    if (!hasFiles(event) || isOnFileField(event)) return;
+    event.preventDefault();
+    document.body.classList.add("dragging");
+  };
   document.ondragleave = () => document.body.classList.remove("dragging");
   document.ondrop = (event) => {
     document.body.classList.remove("dragging");
-    if (!event.defaultPrevented) detect(event.dataTransfer.files);
+    if (!hasFiles(event) || isOnFileField(event)) return;
     event.preventDefault();
+    take([...event.dataTransfer.files], $("card").contains(event.target));
   };
   onRefresh(followOthers);
 }
 
 /** The nodes for the panel of a run's STAC Item. */
-export const runActions = (item) => [];
+export const runActions = (item) => [removeButton("run", item)];
+
+function take(files, isOnCard) {
+  if (!files.length) return;
+  const building = openBuilding();
+  const photos = files.filter((file) => isPhoto(file, files));
+  const hasImagery = files.some(isScene);
+  if (!hasImagery && isOnCard && building) addPhotos(building, photos.length ? photos : files);
+  else if (!hasImagery && photos.length) askWhose(photos);
+  else addScenes(files);
+}
+
+/** Photos that missed the card are held until someone says which building they show. */
+function askWhose(photos) {
+  const add = element("button", { className: "button primary" }, "Add to the open building");
+  const advice = "A photo from the ground belongs to a building: open that one's card, then add it. " +
+    "A picture from above runs only together with its world file.";
+  const row = refuse(photos, advice, add);
+  add.onclick = () => {
+    const building = openBuilding();
+    if (!building) return row.update(0, "No building is open. Click one on the map first.");
+    row.remove();
+    addPhotos(building, photos);
+  };
+}
