@@ -42,15 +42,17 @@ def test_a_lesson_carries_over_to_later_runs_of_the_same_grader_alone(tmp_path):
         return made.quick_run(tmp_path, name, boxes, "undamaged", (east_m, 0, east_m + 300, 300), embeddings=embeddings)
 
     deliver("one", 0)
-    answer(tmp_path, draw(opened(tmp_path), 30), "damaged")
+    answer(tmp_path, draw(opened(tmp_path), 30, seed=0), "damaged")
     assert learn(opened(tmp_path)).changed == 30
     deliver("two", 400)
     item = deliver("other", 800).path / "item.json"
     item.write_text(item.read_text().replace("1" * 64, "2" * 64))
     table = opened(tmp_path).buildings.table
-    damaged = (table["class"] == "damaged").groupby(table["run_id"]).mean()
-    assert (damaged["one"], damaged["other"]) == (1, 0)
-    assert damaged["two"] > 0.5
+    runs = dict(list(table.groupby("run_id")))
+    assert set(runs["one"]["class"]) == {"damaged"}
+    assert set(runs["two"]["graded_by"]) == {"lesson"}
+    assert (runs["two"]["p_damaged"] > 2 * runs["two"]["model_p_damaged"]).all()
+    assert set(runs["other"]["graded_by"]) == {"model"}
 
 
 def test_with_no_gain_nothing_changes(out, truth):
