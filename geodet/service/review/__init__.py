@@ -1,0 +1,1 @@
+"""The review screen: its routes, and the pictures that it shows."""

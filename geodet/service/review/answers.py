@@ -1,0 +1,69 @@
+"""Puts a reviewer's answer in the log, once however often it is sent."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from geodet.errors import InputError
+from geodet.event.log import append, read_log
+from geodet.event.reviews import Review, added_building, checked_answer, reviews_of
+from geodet.index.buildings import layer
+from geodet.index.live import Index
+from geodet.lonlat import Plane, conform
+from geodet.service.review.desk import Desk
+from geodet.service.review.documents import MissedBuilding, NewReview, Receipt
+from geodet.service.review.places import Place
+
+POINT_SIDE_M = 10
+LONGEST_M = 1000
+"""A longer outline is a slip of the hand."""
+POLAR_LATITUDE = 89
+
+
+def give_answer(desk: Desk, index: Index, new: NewReview) -> Receipt:
+    subject = desk.shown(new.building_id) if new.queue else None
+    earlier = read_log(desk.folder).get(new.id) if new.id else None
+    with index.reading() as connection:
+        live = layer(connection, desk.folder.name)
+        answer = checked_answer(new.answer, live.grades)
+        if isinstance(earlier, Review):  # Its building may have given way since.
+            review = earlier.model_copy(update={"building_id": new.building_id, "answer": answer})
+        else:
+            row = subject.row if subject else live.building(connection, new.building_id)
+            (review,) = reviews_of(desk.folder, row, answer, new.reviewer, new.queue or "picked", [new.id])
+    return _logged(desk.folder, review)
+
+
+def add_building(desk: Desk, index: Index, missed: MissedBuilding) -> Receipt:
+    with index.reading() as connection:
+        answer = checked_answer(missed.answer, layer(connection, desk.folder.name).grades)
+    return _logged(desk.folder, added_building(_outline(missed), answer, missed.reviewer, missed.id))
+
+
+def _logged(folder: Path, review: Review) -> Receipt:
+    append(folder, [review])
+    stored = read_log(folder).get(review.id)
+    is_same = isinstance(stored, Review) and stored.building_id == review.building_id and stored.answer == review.answer
+    if not (stored and is_same):
+        raise InputError(f"review {review.id}", "has the id of another review", "Give each review its own id")
+    return Receipt.model_validate(vars(stored) | {"reviewed_at": stored.at})
+
+
+def _outline(missed: MissedBuilding) -> shapely.Geometry:
+    try:
+        shape = shapely.force_2d(shapely.geometry.shape(missed.geometry))
+    except (ValueError, shapely.errors.ShapelyError):
+        shape = shapely.Polygon()
+    lon, lat = np.abs(shapely.get_coordinates(shape)).T
+    if shape.is_empty or not ((lon <= 360).all() and (lat <= POLAR_LATITUDE).all()):
+        raise InputError("geometry", "is not in longitude and latitude", "Give a GeoJSON Polygon or Point")
+    if isinstance(shape, shapely.Point):
+        half = POINT_SIDE_M / 2
+        shape = shapely.transform(shapely.box(-half, -half, half, half), Plane(shape.x, shape.y).degrees)
+    (outline,) = conform(np.array([shape]))
+    if not (outline.is_valid and outline.area):
+        raise InputError("geometry", "crosses itself or has no area", "Draw the outline again")
+    if Place.of(outline).size_m > LONGEST_M:
+        raise InputError("geometry", f"is over {LONGEST_M:,} m long", "Outline one building")
+    return outline

@@ -1,0 +1,86 @@
+// The two panes: before beside after, or with no before imagery, the surroundings beside the building.
+
+import { $ } from "../dom.js";
+import { drawPane, longerSide } from "./pane.js";
+import { showPhotos } from "./photos.js";
+
+const SURROUNDINGS = 3; // How many times wider that pane's view is.
+const ZOOM_STEP = 1.6;
+const CLOSEST = 0.35;
+const FURTHEST = 10;
+const WHEEL_PX = 400; // The turn that doubles the view's width.
+
+let shown = null;
+let zoom = 1; // The view's width, as a multiple of the first view's.
+let isOutlined = true;
+
+/** Each building starts with its outline, and at the zoom that fits it. */
+export function showBuilding(building, evidence) {
+  shown = { building, ...evidence };
+  zoom = 1;
+  isOutlined = true;
+  $("state").hidden = true;
+  showPhotos(evidence.ground);
+  draw();
+}
+
+/** Cover the panes with a message. */
+export function showState(...nodes) {
+  shown = null;
+  showPhotos({ photos: [] });
+  $("state").replaceChildren(...nodes);
+  $("state").hidden = false;
+}
+
+export function toggleOutline() {
+  isOutlined = !isOutlined;
+  draw();
+}
+
+export const zoomIn = () => widenBy(1 / ZOOM_STEP);
+export const zoomOut = () => widenBy(ZOOM_STEP);
+
+function widenBy(factor) {
+  zoom = Math.min(Math.max(zoom * factor, CLOSEST), FURTHEST);
+  draw();
+}
+
+function draw() {
+  if (!shown) return;
+  const { building, after, before } = shown;
+  const metres = shown.viewM * zoom;
+  const hasBefore = before.usual || before.problem;
+  const surroundings = { title: "Surroundings", side: after, metres: Math.min(metres * SURROUNDINGS, shown.viewM * FURTHEST) };
+  const views = {
+    left: hasBefore ? { title: "Before", side: before, metres } : surroundings,
+    right: { title: "After", side: after, metres },
+  };
+  for (const [id, view] of Object.entries(views)) {
+    drawPane($(id), { ...view, building, isOutlined });
+    if (zoom > 1 && view.side.fallsShort(longerSide($(id), view.metres))) view.side.widen().then(draw);
+  }
+  $("outline").ariaPressed = isOutlined;
+}
+
+function followPinches(area) {
+  let spread = null;
+  area.ontouchend = () => (spread = null);
+  area.ontouchmove = ({ touches: [first, second] }) => {
+    if (!second) return;
+    const now = Math.hypot(first.clientX - second.clientX, first.clientY - second.clientY);
+    if (spread && now) widenBy(spread / now);
+    spread = now;
+  };
+}
+
+for (const pane of [$("left"), $("right")]) {
+  followPinches(pane);
+  pane.onwheel = (event) => {
+    event.preventDefault();
+    widenBy(2 ** (event.deltaY / WHEEL_PX));
+  };
+}
+new ResizeObserver(draw).observe($("stage"));
+$("outline").onclick = toggleOutline;
+$("zoom-in").onclick = zoomIn;
+$("zoom-out").onclick = zoomOut;
