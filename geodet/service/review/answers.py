@@ -52,7 +52,7 @@ def _logged(folder: Path, review: Review) -> Receipt:
 
 def _outline(missed: MissedBuilding) -> shapely.Geometry:
     try:
-        shape = shapely.force_2d(shapely.geometry.shape(missed.geometry))
+        shape = shapely.force_2d(shapely.geometry.shape(missed.geometry.model_dump()))
     except (ValueError, shapely.errors.ShapelyError):
         shape = shapely.Polygon()
     lon, lat = np.abs(shapely.get_coordinates(shape)).T

@@ -3,8 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from geojson_pydantic import Point, Polygon
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 Queue = Literal["sample", "doubtful", "conflicts"]
 MOST_WIDTH_M = 2000
@@ -12,6 +11,7 @@ MOST_HANDED = 50
 MOST_SKIPPED = 5000
 MOST_SAMPLED = 100_000
 ClientId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
+Position = Annotated[list[FiniteFloat], Field(min_length=2, max_length=3)]
 
 
 class _Document(BaseModel):
@@ -40,8 +40,18 @@ class NewReview(_Answer):
     """The building's own `queue`. None for one that was picked by hand."""
 
 
+class DrawnPoint(BaseModel):
+    type: Literal["Point"]
+    coordinates: Position
+
+
+class DrawnPolygon(BaseModel):
+    type: Literal["Polygon"]
+    coordinates: Annotated[list[Annotated[list[Position], Field(min_length=3, max_length=1000)]], Field(min_length=1)]
+
+
 class MissedBuilding(_Answer):
-    geometry: Polygon | Point
+    geometry: DrawnPolygon | DrawnPoint
     """GeoJSON, in longitude and latitude. A point stands for a square of 10 m."""
 
 
