@@ -33,15 +33,20 @@ _RUBBLE = [_TIMBER, _TIMBER, _SHADOW, _EARTH, (214, 210, 200), (150, 144, 136), 
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 
 
-def write_town(path: Path) -> None:
-    """Save the town as a GeoTIFF. It lies in the open Atlantic, where nobody can take it for a real place."""
-    pixels = _Town().draw()
+def write_town(path: Path) -> list[tuple[Floats, str]]:
+    """Save the town as a GeoTIFF. It lies in the open Atlantic, where nobody can take it for a real place.
+
+    Returns each house's middle, in metres from the top left corner, and the class that it was drawn as.
+    """
+    town = _Town()
+    pixels = town.draw()
     place = {"crs": "EPSG:32625", "transform": from_origin(500_000, 3_320_000, RESOLUTION_M, RESOLUTION_M)}
     unfinished = path.with_suffix(".part")
     with rasterio.open(unfinished, "w", "GTiff", SIZE_PX, SIZE_PX, 3, dtype="uint8", tiled=True, **place) as file:
         file.write(pixels.transpose(2, 0, 1))
         file.update_tags(TIFFTAG_IMAGEDESCRIPTION="A town drawn by geodet demo. It is not real imagery.")
     unfinished.replace(path)
+    return town.houses
 
 
 def _turned(points: Floats, angle: float) -> Floats:
@@ -58,6 +63,7 @@ class _Town:
 
     def __init__(self) -> None:
         self.random = np.random.default_rng(0)
+        self.houses: list[tuple[Floats, str]] = []
         dryness = (0.4 + 0.16 * self.noise(40) + 0.12 * self.noise(8) + 0.07 * self.noise(2)).clip(0, 1)
         ground = np.add(_GRASS, dryness * np.subtract(_DRY, _GRASS))
         ground += (_EARTH - ground) * 0.7 * _harm(np.arange(SIZE_PX) * RESOLUTION_M)[:, None, None]
@@ -91,13 +97,15 @@ class _Town:
         self.fill(kerb + _turned(_SQUARE * (3.5, 12) + (size[0] / 3, 10), angle), _PAVING)
         harm = _harm(centre[1]) + self.random.normal(0, 0.06)
         roof = _ROOFS[self.random.integers(len(_ROOFS))]
-        if harm > 0.65:
+        grade = "destroyed" if harm > 0.65 else "damaged" if harm > 0.25 else "undamaged"
+        self.houses.append((centre, grade))
+        if grade == "destroyed":
             self.fill(centre + _turned(_SQUARE * size, angle), _PAVING, 0.9)
             self.scatter(centre, size * 0.8, 90, _RUBBLE)
             self.scatter(centre, size * 0.3, 220, [*_RUBBLE, roof])
             return
         self.house(centre, size, angle, roof)
-        if harm > 0.25:
+        if grade == "damaged":
             tear = centre + self.random.uniform(-0.2, 0.2, 2) * size
             self.fill(tear + _turned(_SQUARE * size * 0.45, angle), _TARPAULIN if harm < 0.35 else _TIMBER)
             self.scatter(tear, size * 0.17, 30, _RUBBLE)

@@ -93,7 +93,7 @@ class Grade(_Document):
 
 class HoldingReview(_Document):
     id: str
-    answer: str
+    answer: str = Field(alias="class")
     reviewer: str
     reviewed_at: datetime
 

@@ -47,7 +47,9 @@ def read_subjects(
 
 def _described(row: dict[str, Any], queue: Queue | None, why: str | None) -> Building:
     place = Place.of(row["geometry"])
-    review = HoldingReview.model_validate(row | {"id": row["review_id"]}) if row["review_id"] else None
+    review = None
+    if row["review_id"]:
+        review = HoldingReview.model_validate(row | {"id": row["review_id"], "class": row["answer"]})
     return Building(
         building_id=row["building_id"],
         queue=queue,

@@ -21,7 +21,7 @@ function facts({ grade, review, why, zone, area_m2 }) {
 }
 
 function graded({ class: name, score }, review) {
-  if (review) return part(`${review.reviewer} said `, strong(review.answer));
+  if (review) return part(`${review.reviewer} said `, strong(review.class));
   return part("The model says ", strong(name), score !== null && ` (${Math.round(100 * score)}%)`);
 }
 
