@@ -20,7 +20,10 @@ from tests.webmap.browser import CHROMIUM, launched, new_page
 
 LOOK_SECONDS = 0.5  # at each building, which is faster than anyone keeps up
 SPACING_M = 25
-LAYOUTS = {"striped.tif": {"driver": "GTiff", "compress": "jpeg", "photometric": "ycbcr"}, "plain.jpg": {"driver": "JPEG"}}
+LAYOUTS = {
+    "striped.tif": {"driver": "GTiff", "compress": "jpeg", "photometric": "ycbcr"},
+    "plain.jpg": {"driver": "JPEG"},
+}
 # From the key's own time stamp until the frame with the next building has been painted.
 STOPWATCH = """() => {
     window.waits = [];

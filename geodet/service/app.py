@@ -21,6 +21,7 @@ from geodet.service import features, ground, health, jobs, removal, stac, upload
 from geodet.service.errors import handle_errors
 from geodet.service.map import routes as map_routes
 from geodet.service.openapi import describe_as_3_0
+from geodet.service.review import routes as review_routes
 from geodet.service.security import Guard
 from geodet.service.settings import ServiceSettings
 from geodet.service.state import State
@@ -32,6 +33,7 @@ ROUTERS = [
     uploads.router,
     removal.router,
     ground.router,
+    review_routes.router,
     map_routes.router,
 ]
 SHUTDOWN_SECONDS = 5  # how long open downloads may hold up a stop

@@ -1,10 +1,13 @@
 """Puts a reviewer's answer in the log, once however often it is sent."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import shapely
+from geopandas import GeoDataFrame
 
+from geodet.classes import spelling_key
 from geodet.errors import InputError
 from geodet.event.log import append, read_log
 from geodet.event.reviews import Review, added_building, checked_answer, reviews_of
@@ -22,17 +25,24 @@ POLAR_LATITUDE = 89
 
 
 def give_answer(desk: Desk, index: Index, new: NewReview) -> Receipt:
-    subject = desk.shown(new.building_id) if new.queue else None
     earlier = read_log(desk.folder).get(new.id) if new.id else None
+    if isinstance(earlier, Review):  # Its building may have given way since.
+        answer = earlier.answer if spelling_key(new.answer) == spelling_key(earlier.answer) else new.answer
+        return _logged(desk.folder, earlier.model_copy(update={"building_id": new.building_id, "answer": answer}))
+    row, grades = _as_seen(desk, index, new)
+    answer = checked_answer(new.answer, grades)
+    (review,) = reviews_of(desk.folder, row, answer, new.reviewer, new.queue or "picked", [new.id])
+    return _logged(desk.folder, review)
+
+
+def _as_seen(desk: Desk, index: Index, new: NewReview) -> tuple[GeoDataFrame, Sequence[str]]:
+    """The building, and the grades that it may be given. The map shows the index's copy."""
+    subject = desk.shown(new.building_id) if new.queue else None
+    if subject:
+        return subject.row, subject.grades
     with index.reading() as connection:
         live = layer(connection, desk.folder.name)
-        answer = checked_answer(new.answer, live.grades)
-        if isinstance(earlier, Review):  # Its building may have given way since.
-            review = earlier.model_copy(update={"building_id": new.building_id, "answer": answer})
-        else:
-            row = subject.row if subject else live.building(connection, new.building_id)
-            (review,) = reviews_of(desk.folder, row, answer, new.reviewer, new.queue or "picked", [new.id])
-    return _logged(desk.folder, review)
+        return live.building(connection, new.building_id), live.grades
 
 
 def add_building(desk: Desk, index: Index, missed: MissedBuilding) -> Receipt:

@@ -74,7 +74,7 @@ class Desk:
         """As it stands now."""
         subject = read_subjects(self.now(), {building_id: None}).get(building_id)
         if subject is None:
-            cause = f"is not a building of {self.folder.name}"
+            cause = f"is not a building of {self.folder.name} with an outline"
             raise NotFoundError(building_id, cause, "A later picture may have replaced it")
         self._remember([subject])
         return subject

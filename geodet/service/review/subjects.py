@@ -22,26 +22,26 @@ class Subject:
     building: Building
     row: GeoDataFrame
     """As it stood when it was shown, which is what the review records."""
+    grades: Sequence[str]
 
     @property
     def place(self) -> Place:
         return Place(self.building.lon, self.building.lat, self.building.size_m)
 
 
-def read_subjects(
-    snapshot: Snapshot, reasons: dict[str, str | None], queue: Queue | None = None
-) -> dict[str, Subject]:
-    """Those of the buildings that stand. `reasons` says, by their ids, why each is in the queue."""
+def read_subjects(snapshot: Snapshot, reasons: dict[str, str | None], queue: Queue | None = None) -> dict[str, Subject]:
+    """Those of the buildings that stand and have an outline. `reasons` says, by their ids, why each is in the queue."""
     subjects = {}
     for piece in snapshot.event.find(reasons).pieces(COLUMNS):
-        piece = piece[piece.geometry.notna()]  # noqa: PLW2901
         rows: Sequence[Any] = piece.astype(object).where(piece.notna(), None).to_dict("records")
         for position, row in enumerate(rows):
+            if not row["geometry"]:
+                continue
             building_id = row["building_id"]
             building = _described(row, queue, reasons[building_id])
             if snapshot.queues.is_in_sample(building_id):
                 building = building.model_copy(update={"queue": SAMPLE, "grade": None, "why": None})
-            subjects[building_id] = Subject(building, piece.iloc[[position]])
+            subjects[building_id] = Subject(building, piece.iloc[[position]], snapshot.event.grades)
     return subjects
 
 
