@@ -1,8 +1,10 @@
 """What it costs to run again, as a share of a fresh run: with a tenth more files, new zones, and new footprints."""
 
+import os
 import shutil
 
 import geopandas
+import numpy as np
 import shapely
 
 from benchmarks.pipeline import build
@@ -20,7 +22,10 @@ def measure(work, data, quick):
     (home / "flight").mkdir(parents=True)
 
     def run(out, *options):
-        return process([*GEODET, "run", home / "flight", "--out", home / out, "--device", "cpu", *options])[0]
+        """Seconds by the clock, and of CPU time."""
+        spent = _cpu_seconds()
+        wall, _ = process([*GEODET, "run", home / "flight", "--out", home / out, "--device", "cpu", *options])
+        return np.array([wall, _cpu_seconds() - spent])
 
     for file in files[:early]:
         shutil.copy(file, home / "flight")
@@ -36,14 +41,21 @@ def measure(work, data, quick):
     whole_mapped = run("fresh-mapped", "--footprints", home / "footprints.gpkg")
     mapped = run("growing", "--footprints", home / "footprints.gpkg")
     revised = run("growing", "--footprints", home / "revised.gpkg")
-    return {
-        f"a fresh run of {len(files)} files (s)": whole,
-        "the same after a run of ten elevenths of them (share)": grown / whole,
-        "new zones (share)": zoned / whole,
-        "a fresh run with footprints (s)": whole_mapped,
-        "footprints where there were none (share)": mapped / whole_mapped,
-        "footprints that are redrawn in a tenth of the area (share)": revised / whole_mapped,
+    figures = {
+        f"a fresh run of {len(files)} files (s, {{}})": whole,
+        "the same after a run of ten elevenths of them (share, {})": grown / whole,
+        "new zones (share, {})": zoned / whole,
+        "a fresh run with footprints (s, {})": whole_mapped,
+        "footprints where there were none (share, {})": mapped / whole_mapped,
+        "footprints that are redrawn in a tenth of the area (share, {})": revised / whole_mapped,
     }
+    return {
+        label.format(clock): pair[at] for at, clock in enumerate(("wall", "CPU")) for label, pair in figures.items()
+    }
+
+
+def _cpu_seconds():
+    return os.times().children_user + os.times().children_system
 
 
 def _write_vectors(buildings, home):

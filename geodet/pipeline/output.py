@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import shapely
 from geopandas import GeoDataFrame
 
 from geodet.classes import NOT_ASSESSED, NOT_DETECTED
 from geodet.detect.verdict import Why
-from geodet.event.zones import polygons, summarise, tally
+from geodet.event.zones import ground_by_status, polygons, summarise, tally
 from geodet.grade import buildings as found_in
 from geodet.lonlat import Shapes, area_km2
 from geodet.pipeline.notes import about_result
@@ -40,7 +39,7 @@ def write_outputs(
     """`distant` counts, for each of the `zones`, the footprints that lie away from the imagery."""
     layers = {path.stem: Layer(path) for path in folder.glob("*.parquet")}
     write_coverage(folder, run.coverage)
-    ground = _ground(run.coverage)
+    ground = ground_by_status(run.coverage)
     # The workers are idle by now, and GDAL, GEOS and OpenCV all release the GIL.
     with ThreadPoolExecutor(1) as pool:
         copying = pool.submit(_write_formats, run, layers)
@@ -83,15 +82,6 @@ def _write_formats(run: Run, layers: Mapping[str, Layer]) -> None:
     write_formats(layers["detections"], run.card.legend, ".geojson")
     if UNMATCHED in layers:
         write_formats(layers[UNMATCHED], run.card.legend)
-
-
-def _ground(coverage: GeoDataFrame) -> dict[str, shapely.Geometry]:
-    """The ground of each status. What one scene assessed is assessed, whatever became of another there."""
-    shapes = polygons(coverage)
-    assessed, failed, empty = (
-        shapely.union_all(shapes[coverage["status"] == status]) for status in ("assessed", "failed", "empty")
-    )
-    return {"assessed": assessed, "failed": failed - assessed, "empty": empty - assessed - failed}
 
 
 def _count(run: Run, layers: Mapping[str, Layer], zones: Shapes) -> pd.DataFrame:

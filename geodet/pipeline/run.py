@@ -9,10 +9,11 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from geodet.inference.devices import choose_device
+from geodet.inference.devices import choose_device, has_gpu
 from geodet.inference.grader_card import GraderCard
 from geodet.inference.graphs import prepare
 from geodet.inference.models import Model, find_grader, find_model, shipped_names
+from geodet.pipeline.hardware import device_for
 from geodet.pipeline.processes import Processes
 from geodet.pipeline.status import CancelledError, Progress, Summary
 from geodet.settings import NO_GRADER, RunSettings
@@ -43,18 +44,24 @@ def execute(
     grader = choose_grader(settings, model)
     models = [model, grader] if grader else [model]
     with ExitStack() as stack:
-        processes = None
-        if not (client or settings.scheduler):
-            device = choose_device(settings.device, model.card)
+
+        def start_workers(device: str) -> Processes:
             if device == "cpu":
                 for each in models:
                     prepare(each)
-            processes = Processes([each.folder for each in models], device, settings.workers)
-            stack.callback(processes.close)
+            return stack.enter_context(closing(Processes([each.folder for each in models], device, settings.workers)))
+
+        is_local = not (client or settings.scheduler)
+        depends_on_size = is_local and settings.device == "auto" and not model.card.imported and has_gpu()
+        processes = None
+        if is_local and not depends_on_size:
+            processes = start_workers(choose_device(settings.device, model.card))
 
         from geodet.pipeline.plan import make_plan
 
         plan = make_plan(settings, model, grader, untrusted)
+        if depends_on_size:
+            processes = start_workers(device_for(plan))
 
         from geodet.pipeline import remote
         from geodet.pipeline.cluster import Cluster
@@ -84,12 +91,15 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
     from geodet.pipeline.dispatch import Dispatcher
     from geodet.pipeline.kept import KeptWork
     from geodet.pipeline.summary import input_hrefs, summarise
+    from geodet.publish.folder import RunFolder
+    from geodet.publish.renewal import renew
 
     destination = Destination(plan.settings, plan.run_id(cluster.device), input_hrefs(plan))
     summary = partial(summarise, destination.folder, plan, cluster.device)
     waiting = partial(watch.report, "Waiting for the same run in another process")
     with destination.turn(waiting), ExitStack() as stack:
         if destination.reuse():
+            renew(RunFolder(destination.folder))
             return summary(tiles={}, failures=[], seconds={}, worker_seconds={}, reused=True)
         kept = KeptWork(plan.settings.out, plan.method(cluster.device))
         stack.callback(kept.trim)

@@ -20,7 +20,7 @@ import psutil
 
 from geodet.errors import GeodetError
 from geodet.inference.detector import Detector
-from geodet.inference.devices import choose_device
+from geodet.inference.devices import require_device
 from geodet.inference.models import find_grader, find_model
 
 if TYPE_CHECKING:
@@ -45,14 +45,14 @@ def load_grader(folder: Path, device: str) -> "Grader":
 
 @lru_cache(MODELS_KEPT)
 def _detector(folder: Path, device: str) -> Detector:
-    return Detector(find_model(folder), choose_device(device))
+    return Detector(find_model(folder), require_device(device))
 
 
 @lru_cache(MODELS_KEPT)
 def _grader(folder: Path, device: str) -> "Grader":
     from geodet.inference.grader import Grader
 
-    return Grader(find_grader(folder), choose_device(device))
+    return Grader(find_grader(folder), require_device(device))
 
 
 def main() -> None:

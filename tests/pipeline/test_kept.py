@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from affine import Affine
 
+from geodet.event.event import Event
 from geodet.inference.models import find_grader, write_card
 from geodet.pipeline import task
 from tests.pipeline import painted_grader
@@ -102,6 +103,21 @@ def test_new_zones_run_no_network_and_new_footprints_only_the_grader(run, again,
     further = [(left + 3000, top, right + 3000, bottom) for left, top, right, bottom in HOUSES]
     assert again(footprints=vector(tmp_path / "a.gpkg", *HOUSES, *further)) == {("grade", "0.tif"), ("grade", "1.tif")}
     assert again(footprints=vector(tmp_path / "b.gpkg", *HOUSES, *further[1:])) == {("grade", "1.tif")}
+
+
+def test_going_back_to_earlier_footprints_makes_their_run_stand_again(run, flight, tmp_path):
+    right = vector(tmp_path / "right.gpkg", *HOUSES)
+    first = run(flight, footprints=right)
+    item = Path(first.attrs["folder"], "item.json")
+    written = item.read_bytes()
+    run(deliver(tmp_path / "elsewhere", 7))
+    run(flight, footprints=right)
+    assert item.read_bytes() == written
+
+    run(flight, footprints=vector(tmp_path / "wrong.gpkg", HOUSES[0]))
+    assert run(flight, footprints=right).attrs["reused"]
+    standing = Event.open(tmp_path / "out", "default").buildings.table
+    assert (standing["run_id"] == item.parent.name).sum() == len(HOUSES)
 
 
 def test_another_picture_with_a_files_size_and_time_is_noticed(run, again, flight, grader):
