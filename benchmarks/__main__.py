@@ -17,6 +17,7 @@ TOPICS = (
     "imagery",
     "merge",
     "publish",
+    "report",
     "footprints",
     "estimates",
     "learning",

@@ -77,7 +77,7 @@ class CloseUp:
 
 
 def close_ups(buildings: Placed, classes: Classes, shoot: Shoot) -> list[CloseUp]:
-    """Worst class first. A building whose picture cannot be had is passed over."""
+    """The reviewed first, and the worst. A building whose picture cannot be had is passed over."""
     harms = classes.worst_first or [name for name in classes.names if classes.may_be_damage(name)]
     candidates = list(islice(_in_turn(buildings.table, harms), _MOST_TRIED))
     if not candidates:
@@ -95,7 +95,7 @@ def close_ups(buildings: Placed, classes: Classes, shoot: Shoot) -> list[CloseUp
     ranked = good + cut_off
     pictures = np.cumsum([len(each.pictures) for each in ranked])
     chosen = ranked[: np.count_nonzero(pictures <= _PICTURES)]
-    return sorted(chosen, key=lambda each: (not each.reviewed, harms.index(each.grade), -each.score))
+    return sorted(chosen, key=lambda each: (not each.reviewed, -len(each.pictures), harms.index(each.grade), -each.score))
 
 
 def _in_turn(table: pd.DataFrame, harms: list[str]) -> Iterator[int]:

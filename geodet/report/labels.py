@@ -47,7 +47,7 @@ def place_labels(names: Sequence[Name], width: float, height: float) -> list[Lab
         if name.is_mark:
             reach = np.full(2, _MARK_PX / 2)
         at = name.at * size
-        steps = np.array(_AROUND) * (reach + _DOT_PX) if name.on_dot else np.array([(0, 0), *_AROUND[:2]]) * _LINE_PX
+        steps = np.array(_AROUND) * (reach + _DOT_PX) if name.on_dot else np.array([(0, 0), *_AROUND]) * _LINE_PX
         for middle in np.minimum(np.maximum(at + steps, reach), size - reach):
             box = np.concatenate([middle - reach, middle + reach])
             if not ((box[:2] < taken[:, 2:]) & (box[2:] > taken[:, :2])).all(axis=1).any():

@@ -170,7 +170,8 @@ def _on_canvas(canvas: Canvas, shapes: Shapes) -> Shapes:
     """In the canvas's pixels, with no more corners than it shows, and cut just beyond its edge."""
     edge = shapely.box(-9, -9, canvas.width + 9, canvas.height + 9)
     simple = shapely.simplify(shapely.transform(shapes, canvas.place), 0.7)
-    return shapely.intersection(shapely.make_valid(simple, method="structure", keep_collapsed=False), edge)
+    cut = shapely.intersection(shapely.make_valid(simple, method="structure", keep_collapsed=False), edge)
+    return shapely.buffer(cut, 0)  # Where a shape only touches the edge, a line is left.
 
 
 def _paths(drawn: Shapes) -> list[str]:
@@ -182,6 +183,8 @@ def _paths(drawn: Shapes) -> list[str]:
 def _label_places(canvas: Canvas, shapes: Shapes, drawn: Shapes, is_speck: np.ndarray) -> Floats:
     """(n, 2): a point in each shape, as shares of the canvas. NaN for one that is out of view."""
     points = shapely.point_on_surface(drawn)
+    named = np.flatnonzero(shapely.area(drawn) > 0)[:_MOST_NAMES]
+    points[named] = shapely.get_point(shapely.maximum_inscribed_circle(drawn[named], _UNITS / 100), 0)
     points[is_speck] = shapely.transform(shapely.centroid(shapes[is_speck]), canvas.place)
     shares = shapely.bounds(points)[:, :2] / (canvas.width, canvas.height)
     shares[((shares < 0) | (shares > 1)).any(axis=1)] = np.nan
