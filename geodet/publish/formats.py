@@ -4,17 +4,17 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from geodet.publish.layer import Layer, attributes, geometries, write_layer
+from geodet.publish.layer import BBOX, Layer, attributes, geo_metadata, geometries, write_layer
 from geodet.publish.record import utc_text
 from geodet.publish.shapefile import write_shapefile
 from geodet.publish.spreadsheet import write_csv
@@ -79,7 +79,11 @@ def export(layer: Layer, path: Path, palette: Palette | None = None, by: str = "
 
 
 def _geoparquet(layer: Layer, path: Path, _: _Colours) -> None:
-    write_layer(path, chain([layer.empty()], layer.pieces()), layer.geometry_types[0])
+    schema = layer.schema.append(pa.field("bbox", BBOX))
+    with pq.ParquetWriter(path, schema, store_schema=False) as writer:
+        for batch in layer.batches(schema.names):
+            writer.write_batch(batch.cast(schema))
+        writer.add_key_value_metadata(geo_metadata(layer.geometry_types))
 
 
 def _csv(layer: Layer, path: Path, _: _Colours) -> None:
