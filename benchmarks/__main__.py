@@ -19,6 +19,7 @@ TOPICS = (
     "publish",
     "report",
     "footprints",
+    "event",
     "estimates",
     "learning",
     "survey",

@@ -3,8 +3,9 @@
 Each review is followed by itself, so what it leads to depends on no other review.
 """
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -31,11 +32,17 @@ _SAME_ID_FIT = 2
 _FIT_DECIMALS = 6
 
 
+class Named(NamedTuple):
+    key: int
+    building_id: str
+    found_in: str
+    bounds: Sequence[float | None]
+
+
 class Standing(Protocol):
     """The buildings and unmatched detections that stand, each with a `key`. A method may give more than it must."""
 
-    def named(self, ids: Sequence[str]) -> pd.DataFrame:
-        """`key`, `building_id`, `found_in` and `SIDES`."""
+    def named(self, ids: Sequence[str]) -> Iterable[Named]: ...
 
     def near(self, places: Floats) -> GeoDataFrame:
         """Those whose bounds meet these: `key`, `building_id`, `detection_id`, `run_id`, `scene` and the outline."""
@@ -43,12 +50,10 @@ class Standing(Protocol):
 
 def follow(reviews: Sequence[Review], standing: Standing) -> Integers:
     """The key of each review's building: that of the same id, or else the one that fits its outline best."""
-    keys = np.full(len(reviews), LOST)
     if not reviews:
-        return keys
+        return np.empty(0, np.int64)
     outlines = outlines_of(reviews)
-    namesakes = _namesakes(reviews, outlines, standing)
-    keys[namesakes["review"]] = namesakes["key"]
+    keys = _namesakes(reviews, outlines, standing)
 
     rest = np.flatnonzero((keys == LOST) & ~np.isnan(shapely.bounds(outlines)[:, 0]))
     if len(rest):
@@ -112,16 +117,20 @@ def _described(reviews: Sequence[Review]) -> pd.DataFrame:
     return pd.DataFrame({name: [getattr(review, name) for review in reviews] for name in names}, dtype=object)
 
 
-def _namesakes(reviews: Sequence[Review], outlines: Shapes, standing: Standing) -> pd.DataFrame:
-    """The `key` of each `review` whose id still stands where it was."""
-    ids = [review.building_id for review in reviews]
-    wanted = pd.DataFrame({"review": range(len(ids)), "building_id": pd.array(ids, object)})
-    pairs = wanted.merge(standing.named(list(set(ids))).astype({"building_id": object}), on="building_id")
-    then = middles(shapely.bounds(outlines)[pairs["review"]])
-    pairs["apart"] = np.nan_to_num(np.hypot(*metres_between(then, middles(pairs[SIDES].to_numpy(float))).T))
-    pairs["is_unmatched"] = pairs["found_in"] == UNMATCHED
-    pairs = pairs[pairs["apart"] <= NAMESAKE_M].astype({"key": np.int64})
-    return pairs.sort_values(["is_unmatched", "apart"]).drop_duplicates("review")
+def _namesakes(reviews: Sequence[Review], outlines: Shapes, standing: Standing) -> Integers:
+    """The key of each review whose id still stands where it was. A building goes before an unmatched detection."""
+    by_id = defaultdict(list)
+    for each in standing.named(list({review.building_id for review in reviews})):
+        by_id[each.building_id].append(each)
+    pairs = [(row, each) for row, review in enumerate(reviews) for each in by_id[review.building_id]]
+    rows = np.array([row for row, _ in pairs], np.int64)
+    now = np.array([each.bounds for _, each in pairs], float).reshape(-1, 4)
+    apart = np.nan_to_num(np.hypot(*metres_between(middles(shapely.bounds(outlines)[rows]), middles(now)).T))
+    keys = np.full(len(reviews), LOST)
+    best_last = np.lexsort((-apart, [each.found_in != UNMATCHED for _, each in pairs]))
+    for pair in best_last[apart[best_last] <= NAMESAKE_M].tolist():
+        keys[rows[pair]] = pairs[pair][1].key
+    return keys
 
 
 def _fitting(reviews: Sequence[Review], outlines: Shapes, others: GeoDataFrame) -> pd.DataFrame:

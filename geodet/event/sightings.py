@@ -25,7 +25,7 @@ from geodet.detect.standing import decide
 from geodet.detect.verdict import Verdict
 from geodet.detect.visits import Visit, wholly_redone
 from geodet.event.columns import FINAL, our_types, own_columns
-from geodet.event.following import SIDES, pairs_that_meet
+from geodet.event.following import SIDES, Named, pairs_that_meet
 from geodet.event.stamps import run_stamps
 from geodet.event.visits import Picture, RunVisits
 from geodet.lonlat import Shapes, middles
@@ -136,11 +136,11 @@ class Sightings:
             shapes[position] = self.verdict.outlines[int(rows[position])]
         return shapes
 
-    def named(self, ids: Sequence[str]) -> pd.DataFrame:
+    def named(self, ids: Sequence[str]) -> Iterator[Named]:
         is_named = pc.is_in(self.table["building_id"], pa.array(ids, pa.string())).to_numpy()
         rows = np.flatnonzero(is_named & self.stands)
-        table = self.table.select(["building_id", "found_in"]).take(rows).to_pandas(use_threads=False)
-        return table.assign(key=rows, **dict(zip(SIDES, self.bounds[rows].T, strict=True)))
+        texts = [self.table[name].take(rows).to_pylist() for name in ("building_id", "found_in")]
+        return map(Named, rows.tolist(), *texts, self.bounds[rows].tolist())
 
     def near(self, places: Floats) -> GeoDataFrame:
         rows = np.unique(pairs_that_meet(places, self.places)[:, 1])

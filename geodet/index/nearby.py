@@ -13,6 +13,7 @@ from geopandas import GeoDataFrame
 
 from geodet.boxes import Floats
 from geodet.detect.places import unbroken
+from geodet.event.following import Named
 from geodet.index.bulk import in_chunks
 from geodet.index.selection import Row, geometries
 from geodet.index.spatial import overlaps, ranges, shape_of
@@ -22,7 +23,6 @@ from geodet.vectors.read import LONLAT
 
 NEIGHBOURHOOD = 0.005  # degrees: places this close together are looked up as one
 _c = BUILDINGS.c
-_NAMED = [_c.key, _c.feature.label("building_id"), _c.model_found_in.label("found_in"), _c.visit]
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,15 @@ class StandingSightings:
     connection: sa.Connection
     collection: str
 
-    def named(self, ids: Sequence[str]) -> pd.DataFrame:
-        columns = [*_NAMED, *(_c[side] for side in SIDES)]
-        table = _table(columns, list(_named(self.connection, self.collection, columns, ids)))
-        return table[table["visit"].notna()]
+    def named(self, ids: Sequence[str]) -> Iterator[Named]:
+        columns = [*(_c[side] for side in SIDES), _c.key, _c.feature, _c.model_found_in, _c.visit]
+        for row in _named(self.connection, self.collection, columns, ids):
+            if row.visit is not None:
+                yield Named(row.key, row.feature, row.model_found_in, row[: len(SIDES)])
 
     def near(self, places: Floats) -> GeoDataFrame:
         stored = [_c.properties[name].as_string().label(name) for name in ("detection_id", "run_id", "scene")]
-        columns = [*_NAMED, *stored, _c.geometry]
+        columns = [_c.key, _c.feature.label("building_id"), _c.visit, *stored, _c.geometry]
         table = _with_outlines(columns, list(_near(self.connection, self.collection, columns, places)))
         return table[table["visit"].notna()]
 
@@ -73,11 +74,9 @@ def _near(connection: sa.Connection, collection: str, columns: Sequence[Any], pl
             yield from connection.execute(around, {"low": low, "high": high})
 
 
-def _table(columns: Sequence[Any], rows: Sequence[Row]) -> pd.DataFrame:
-    names = [column.name for column in columns]
-    return pd.DataFrame([row[: len(names)] for row in rows], columns=names).astype({"key": np.int64})
-
-
 def _with_outlines(columns: Sequence[Any], rows: Sequence[Row]) -> GeoDataFrame:
+    """The last of the columns is the geometry."""
     once = list({row.key: row for row in rows}.values())
-    return GeoDataFrame(_table(columns, once).drop(columns="geometry"), geometry=geometries(once), crs=LONLAT)
+    names = [column.name for column in columns[:-1]]
+    table = pd.DataFrame([row[: len(names)] for row in once], columns=names).astype({"key": np.int64})
+    return GeoDataFrame(table, geometry=geometries(once), crs=LONLAT)
