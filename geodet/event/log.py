@@ -175,15 +175,19 @@ def _read(path: Path, file: BinaryIO) -> _Reading:
     with _reading_lock:
         status = os.fstat(file.fileno())
         earlier = _readings.get(path, _Reading())
-        if earlier.stamp == _stamp(status):
+        if earlier.stamp == _stamp(status) and earlier.end == status.st_size:
             return earlier
         file.seek(earlier.end - len(earlier.tail))
         has_only_grown = status.st_size > earlier.end and file.read(len(earlier.tail)) == earlier.tail
         if not has_only_grown:
             earlier = _Reading()
         file.seek(earlier.end)
-        _readings[path] = replace(_continued(path, earlier, file.read()), stamp=_stamp(status))
-        return _readings[path]
+        appended = file.read()
+        was_still = _stamp(os.fstat(file.fileno())) == _stamp(status)
+        reading = replace(_continued(path, earlier, appended), stamp=_stamp(status))
+        if was_still:  # Or else a writer may have been replacing a line that was cut short.
+            _readings[path] = reading
+        return reading
 
 
 def _continued(path: Path, earlier: _Reading, appended: bytes) -> _Reading:

@@ -19,7 +19,8 @@ OWN_COLUMNS: Kinds = {
     **dict.fromkeys(("datetime", "start_datetime", "end_datetime", "created"), "time"),
 }
 # These can be asked about before the first run has arrived.
-COUNTS: Kinds = dict.fromkeys(("geodet:undamaged", "geodet:damaged", "geodet:destroyed"), "integer")
+USUAL: Kinds = dict.fromkeys(("geodet:undamaged", "geodet:damaged", "geodet:destroyed"), "integer")
+USUAL |= dict.fromkeys(("geodet:view", "geodet:status", "geodet:model"), "string")
 MAX_SORT_KEYS = 5  # each deepens the condition that resumes a page
 
 
@@ -46,7 +47,7 @@ def document(row: Row) -> dict[str, Any]:
 
 
 def fields(connection: sa.Connection) -> Fields:
-    return Fields(ITEMS, OWN_COLUMNS, merge_kinds([COUNTS, *connection.scalars(sa.select(COLLECTIONS.c.fields))]))
+    return Fields(ITEMS, OWN_COLUMNS, merge_kinds([USUAL, *connection.scalars(sa.select(COLLECTIONS.c.fields))]))
 
 
 def one_of(name: str, values: Sequence[str] | None) -> list[Any]:

@@ -114,7 +114,7 @@ def _settle_block(connection: sa.Connection, collection: str, block: Floats) -> 
         loaded = grown(block[None], margin_m)[0]
         shape = shape_of(loaded)
         lookups = _lookups(collection, shape)
-        rows = [row for each in lookups for row in connection.execute(_SIGHTINGS.where(each))]
+        rows = [row for each in lookups for row in connection.execute(_SIGHTINGS.where(each)).all()]
         if not rows:
             return
         table = _table(rows)

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import sqlalchemy as sa
 
 from geodet.event.event import Event
 from geodet.event.lessons import Lesson, change_lessons
 from geodet.event.log import LOG, append, read_log, undo
 from geodet.event.reviews import added_building, reviews_of
 from geodet.index import dots
-from geodet.index.buildings import layer
+from geodet.index.buildings import layer, layers
 from geodet.index.live import Index
 from geodet.index.selection import Query
+from geodet.index.tables import BUILDINGS
 from geodet.lonlat import Plane
 from geodet.query import cql
 from tests.event.made import GRADER, quick_run, review
@@ -66,10 +68,10 @@ def classes(index):
 
 def teach(out, bias):
     """A lesson that leans on the embedding's first number, and on `bias`."""
-    layers = {"of_grader": np.eye(3), "of_embedding": [[0, 0, 3], [0, 0, 0]], "of_looks": np.zeros((2, 3))}
+    weights = {"of_grader": np.eye(3), "of_embedding": [[0, 0, 3], [0, 0, 0]], "of_looks": np.zeros((2, 3))}
     figures = {"learnt_at": datetime.now(UTC), "reviews": 0, "before": 0, "after": 1, "latitude": 37}
-    layers = {name: np.array(matrix, float).tolist() for name, matrix in layers.items()}
-    lesson = bias and Lesson(classes=CLASSES, bias=bias, grids=[], favour=[1, 1, 1], **layers, **figures)
+    weights = {name: np.array(matrix, float).tolist() for name, matrix in weights.items()}
+    lesson = bias and Lesson(classes=CLASSES, bias=bias, grids=[], favour=[1, 1, 1], **weights, **figures)
     change_lessons(out / "storm", {GRADER["geodet:grader_sha256"]: lesson})
 
 
@@ -198,6 +200,34 @@ def test_a_lesson_regrades_what_is_not_reviewed_and_carries_over(index, tmp_path
         assert layer(connection, "storm").select(connection, query).total(connection) == 2
     teach(tmp_path, None)
     assert list(classes(index).values()) == ["damaged", *["undamaged"] * 4]
+
+
+def test_a_run_that_was_wholly_done_again_is_not_even_read_until_the_later_one_goes(index, tmp_path):
+    def sightings():
+        with index.reading() as connection:
+            stored = connection.scalar(sa.select(sa.func.count()).select_from(BUILDINGS))
+        assert stored == len(Event.open(tmp_path, "storm").sightings)
+        return stored
+
+    quick_run(tmp_path, "z", houses(2), "damaged")
+    quick_run(tmp_path, "y", houses(3), "damaged", scene_id="z")
+    assert sightings() == 3
+    latest = quick_run(tmp_path, "x", houses(4), "damaged", scene_id="z")
+    assert sightings() == 4 and min(agreed(index)) == "x-0"
+    shutil.rmtree(latest.path)
+    assert sightings() == 3 and min(agreed(index)) == "y-0"
+
+
+def test_reviews_outlast_the_last_run(index, tmp_path):
+    only = quick_run(tmp_path, "a", [HOUSE], "damaged")
+    review(tmp_path, "a-0", "destroyed")
+    append(tmp_path / "storm", [added_building(outline(moved(50)), "damaged", "Ann")])
+    before = classes(index)
+    shutil.rmtree(only.path)
+    with index.reading() as connection:
+        assert not layers(connection)
+    quick_run(tmp_path, "a", [HOUSE], "damaged")
+    assert classes(index) == before
 
 
 def test_a_log_that_cannot_be_read_is_reported(tmp_path):

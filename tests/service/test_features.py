@@ -10,7 +10,9 @@ import pytest
 import shapely
 
 from geodet.lonlat import Plane
+from geodet.publish.formats import FORMATS
 from geodet.service.ogc import CRS84
+from tests.event.made import quick_run, review
 from tests.index.made import run
 from tests.publish.made import JOPLIN, houses, shapes
 from tests.service.conftest import NAMES
@@ -24,6 +26,10 @@ def every(server, url, **params):
     page = server.http.get(url, params=params or None).raise_for_status().json()
     following = [link["href"] for link in page["links"] if link["rel"] == "next"]
     return page["features"] + (every(server, following[0]) if following else [])
+
+
+def read_download(path):
+    return geopandas.read_parquet(path) if path.suffix == ".parquet" else pyogrio.read_dataframe(path, layer=0)
 
 
 def bbox(*metres):
@@ -64,6 +70,7 @@ def test_pages_hold_each_match_once(server, question, count):
     names = [each["id"] for each in every(server, f"{STORM}/items", limit=300, **question)]
     assert len(names) == len(set(names)) == count
     assert server.http.get(f"{STORM}/items", params=question).json().get("numberMatched", count) == count
+    assert server.http.get(f"{STORM}/count", params=question).json() == {"rows": count}
 
 
 def test_one_feature_by_id_unless_it_was_replaced(server):
@@ -109,18 +116,17 @@ def test_it_declares_what_qgis_needs_to_send_filters(server):
     assert classes >= {"core", "filter", "features-filter", "cql2-text", "basic-cql2"}
 
 
-@pytest.mark.parametrize("suffix", ["geojson", "gpkg", "csv", "kml"])
+@pytest.mark.parametrize("suffix", ["geojson", "gpkg", "parquet", "csv", "kml", "shp"])
 def test_downloads_hold_what_the_layer_does(server, tmp_path, suffix):
     def download(name, **question):
-        path = tmp_path / f"{name}.{suffix}"
+        path = tmp_path / f"{name}{FORMATS[suffix]}"
         path.write_bytes(
             server.http.get(f"{STORM}/download", params={"f": suffix, **question}).raise_for_status().content
         )
         return path
 
-    found = pyogrio.read_dataframe(download("all"), layer=0)
-    assert len(found) == 2500
-    assert len(pyogrio.read_dataframe(download("some", run_id="again"), layer=0)) == 500
+    assert len(read_download(download("all"))) == 2500
+    assert len(read_download(download("some", run_id="again"))) == 500
     assert download("none", filter="score > 1").stat().st_size
     wait_for(lambda: not list(server.folder.glob(".geodet/download-*")))
 
@@ -195,6 +201,29 @@ def test_removed_damage_is_counted_and_listed_with_its_reason(awkward):
     (removal,) = every(server, "/features/collections/flown/removed")
     assert (removal["id"], removal["properties"]["class"]) == ("old-0", "destroyed")
     assert removal["properties"]["reason"] == "A later picture shows the building"
+
+
+def test_a_review_made_elsewhere_reaches_a_gis_and_the_downloads(awkward):
+    server, _ = awkward
+    url = "/features/collections/checked"
+    zones = shapes([(0, 0, 20, 300)], name=["West"])
+    own = {"found_in": "footprints", "zone": "R1", "FEMA_indicative": "theirs"}
+    quick_run(server.folder, "a", houses(4), "undamaged", zones=zones, collection="checked", **own)
+    assert server.http.get(url).json()["geodet:reviewed"] == 0
+    made = review(server.folder, "a-1", "destroyed", "=Ann", "checked")
+    assert server.http.get(url).json()["geodet:counts"] == {"undamaged": 3, "damaged": 0, "destroyed": 1}
+    where = "reviewed_at > TIMESTAMP('2020-01-01T00:00:00Z') AND class <> model_class"
+    assert [each["id"] for each in every(server, f"{url}/items", filter=where, zone="West", conflict="false")] == [
+        "a-1"
+    ]
+
+    _, table = pyogrio.read_arrow(f"OAPIF:{server.url}/features", layer="checked")
+    (row,) = [row for row in table.to_pylist() if row["reviewer"]]
+    assert (row["reviewed_at"], row["conflict"], row["zone"], row["source_zone"]) == (made.at, False, "West", "R1")
+    text = server.http.get(f"{url}/download?f=csv&scheme=fema&class=destroyed").content.decode("utf-8-sig")
+    (row,) = csv.DictReader(io.StringIO(text))
+    assert (row["reviewer"], row["fema_indicative"], row["source_FEMA_indicative"]) == ("'=Ann", "Destroyed", "theirs")
+    assert server.http.get(f"{url}/download?scheme=terms.csv").status_code == 400
 
 
 def test_the_servers_own_folder_is_never_served(awkward):
