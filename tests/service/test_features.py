@@ -1,6 +1,7 @@
 import csv
 import io
 import shutil
+from datetime import UTC
 from xml.etree import ElementTree
 
 import geopandas
@@ -219,7 +220,8 @@ def test_a_review_made_elsewhere_reaches_a_gis_and_the_downloads(awkward):
 
     _, table = pyogrio.read_arrow(f"OAPIF:{server.url}/features", layer="checked")
     (row,) = [row for row in table.to_pylist() if row["reviewer"]]
-    assert (row["reviewed_at"], row["conflict"], row["zone"], row["source_zone"]) == (made.at, False, "West", "R1")
+    assert row["reviewed_at"].replace(tzinfo=UTC) == made.at
+    assert (row["conflict"], row["zone"], row["source_zone"]) == (False, "West", "R1")
     text = server.http.get(f"{url}/download?f=csv&scheme=fema&class=destroyed").content.decode("utf-8-sig")
     (row,) = csv.DictReader(io.StringIO(text))
     assert (row["reviewer"], row["fema_indicative"], row["source_FEMA_indicative"]) == ("'=Ann", "Destroyed", "theirs")
