@@ -44,7 +44,7 @@ def index_of(items: Mapping[str, dict[str, Any]]) -> Iterator[sa.Connection]:
             with engine.begin() as connection:
                 METADATA.create_all(connection)
                 ingest.add_items(connection, rows)
-                for name in {row["collection"] for row in rows}:
+                for name in {item["collection"] for item in items.values()}:
                     summarise(connection, name, problem=None)
                 yield connection
         finally:
