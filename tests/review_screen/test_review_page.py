@@ -16,13 +16,22 @@ NAME = "<i>Zoë 1</i>"
 
 
 @contextlib.contextmanager
-def reviewing(browser, server, collection, queue="doubtful", **options):
+def reviewing(browser, server, collection, queue="doubtful", faults=None, **options):
+    """While `faults` has a handler for a part of an address, it answers in the server's place."""
+
+    def intercept(route):
+        handlers = [handler for part, handler in faults.items() if part in route.request.url]
+        return handlers[0](route) if handlers else route.continue_()
+
     with opened(browser, server.url, **{"viewport": {"width": 1100, "height": 600}} | options) as page:
+        if faults is not None:
+            page.route(f"{server.url}/review/**", intercept)
         page.goto(f"{server.url}/review?collection={collection}&queue={queue}")
         page.get_by_label("Your name").wait_for()
         page.keyboard.type(NAME)
         page.keyboard.press("Enter")
         yield page
+        page.unroute_all(behavior="ignoreErrors")
 
 
 def shown(page):
@@ -50,7 +59,9 @@ def test_a_review_by_keyboard_changes_the_counts_the_interval_and_the_gis_layer(
         expect(page.get_by_role("button", name="Draw the sample")).to_be_focused()
         page.keyboard.press("Shift+Tab")
         page.keyboard.type("30\n")
-        answered = []
+        answered = [shown(page)]
+        town.truth[answered[0]] = "not_a_building"
+        page.keyboard.press("n")
         widths = []
         for done in 5, 30:
             while len(answered) < done:
@@ -85,7 +96,8 @@ def test_a_review_by_keyboard_changes_the_counts_the_interval_and_the_gis_layer(
 
 
 def test_a_held_key_answers_once_and_no_key_answers_before_the_picture(browser, server, town):
-    with reviewing(browser, server, town.name) as page:
+    faults = {}
+    with reviewing(browser, server, town.name, faults=faults) as page:
         first = shown(page)
         for _ in range(5):
             page.keyboard.down("3")
@@ -94,18 +106,19 @@ def test_a_held_key_answers_once_and_no_key_answers_before_the_picture(browser, 
         assert [record["building_id"] for record in saved(server, town.name, 1)] == [first]
 
         held_back = []
-        page.route("**/after", lambda route: held_back.append(route))
+        faults["/after"] = held_back.append
         page.reload()
         expect(page.locator("#state")).to_contain_text("Loading the picture")
         expect(page.locator("#answers button")).to_have_count(5)
         page.keyboard.press("3")
-        held_back[0].continue_()
+        faults.clear()
+        for route in held_back:
+            route.continue_()
         second = shown(page)
         page.keyboard.press("n")
         assert [(record["building_id"], record["answer"]) for record in saved(server, town.name, 2)[1:]] == [
             (second, "not_a_building")
         ]
-        page.unroute_all(behavior="ignoreErrors")
 
 
 def test_a_failed_save_stops_the_review_and_is_saved_once_after_a_reload(browser, server, town):
@@ -113,18 +126,18 @@ def test_a_failed_save_stops_the_review_and_is_saved_once_after_a_reload(browser
         route.fetch()
         route.abort()
 
-    with reviewing(browser, server, town.name) as page:
+    faults = {"/reviews": lambda route: route.fulfill(status=507, json={"description": "The disk is full."})}
+    with reviewing(browser, server, town.name, faults=faults) as page:
         page.on("dialog", lambda dialog: dialog.accept())
         first = shown(page)
-        page.route("**/reviews", lambda route: route.fulfill(status=507, json={"description": "The disk is full."}))
         page.keyboard.press("2")
         expect(page.locator("#alarm")).to_contain_text("“damaged” is not saved. The disk is full.")
         page.keyboard.press("3")
 
-        page.route("**/reviews", lose_the_reply)
+        faults["/reviews"] = lose_the_reply
         page.reload()
         expect(page.locator("#alarm")).to_contain_text("The server is not answering.")
-        page.unroute_all(behavior="ignoreErrors")
+        faults.clear()
         assert shown(page) != first
         expect(page.locator("#alarm")).to_be_hidden()
     assert [(each["building_id"], each["answer"]) for each in logged(server.folder, town.name)] == [(first, "damaged")]
@@ -158,12 +171,13 @@ def test_a_tablet_shows_before_beside_after_and_answers_by_touch(browser, server
 
 
 def test_missing_imagery_other_classes_an_empty_queue_and_an_outage_are_said_plainly(browser, server, name):
-    run = quick_run(server.folder / "draft", "run", houses(2), ["damaged"], collection=name)
+    run = quick_run(server.folder / ".draft", "unpictured", houses(2), ["damaged"], collection=name)
     item = json.loads((run.path / ITEM).read_text())
     item["properties"]["geodet:classes"].append({"name": "<b>flooded</b>", "severity": None, "damage": None})
     (run.path / ITEM).write_text(json.dumps(item))
     run.path.parent.rename(server.folder / name)
-    with reviewing(browser, server, name) as page:
+    faults = {}
+    with reviewing(browser, server, name, faults=faults) as page:
         first = shown(page)
         expect(page.locator("#answers button").nth(3)).to_have_text("4<b>flooded</b>")
         expect(page.locator("#right .gap")).to_contain_text("no picture")
@@ -173,10 +187,10 @@ def test_missing_imagery_other_classes_an_empty_queue_and_an_outage_are_said_pla
         page.keyboard.press("q")
         expect(page.locator("#state")).to_contain_text("There are no conflicts")
 
-        page.route("**/review/**", lambda route: route.abort())
+        faults["/"] = lambda route: route.abort()
         page.keyboard.press("q")
         expect(page.locator("#outage")).to_contain_text("The server is not answering.")
-        page.unroute_all()
+        faults.clear()
         expect(page.locator("#state")).to_contain_text("Draw a random sample")
         expect(page.locator("#outage")).to_be_hidden()
     assert logged(server.folder, name) == []

@@ -18,7 +18,7 @@ const paragraph = (text) => element("p", {}, text);
 
 export function buildTabs(onChoose) {
   const tabs = [...QUEUES].map(([name, { title }]) =>
-    element("button", { value: name, onclick: () => onChoose(name) }, title, element("output")),
+    element("button", { value: name, onclick: () => onChoose(name) }, title, element("small")),
   );
   $("queues").replaceChildren(...tabs);
 }
