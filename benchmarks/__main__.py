@@ -24,6 +24,7 @@ TOPICS = (
     "learning",
     "survey",
     "service",
+    "screen",
     "jobs",
     "gpu",
 )

@@ -25,7 +25,7 @@ def reviewing(browser, server, collection, queue="doubtful", faults=None, **opti
 
     with opened(browser, server.url, **{"viewport": {"width": 1100, "height": 600}} | options) as page:
         if faults is not None:
-            page.route(f"{server.url}/review/**", intercept)
+            page.route(re.compile(r":\d+/(review|ground)/"), intercept)
         page.goto(f"{server.url}/review?collection={collection}&queue={queue}")
         page.get_by_label("Your name").wait_for()
         page.keyboard.type(NAME)
@@ -88,7 +88,7 @@ def test_a_review_by_keyboard_changes_the_counts_the_interval_and_the_gis_layer(
         page.keyboard.press("z")
         assert shown(page) == answered[-1]
         expect(page.locator("#progress-text")).to_have_text("29 of 30")
-        page.keyboard.press("l")
+        page.keyboard.press("Shift+L")
         expect(page.locator("#learnt")).to_contain_text("mean F1 goes from")
         page.reload()
         assert shown(page) == answered[-1]
@@ -184,16 +184,30 @@ def test_missing_imagery_other_classes_an_empty_queue_and_an_outage_are_said_pla
         page.keyboard.press("1")
         page.keyboard.press("s")
         assert shown(page) != first
-        page.keyboard.press("q")
+        page.keyboard.press("Shift+Q")
         expect(page.locator("#state")).to_contain_text("There are no conflicts")
 
         faults["/"] = lambda route: route.abort()
-        page.keyboard.press("q")
+        page.keyboard.press("Shift+Q")
         expect(page.locator("#outage")).to_contain_text("The server is not answering.")
         faults.clear()
         expect(page.locator("#state")).to_contain_text("Draw a random sample")
         expect(page.locator("#outage")).to_be_hidden()
     assert logged(server.folder, name) == []
+
+
+def test_ground_photos_are_shown_and_enlarged_by_a_key(browser, server, town):
+    photos = [{"name": name, "kind": "photo", "href": f"{server.url}/static/icon.svg"} for name in ("a.jpg", "b.jpg")]
+    faults = {"/ground/": lambda route: route.fulfill(json={"photos": photos})}
+    with reviewing(browser, server, town.name, faults=faults) as page:
+        shown(page)
+        expect(page.locator("#photos img")).to_have_count(2)
+        for caption in "1 of 2: a.jpg", "2 of 2: b.jpg":
+            page.keyboard.press("p")
+            expect(page.locator("#enlarged")).to_contain_text(caption)
+        page.keyboard.press("3")
+        expect(page.locator("#enlarged")).to_be_hidden()
+        assert saved(server, town.name, 1)[0]["answer"] == "destroyed"
 
 
 def test_an_unknown_collection_is_named(browser, server):

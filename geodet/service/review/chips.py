@@ -22,7 +22,7 @@ from geodet.service.review.places import Place
 
 MOST_SIDE = 1280
 """In pixels. A wider chip is reduced by a whole number."""
-USUAL_SIDE = 480
+USUAL_SIDE = 560
 """In scene pixels: room for the first view of a building, and for its surroundings."""
 USUAL_M = 140
 USUAL_SIZES = 9

@@ -167,6 +167,8 @@ class Status(_Document):
     """None until a random sample is reviewed. Every count is then unvalidated."""
     sentence: str | None
     """What the estimates rest on and cover."""
+    sampled: int
+    """The reviews that they and `accuracy` rest on."""
     unvalidated: int
     """The buildings that no reviewed sample covers."""
     accuracy: dict[str, Accuracy] | None

@@ -53,6 +53,7 @@ class Snapshot:
             counts=event.counts,
             estimates=_intervals(estimate) if estimate else None,
             sentence=estimate.sentence if estimate else None,
+            sampled=estimate.sampled if estimate else 0,
             unvalidated=estimate.unvalidated if estimate else assessed,
             accuracy={name: Accuracy.model_validate(each) for name, each in accuracy.items()} if accuracy else None,
             reviewed=event.reviews["stands_as"].nunique(),

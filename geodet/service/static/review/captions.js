@@ -22,7 +22,7 @@ function facts({ grade, review, why, zone, area_m2 }) {
 
 function graded({ class: name, score }, review) {
   if (review) return part(`${review.reviewer} said `, strong(review.class));
-  return part("The model says ", strong(name), score !== null && ` (${Math.round(100 * score)}%)`);
+  return part("The model says ", strong(name), score !== null && `, with a score of ${score.toFixed(2)}`);
 }
 
 /** `last` has the `review`, and its `receipt` once it is on disk. */

@@ -6,7 +6,7 @@ import { collection, route } from "./place.js";
 const NO_CONTENT = 204;
 const NO_IMAGERY = [400, 404]; // Any other failure is the server's or the network's, and may pass.
 const VIEW_SIZES = 2.4; // The first view is this many times as wide as the building,
-const VIEW_PIXELS = 110; // and holds at least this many of the imagery's pixels,
+const VIEW_PIXELS = 140; // and holds at least this many of the imagery's pixels,
 const VIEW_M = 25; // and this much ground.
 const CLOSE_VIEWS = 1.6; // A pane is seldom longer than this many times its shorter side.
 const FAR_WIDTHS = 4;

@@ -3,9 +3,11 @@
 import { $, element, number, quiet, swatch, tally, warning } from "../dom.js";
 import { named } from "./answers.js";
 
+const HEADROOM = 1.1; // A bar runs from 0 to a little past its highest interval.
+
 const widest = new Map(); // For each class, the span of all the intervals that this page has shown.
 
-export function showFigures({ classes, counts, estimates, sentence, unvalidated, accuracy, problems }) {
+export function showFigures({ classes, counts, estimates, sentence, sampled, unvalidated, accuracy, problems }) {
   const totals = classes.map((each) => total(each, counts[each.name] ?? 0, estimates?.[each.name]));
   const others = Object.entries(counts).filter(([name]) => !classes.some((each) => each.name === name));
   const rest = tally(Object.fromEntries(others));
@@ -14,7 +16,8 @@ export function showFigures({ classes, counts, estimates, sentence, unvalidated,
   $("validity").textContent = validity(estimates, unvalidated);
   $("totals-note").textContent = sentence ?? "Nobody knows yet how far off these are. A random sample tells.";
   $("problems").replaceChildren(...problems.map(warning));
-  $("accuracy").replaceChildren(accuracy ? accuracyTable(accuracy) : quiet("The random sample measures its precision and recall."));
+  const measured = accuracy && [accuracyTable(accuracy), quiet(`From ${number(sampled)} reviews, before any learning.`)];
+  $("accuracy").replaceChildren(...(measured ?? [quiet("The random sample measures its precision and recall.")]));
 }
 
 function validity(estimates, unvalidated) {
@@ -34,12 +37,12 @@ function total({ name, colour }, count, interval) {
   return row;
 }
 
-/** The interval now, over a pale one that shows how wide it has been. */
+/** The interval now, on a scale from 0, over a pale one that shows how wide it has been. */
 function bar(name, { value, low, high }) {
   const earlier = widest.get(name) ?? { low, high };
   const span = { low: Math.min(earlier.low, low), high: Math.max(earlier.high, high) };
   widest.set(name, span);
-  const percent = (count) => (100 * (count - span.low)) / (span.high - span.low || 1);
+  const percent = (count) => (100 * count) / (span.high * HEADROOM || 1);
   const mark = (className, from, to) => {
     const node = element("span", { className });
     node.style.left = `${percent(from)}%`;

@@ -7,6 +7,11 @@ export function onKey(keys, action) {
   for (const key of keys) actions.set(key, action);
 }
 
+/** For what a slip of the finger must not do. */
+export function onShiftedKey(key, action) {
+  actions.set(key, ({ shiftKey }) => shiftKey && action());
+}
+
 /** On a French keyboard the digits need Shift, so they are told by their place. */
 function keyOf({ code, key }) {
   const digit = /^(?:Digit|Numpad)(\d)$/.exec(code);
@@ -24,5 +29,5 @@ addEventListener("keydown", (event) => {
   if (event.repeat && !REPEATABLE.includes(key)) return event.preventDefault();
   if (!actions.has(key)) return;
   event.preventDefault();
-  actions.get(key)();
+  actions.get(key)(event);
 });

@@ -2,7 +2,7 @@
 
 import { json } from "../api.js";
 import { $, number, time } from "../dom.js";
-import { onKey } from "./keys.js";
+import { onShiftedKey } from "./keys.js";
 import { route } from "./place.js";
 
 const OFFER = "Regrades the unreviewed buildings, if cross-validation on the reviews shows a gain.";
@@ -18,12 +18,13 @@ export function startLearning(onChange) {
       (error) => `That failed. ${error.message}`,
     );
     $("learnt").textContent = outcome;
+    $("learnt").scrollIntoView({ block: "nearest" });
     $("learn").disabled = $("unlearn").disabled = false;
     onChange();
   }
   $("learn").onclick = () => ask("POST", "Learning…");
   $("unlearn").onclick = () => ask("DELETE", "Undoing…");
-  onKey(["l"], () => $("learn").click());
+  onShiftedKey("l", () => $("learn").click());
 }
 
 export function showLessons(lessons) {

@@ -9,7 +9,7 @@ import { showFacts, showLast, showUndone } from "./captions.js";
 import { coalesced } from "./coalesced.js";
 import { showFigures } from "./figures.js";
 import { evidenceOf, forgetEvidence, Hand } from "./hand.js";
-import { onKey } from "./keys.js";
+import { onKey, onShiftedKey } from "./keys.js";
 import { showLessons, startLearning } from "./learning.js";
 import { failure, saveAnswer, saveUndo, startOutbox, unsaved } from "./outbox.js";
 import { nextPhoto } from "./photos.js";
@@ -188,7 +188,7 @@ async function start() {
   $("undo").onclick = undo;
   $("skip").onclick = skip;
   const names = [...QUEUES.keys()];
-  onKey(["q"], () => choose(names[(names.indexOf(hand.queue) + 1) % names.length]));
+  onShiftedKey("q", () => choose(names[(names.indexOf(hand.queue) + 1) % names.length]));
   onKey(["z", "u", "backspace"], undo);
   onKey(["s"], skip);
   onKey(["o"], toggleOutline);

@@ -20,11 +20,11 @@ export function buildTabs(onChoose) {
   const tabs = [...QUEUES].map(([name, { title }]) =>
     element("button", { value: name, onclick: () => onChoose(name) }, title, element("small")),
   );
-  $("queues").replaceChildren(...tabs);
+  $("queues").replaceChildren(...tabs, element("kbd", { title: "The next queue" }, "Shift Q"));
 }
 
 export function showQueues(queue, progress) {
-  for (const tab of $("queues").children) {
+  for (const tab of $("queues").querySelectorAll("button")) {
     const { left } = progress[tab.value];
     tab.ariaCurrent = tab.value === queue;
     tab.lastChild.textContent = left ? number(left) : "";

@@ -6,18 +6,17 @@ import { showPhotos } from "./photos.js";
 
 const SURROUNDINGS = 3; // How many times wider that pane's view is.
 const ZOOM_STEP = 1.6;
-const CLOSEST = 0.35;
-const FURTHEST = 10;
+const CLOSEST = ZOOM_STEP ** -2;
+const FURTHEST = ZOOM_STEP ** 5;
 const WHEEL_PX = 400; // The turn that doubles the view's width.
 
 let shown = null;
-let zoom = 1; // The view's width, as a multiple of the first view's.
+let zoom = 1; // The view's width, as a multiple of the one that fits the building.
 let isOutlined = true;
 
-/** Each building starts with its outline, and at the zoom that fits it. */
+/** Each building starts with its outline. The zoom stays, since a flood needs a wider view every time. */
 export function showBuilding(building, evidence) {
   shown = { building, ...evidence };
-  zoom = 1;
   isOutlined = true;
   $("state").hidden = true;
   showPhotos(evidence.ground);
@@ -50,9 +49,8 @@ function draw() {
   const { building, after, before } = shown;
   const metres = shown.viewM * zoom;
   const hasBefore = before.usual || before.problem;
-  const surroundings = { title: "Surroundings", side: after, metres: Math.min(metres * SURROUNDINGS, shown.viewM * FURTHEST) };
   const views = {
-    left: hasBefore ? { title: "Before", side: before, metres } : surroundings,
+    left: hasBefore ? { title: "Before", side: before, metres } : { title: "Surroundings", side: after, metres: aroundM() },
     right: { title: "After", side: after, metres },
   };
   for (const [id, view] of Object.entries(views)) {
@@ -60,6 +58,12 @@ function draw() {
     if (zoom > 1 && view.side.fallsShort(longerSide($(id), view.metres))) view.side.widen().then(draw);
   }
   $("outline").ariaPressed = isOutlined;
+}
+
+/** It fills its pane from the usual picture, until the reviewer zooms out. */
+function aroundM() {
+  const pictured = (shown.after.usual?.width_m ?? Infinity) / longerSide($("left"), 1);
+  return Math.min(Math.min(shown.viewM * SURROUNDINGS, pictured) * zoom, shown.viewM * FURTHEST);
 }
 
 function followPinches(area) {
