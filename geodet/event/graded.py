@@ -152,7 +152,7 @@ class Graded:
         """Of the columns that are held in memory."""
         ours = our_types(self.sightings.grades)
         held = {name: kind for name, kind in ours.items() if name not in ("evidence", "area_m2", "model")}
-        held |= {f"model_{name}": kind.type for name, kind in self.taught.columns.items()}
+        held |= {f"model_{name}": column.type for name, column in self.taught.columns.items()}
         held |= {"unreviewed_class": pa.string(), "review_id": pa.string(), "sighting": pa.int64()}
         return held | dict.fromkeys((*SIDES, "lon", "lat"), pa.float64())
 

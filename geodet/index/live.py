@@ -12,7 +12,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from geodet.database import connect
-from geodet.errors import GeodetError, InputError
+from geodet.errors import GeodetError, InputError, OutputError
 from geodet.event.lessons import lessons_stamp
 from geodet.event.log import log_stamp
 from geodet.event.stamps import subfolders
@@ -57,6 +57,7 @@ class Index:
         self._indexed: set[Mark] = set()
         self._file = self._file_identity()
         self._suspect = verify
+        self._has_no_room = False
         self._lock = threading.Lock()
         self._worker = threading.Thread()
         self._started = 0.0
@@ -95,6 +96,9 @@ class Index:
     def reading(self) -> Iterator[sa.Connection]:
         """One consistent state of the index, with the runs and reviews that are in the folder now."""
         self.catch_up(WAIT_SECONDS if self.ready else BUILD_WAIT_SECONDS)
+        if not self.ready and self._has_no_room:
+            cause = "the disk is full, so it cannot be updated"
+            raise OutputError("The index", cause, "Free some space and try again")
         if not self.ready:
             raise NotReadyError
         try:
@@ -125,7 +129,9 @@ class Index:
     def _refresh_or_log(self) -> None:
         try:
             self.refresh()
+            self._has_no_room = False
         except Exception as error:
+            self._has_no_room = _sqlite_code(error) == sqlite3.SQLITE_FULL
             self.ready = False  # old answers would pass for current ones
             log.error("The index cannot be updated: %s", getattr(error, "orig", None) or repr(error))
 
@@ -182,8 +188,11 @@ def _run_marks(marks: set[Mark]) -> set[tuple[str, int]]:
 
 
 def _is_corruption(error: Exception) -> bool:
-    code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _sqlite_code(error: Exception) -> int:
+    return getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
 
 
 def _problems(connection: sa.Connection) -> dict[str, str]:

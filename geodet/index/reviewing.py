@@ -12,6 +12,7 @@ import shapely
 import sqlalchemy as sa
 
 from geodet.classes import Classes
+from geodet.detect.visits import Visit
 from geodet.event.final import LESSON, MODEL, Unreviewed, Values, final, left_behind
 from geodet.event.following import LOST, follow
 from geodet.event.log import Log
@@ -131,7 +132,7 @@ class Reviewing:
         return properties | {"id": values["building_id"]} if self.ids_are_ours else properties
 
 
-def _unreviewed(row: Row, visit: Any) -> Unreviewed:
+def _unreviewed(row: Row, visit: Visit) -> Unreviewed:
     if row.lesson_class is None:
         return Unreviewed(row.feature, row.model_class, row.model_score, MODEL, row.model_found_in, visit)
     return Unreviewed(row.feature, row.lesson_class, row.lesson_score, LESSON, row.model_found_in, visit)
