@@ -27,7 +27,7 @@ from geodet.vectors.read import LONLAT
 TIMES = ("datetime", "reviewed_at")
 FINAL_COLUMNS: Kinds = {"class": "string", "found_in": "string", "score": "number"}
 FINAL_COLUMNS |= {name: arrow_kind(kind) for name, kind in FINAL.items()}
-OWN_COLUMNS: Kinds = FINAL_COLUMNS | dict.fromkeys(TIMES, "time") | {"geometry": "geometry"}
+OWN_COLUMNS: Kinds = {**FINAL_COLUMNS, "datetime": "time", "reviewed_at": "time", "geometry": "geometry"}
 DTYPES = {"string": "string", "integer": "Int64", "number": "float64", "boolean": "boolean"}
 FEATURE = [
     *(BUILDINGS.c[name] for name in FINAL_COLUMNS),
