@@ -26,7 +26,7 @@ from geodet.event.log import Log, read_log
 from geodet.event.reviews import Review
 from geodet.event.sightings import Sightings
 from geodet.event.stamps import Stamp, run_stamps, stamp, subfolders
-from geodet.event.visits import current
+from geodet.event.visits import Picture, current
 from geodet.event.zones import ground_by_status, zone_table
 from geodet.lonlat import Shapes
 from geodet.publish.folder import RunFolder
@@ -107,6 +107,10 @@ class Event:
     def runs(self) -> dict[str, RunFolder]:
         """The overhead runs, oldest first."""
         return self._graded.sightings.runs
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return self._graded.sightings.pictures
 
     @property
     def graders(self) -> dict[str, str | None]:

@@ -6,7 +6,6 @@ The files and the index both ask it. Which sighting stands has been settled befo
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import shapely
@@ -93,9 +92,7 @@ def left_behind(
 def _seen_in(picture: Picture | None) -> Values:
     if picture is None:
         return dict.fromkeys(("run_id", "scene", "datetime"))
-    captured = picture.visit.captured
-    time = None if captured is None else datetime.fromtimestamp(captured, UTC)
-    return {"run_id": picture.run_id, "scene": picture.visit.name, "datetime": time}
+    return {"run_id": picture.run_id, "scene": picture.visit.name, "datetime": picture.captured}
 
 
 def _holding(reviews: Sequence[Review], building_id: str, classes: Classes) -> tuple[Review, bool]:

@@ -17,7 +17,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from geodet.classes import CANNOT_TELL, NOT_A_BUILDING, spelling_key
 from geodet.errors import InputError
-from geodet.lonlat import DECIMALS, Shapes, conform
+from geodet.event.visits import Picture, latest_over
+from geodet.lonlat import DECIMALS, Shapes, conform, middles
 from geodet.publish.damage import DAMAGE
 from geodet.publish.folder import RunFolder
 
@@ -125,11 +126,19 @@ def reviews_of(
     return found
 
 
-def added_building(outline: shapely.Geometry, answer: str, reviewer: str, id: str | None = None) -> Review:
-    """A building that the model missed."""
+def added_building(
+    outline: shapely.Geometry, answer: str, reviewer: str, id: str | None = None, pictures: Sequence[Picture] = ()
+) -> Review:
+    """A building that the model missed. It was seen in the latest of the collection's `pictures` that shows it."""
     if answer in (NOT_A_BUILDING, CANNOT_TELL):
         raise InputError(f"`{answer}`", "cannot be the class of a building that is added", "Give it a grade")
     name = id or _new_id()
+    outlines = conform(np.array([outline]))
+    (picture,) = latest_over(pictures, middles(shapely.bounds(outlines)))
+    seen: dict[str, Any] = {}
+    if picture:
+        seen = {"run_id": picture.run_id, "scene": picture.visit.name, "scene_id": picture.visit.scene_id or None}
+        seen["captured"] = picture.captured
     return Review(
         id=name,
         at=_now(),
@@ -137,7 +146,8 @@ def added_building(outline: shapely.Geometry, answer: str, reviewer: str, id: st
         answer=answer,
         drawn="added",
         building_id=_ADDED + uuid.uuid5(uuid.NAMESPACE_OID, name).hex[:16],
-        outline=_texts(conform(np.array([outline])))[0],
+        outline=_texts(outlines)[0],
+        **seen,
     )
 
 

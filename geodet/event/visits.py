@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,10 @@ class Picture(NamedTuple):
 
     run_id: str
     visit: Visit
+
+    @property
+    def captured(self) -> datetime | None:
+        return None if self.visit.captured is None else datetime.fromtimestamp(self.visit.captured, UTC)
 
 
 class RunVisits:

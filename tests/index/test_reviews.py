@@ -183,6 +183,17 @@ def test_a_missed_building_is_added_once_and_an_unmatched_one_is_confirmed(index
     assert classes(index) == {"b-0": "undamaged", "b-1": "damaged", "a-1": "undamaged"}
 
 
+def test_only_a_later_picture_that_lacks_an_added_house_is_a_conflict(tmp_path):
+    index = Index(tmp_path)
+    quick_run(tmp_path, "a", [], [])
+    added = added_building(outline(HOUSE), "undamaged", "Ann", pictures=Event.open(tmp_path, "storm").pictures)
+    append(tmp_path / "storm", [added])
+    quick_run(tmp_path, "again", [], [], scene_id="a")
+    assert added.scene == "a.tif" and not agreed(index)[added.building_id]["conflict"]
+    quick_run(tmp_path, "later", [], [], day=2)
+    assert agreed(index)[added.building_id]["conflict"]
+
+
 def test_a_lesson_regrades_what_is_not_reviewed_and_carries_over(index, tmp_path):
     embeddings = [[1, 0], [1, 0], [0, 1]]
     quick_run(tmp_path, "a", houses(4)[:3], "undamaged", embeddings=embeddings)
