@@ -11,6 +11,9 @@ from geodet.event.lessons import lessons_stamp
 from geodet.event.log import log_stamp
 from geodet.publish.folder import ITEM
 
+REPORT_MARK = ".geodet-report"
+"""A report's folder holds this, so that it is not taken for a damaged run if it is put among the runs."""
+
 
 class Stamp(NamedTuple):
     runs: str
@@ -35,8 +38,10 @@ def run_stamps(folder: Path) -> dict[str, str]:
     for run in subfolders(folder):
         try:
             with os.scandir(run.path) as entries:
-                files = [entry.stat() for entry in entries if entry.name.endswith((ITEM, ".parquet"))]
-            if files:
+                by_name = {entry.name: entry for entry in entries}
+            files = [entry.stat() for name, entry in by_name.items() if name.endswith((ITEM, ".parquet"))]
+            is_a_report = REPORT_MARK in by_name and ITEM not in by_name
+            if files and not is_a_report:
                 found[run.name] = " ".join(sorted(f"{file.st_size}:{file.st_mtime_ns}" for file in files))
         except OSError:
             found[run.name] = "unreadable"  # so that it is tried, and reported

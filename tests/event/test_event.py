@@ -13,6 +13,7 @@ import shapely
 
 from geodet.errors import InputError, NotFoundError
 from geodet.event.event import Event
+from geodet.event.stamps import REPORT_MARK
 from geodet.event.zones import OUTSIDE
 from geodet.lonlat import Plane
 from geodet.publish.folder import find_runs
@@ -107,8 +108,10 @@ def test_what_is_not_an_event_is_refused_by_name(tmp_path):
         Event.open(tmp_path, "surveys")
 
 
-def test_a_damaged_run_is_named(tmp_path):
+def test_a_damaged_run_is_named_but_a_report_is_no_run(tmp_path):
     quick_run(tmp_path, "good", houses(4), CLASSES)
+    (tmp_path / "storm/report" / REPORT_MARK).mkdir(parents=True)
+    (tmp_path / "storm/report/buildings.parquet").touch()
     (quick_run(tmp_path, "bad", houses(4), CLASSES).path / "buildings.parquet").write_bytes(b"PAR1")
     event = Event.open(tmp_path, "storm")
     assert list(event.problems) == ["bad"] and len(event.buildings) == 4
