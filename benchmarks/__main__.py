@@ -25,6 +25,7 @@ TOPICS = (
     "survey",
     "service",
     "screen",
+    "map",
     "jobs",
     "gpu",
 )

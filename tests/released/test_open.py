@@ -82,7 +82,7 @@ def test_the_service_shows_old_runs_and_jobs_beside_a_new_run(out):
         assert set(layer("mapped")["building_id"]) == {*footprints["building_id"], *stored(mapped, "unmatched")["id"]}
         assert layer("mapped")["use"].count() == len(footprints)
         for run in plain, mapped:
-            mapped_classes = get(f"/map/runs/{run.path.parent.name}/{run.path.name}")["classes"]
+            mapped_classes = get(f"/map/collections/{run.path.parent.name}?run={run.path.name}")["classes"]
             assert [each["name"] for each in mapped_classes[:3]] == GRADES
 
         jobs = {job["status"]: job["jobID"] for job in get("/jobs")["jobs"]}

@@ -105,7 +105,7 @@ def test_a_collection_whose_only_run_is_damaged_is_still_reported(server, tmp_pa
     home = (tmp_path / "broken").rename(server.folder / "broken")
     try:
         assert list(server.http.get("/features/collections").json()["geodet:unreadable_runs"]) == ["broken/cut"]
-        assert "is damaged" in server.http.get("/map/runs/broken/cut").json()["description"]
+        assert list(server.http.get("/map/collections").json()["unreadable"]) == ["broken/cut"]
     finally:
         shutil.rmtree(home)
 
@@ -239,6 +239,6 @@ def test_the_servers_own_folder_is_never_served(awkward):
         f"/stac/collections/.geodet/items/imagery/assets/{record.name}",
         f"/stac/collections/storm/items/first/assets/%2e%2e/%2e%2e/.geodet/imagery/{record.name}",
         "/stac/collections/storm/items/first/assets/report.html",
-        "/map/runs/.geodet/imagery",
+        "/map/collections/.geodet?run=imagery",
     ]
     assert [server.http.get(path).status_code for path in paths] == [404] * len(paths)

@@ -23,7 +23,7 @@ def test_its_layers_map_and_jobs_are_all_served(tmp_path):
             rows = [pq.read_metadata(folder / f"{each}.parquet").num_rows for each in stored]
             assert len(get(f"/features/collections/{name}/items")["features"]) == sum(rows)
             assert sum(get(f"/features/collections/{name}")["geodet:counts"].values()) == rows[0]
-            assert sum(sum(each["scores"]) for each in get(f"/map/runs/{name}/{folder.name}")["classes"]) == rows[0]
+            assert sum(sum(each["scores"]) for each in get(f"/map/collections/{name}")["classes"]) == rows[0]
 
         failed, done = get("/jobs?building=school")["jobs"]
         assert (failed["status"], done["status"], done["title"]) == ("failed", "successful", "wall.jpg")

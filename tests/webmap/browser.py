@@ -20,7 +20,7 @@ def launched():
 
 
 def new_page(browser, **options):
-    page = browser.new_page(**{"viewport": {"width": 1100, "height": 700}} | options)
+    page = browser.new_page(**{"viewport": {"width": 1000, "height": 560}} | options)
     page.set_default_timeout(PATIENCE_SECONDS * 1000)
     return page
 
@@ -35,7 +35,8 @@ def opened(browser, *sites, **options):
     page.on("request", lambda request: request.url.startswith((*sites, "data:", "blob:")) or faults.append(request.url))
     try:
         yield page
-        assert (faults, page.locator("#problem").all_text_contents()) in (([], [""]), ([], []))
+        faults += filter(None, page.locator("#problem").all_text_contents())
+        assert not faults, faults
     finally:
         page.close()
 
@@ -46,8 +47,14 @@ def on_map(page, expression):
 
 
 def settled(page):
-    """Wait until a run is drawn, with every tile in view."""
+    """Wait until a collection is drawn, with its ground, its zones and every tile in view."""
+    loaded = """async () => {
+        const { known, view } = await import("./static/state.js");
+        const isShown = () => known.summary?.id === view.collection && known.summary.run === view.run;
+        while (!(isShown() && known.ground && known.zones)) await new Promise((done) => setTimeout(done, 20));
+    }"""
     page.locator("#classes label").first.wait_for()
+    page.evaluate(loaded)
     on_map(page, "new Promise(done => { map.once('idle', () => done()); map.triggerRepaint() })")
 
 

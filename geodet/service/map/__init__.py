@@ -1,1 +1,1 @@
-"""What the web map in `static/` asks for: runs, and tiles of buildings, imagery and terrain."""
+"""What the web map in `static/` asks for: a collection's totals, zones and ground, and its tiles."""

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from markupsafe import Markup
+
 from geodet.errors import InputError
 
 VECTOR = "application/vnd.mapbox-vector-tile"
@@ -29,6 +31,7 @@ class TileSet:
     min_zoom: int
     max_zoom: int
     attribution: str = ""
+    """HTML, of which the page is given only the text."""
 
     def description(self, address: str | None = None) -> dict[str, Any]:
         """For the page. With no address, the tiles are this server's."""
@@ -37,7 +40,7 @@ class TileSet:
             "address": address,
             "minzoom": self.min_zoom,
             "maxzoom": self.max_zoom,
-            "attribution": self.attribution,
+            "attribution": Markup(self.attribution).striptags(),
         }
 
 

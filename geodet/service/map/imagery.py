@@ -1,4 +1,4 @@
-"""Tiles of the imagery that a run was made from, in the colours that the model saw, and tiles of terrain."""
+"""Tiles of the imagery that runs were made from, in the colours that the model saw, and tiles of terrain."""
 
 import math
 import threading
@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from affine import Affine
-from cachetools import LRUCache, TTLCache, cached
+from cachetools import LRUCache, cached
 from morecantile import Tile
 from pyproj import CRS
 from rasterio.transform import from_bounds
@@ -20,41 +20,33 @@ from rio_tiler.io import Reader
 from rio_tiler.models import ImageData
 from rio_tiler.mosaic import mosaic_reader
 
-from geodet.errors import InputError
-from geodet.imagery.check import describe
 from geodet.imagery.gdal import open_raster
 from geodet.imagery.read import Picture, read_picture
-from geodet.imagery.scene import Scene, SceneOptions, Source
-from geodet.service.map.runs import MappedRun
+from geodet.imagery.scene import Scene
+from geodet.publish.whereabouts import Role
+from geodet.service.map.scenes import scenes_in
+from geodet.service.map.vector_tiles import tile_bounds
+from geodet.service.map.visits import Visits
 
 TILE_PX = 512
 TERRAIN_PX = 256
 WHOLE_PX = 4096  # A scene that is seen this small is read whole and kept, since it may have no overviews.
 WHOLE_CACHE_BYTES = 256 << 20
-SCENE_SECONDS = 600  # How long a file's header is remembered.
+MAX_TILE_SCENES = 200  # A tile that would open more files than a flight has shows no imagery.
+SPECK_PX = 4  # A scene that would be narrower is not worth opening.
 
 
-def imagery_tile(run: MappedRun, xyz: tuple[int, int, int]) -> ImageData | None:
-    """The first scene that shows a pixel wins. If no scene can be opened, the error says why."""
-    tile = Tile(*xyz)
-    scenes = []
-    errors = []
-    for source in run.scenes_in(WEB_MERCATOR_TMS.bounds(tile)):
-        try:
-            scenes.append(_scene(source, run.options))
-        except InputError as error:
-            errors.append(error)
-    if errors and not scenes:
-        raise errors[0]
+def imagery_tile(visits: Visits, role: Role, xyz: tuple[int, int, int]) -> ImageData | None:
+    """The latest scene that shows a pixel wins. If no scene can be opened, the error says why."""
+    bounds = west, _, east, _ = tile_bounds(*xyz)
+    shown = visits.meeting(bounds).wider_than((east - west) * SPECK_PX / TILE_PX)
+    if len(shown.visits) > MAX_TILE_SCENES:
+        return None
+    scenes = [each.scene for each in scenes_in(shown, role, bounds)]
     try:
-        return mosaic_reader(scenes, _scene_tile, tile, threads=0)[0] if scenes else None
+        return mosaic_reader(scenes, _scene_tile, Tile(*xyz), threads=0)[0] if scenes else None
     except EmptyMosaicError:
         return None
-
-
-@cached(TTLCache(1024, SCENE_SECONDS), lock=threading.Lock())
-def _scene(source: Source, options: SceneOptions) -> Scene:
-    return describe(source, options)
 
 
 def _scene_tile(scene: Scene, tile: Tile) -> ImageData:

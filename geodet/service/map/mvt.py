@@ -1,61 +1,79 @@
-"""Encodes the layers of a Mapbox Vector Tile 2.1, whose features have a `class` and a `score` in percent."""
+"""Encodes the layers of a Mapbox Vector Tile 2.1.
 
-from collections.abc import Iterable, Iterator, Sequence
+A layer's features are nothing but whole numbers, so they are laid out and encoded as arrays, all at once.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import shapely
 
-from geodet.boxes import Floats
+from geodet.boxes import Floats, Integers
 from geodet.lonlat import Shapes
 
+MEDIA_TYPE = "application/vnd.mapbox-vector-tile"
 EXTENT = 8192  # Units along a tile's side: the finest that MapLibre keeps.
-SCORES = 101  # Whole percents.
+Value = str | int | bool
+Column = tuple[Sequence[Value], Integers]
+"""The values that occur, and the index of each feature's."""
+
 _POINT = 1
 _POLYGON = 3
 _MOVE = 1
 _LINE = 2
 _CLOSE = 7
+_NUMBER = 0  # Protobuf's two wire types that a tile uses.
+_SIZED = 2
 
 
-def layer(name: str, features: Sequence[bytes], classes: Sequence[str]) -> bytes:
+@dataclass(frozen=True)
+class Geometries:
+    kind: int
+    commands: Integers
+    starts: Integers
+    """Where each feature's commands begin."""
+
+
+def layer(name: str, geometries: Geometries, columns: Mapping[str, Column]) -> bytes:
     """A tile is its layers, one after the other. One with no features is left out."""
-    if not features:
+    if not len(geometries.starts):
         return b""
-    values = [_field(5, percent) for percent in range(SCORES)] + [_field(1, each.encode()) for each in classes]
-    fields = [_field(15, 2), _field(1, name.encode()), _field(5, EXTENT), _field(3, b"class"), _field(3, b"score")]
-    fields += [_field(2, feature) for feature in features] + [_field(4, value) for value in values]
+    values: list[Value] = []
+    tags = []
+    for number, (own, indexes) in enumerate(columns.values()):
+        tags += [np.full(len(indexes), number), len(values) + indexes]
+        values += own
+    fields = [_field(15, 2), _field(1, name.encode()), _field(5, EXTENT), _features(geometries, np.column_stack(tags))]
+    fields += [_field(3, key.encode()) for key in columns]
+    fields += [_field(4, _value(value)) for value in values]
     return _field(3, b"".join(fields))
 
 
-def feature_id(number: int) -> bytes:
-    return _field(1, number)
+def points(xy: Floats, firsts: Integers) -> Geometries:
+    """Features of many points each, in tile units. `firsts` is each one's first row."""
+    counts = np.diff(firsts, append=len(xy))
+    commands = np.insert(_steps(xy, firsts), 2 * firsts, _command(_MOVE, counts))
+    return Geometries(_POINT, commands, 2 * firsts + np.arange(len(firsts)))
 
 
-def attributes(class_index: int, percent: int) -> bytes:
-    """A feature is its id if it has one, its attributes, and its geometry."""
-    return _field(2, _packed([0, SCORES + class_index, 1, percent]))
-
-
-def points(xy: Floats) -> bytes:
-    """One geometry of many points, in tile units."""
-    return _field(3, _POINT) + _field(4, _packed([_command(_MOVE, len(xy)), *_steps(xy, [0])]))
-
-
-def polygons(shapes: Shapes) -> Iterator[tuple[int, bytes]]:
-    """The index and geometry of each shape that has an area. Shapes are in tile units."""
+def polygons(shapes: Shapes) -> tuple[Integers, Geometries]:
+    """The shapes that have an area, and their geometries. Shapes are in tile units."""
     parts, shape_of_part = shapely.get_parts(shapely.orient_polygons(_on_whole_units(shapes)), return_index=True)
     rings, part_of_ring = shapely.get_rings(parts, return_index=True)
-    shown, first_rings, ring_counts = np.unique(shape_of_part[part_of_ring], return_index=True, return_counts=True)
+    shown, first_rings = np.unique(shape_of_part[part_of_ring], return_index=True)
     # A ring's last point repeats its first and is not sent.
-    sizes = shapely.get_num_coordinates(rings)
-    xy = np.delete(shapely.get_coordinates(rings), sizes.cumsum() - 1, axis=0)
-    ends = (sizes - 1).cumsum()
-    starts = ends - (sizes - 1)
-    steps = _steps(xy, starts[first_rings].tolist())
-    paths = [_ring(steps[2 * start : 2 * end]) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    for index, first, count in zip(shown.tolist(), first_rings.tolist(), ring_counts.tolist(), strict=True):
-        yield index, _field(3, _POLYGON) + _field(4, b"".join(paths[first : first + count]))
+    sizes = shapely.get_num_coordinates(rings) - 1
+    xy = np.delete(shapely.get_coordinates(rings), (sizes + 1).cumsum() - 1, axis=0)
+    ends = sizes.cumsum()
+    starts = ends - sizes
+
+    once = np.ones(len(rings), np.int64)
+    moves = np.column_stack([_command(_MOVE, once), _command(_LINE, sizes - 1), _command(_CLOSE, once)])
+    places = 2 * np.column_stack([starts, starts + 1, ends])
+    commands = np.insert(_steps(xy, starts[first_rings]), places.ravel(), moves.ravel())
+    return shown, Geometries(_POLYGON, commands, 2 * starts[first_rings] + 3 * first_rings)
 
 
 def _on_whole_units(shapes: Shapes) -> Shapes:
@@ -67,33 +85,62 @@ def _on_whole_units(shapes: Shapes) -> Shapes:
     return shapely.remove_repeated_points(rounded)
 
 
-def _ring(steps: list[int]) -> bytes:
-    lines = len(steps) // 2 - 1
-    return _packed([_command(_MOVE), *steps[:2], _command(_LINE, lines), *steps[2:], _command(_CLOSE)])
+def _command(kind: int, counts: Integers) -> Integers:
+    return counts << 3 | kind
 
 
-def _command(kind: int, count: int = 1) -> int:
-    return count << 3 | kind
-
-
-def _steps(xy: Floats, restarts: list[int]) -> list[int]:
+def _steps(xy: Floats, restarts: Integers) -> Integers:
     """Each point's offset from the one before, or at `restarts` from the origin, flat and zigzag-encoded."""
     whole = xy.round().astype(np.int64)
     steps = np.diff(whole, axis=0, prepend=0)
     steps[restarts] = whole[restarts]
-    return (steps << 1 ^ steps >> 63).ravel().tolist()
+    return (steps << 1 ^ steps >> 63).ravel()
+
+
+def _features(geometries: Geometries, tags: Integers) -> bytes:
+    """Put before each feature's commands its size, its tags, its kind and the size of the commands."""
+    tag_bytes = _sizes(tags).sum(axis=1)
+    command_bytes = np.add.reduceat(_sizes(geometries.commands), geometries.starts)
+    parts = [_key(2, _SIZED), tag_bytes, *tags.T, _key(3, _NUMBER), geometries.kind, _key(4, _SIZED), command_bytes]
+    heads = np.column_stack(np.broadcast_arrays(*parts))
+    feature_bytes = _sizes(heads).sum(axis=1) + command_bytes
+    heads = np.column_stack([np.full(len(heads), _key(2, _SIZED)), feature_bytes, heads])
+    return _varints(np.insert(geometries.commands, geometries.starts.repeat(heads.shape[1]), heads.ravel()))
+
+
+def _sizes(values: Integers) -> Integers:
+    """The bytes of each as a varint, which holds seven bits in each."""
+    return 1 + np.searchsorted(128 ** np.arange(1, 5), values, side="right")
+
+
+def _varints(values: Integers) -> bytes:
+    sizes = _sizes(values)
+    starts = sizes.cumsum() - sizes
+    encoded = np.empty(sizes.sum(), np.uint8)
+    while len(values):
+        goes_on = values > 0x7F
+        encoded[starts] = values & 0x7F | goes_on << 7
+        values = values[goes_on] >> 7
+        starts = starts[goes_on] + 1
+    return encoded.tobytes()
+
+
+def _value(value: Value) -> bytes:
+    if isinstance(value, str):
+        return _field(1, value.encode())
+    return _field(7 if isinstance(value, bool) else 5, int(value))
+
+
+def _key(number: int, wire_type: int) -> int:
+    return number << 3 | wire_type
 
 
 def _field(number: int, value: int | bytes) -> bytes:
     if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
-    return _varint(number << 3 | 2) + _varint(len(value)) + value
+        return _varint(_key(number, _NUMBER)) + _varint(value)
+    return _varint(_key(number, _SIZED)) + _varint(len(value)) + value
 
 
-def _packed(values: Iterable[int]) -> bytes:
-    return b"".join(map(_varint, values))
-
-
-@lru_cache(maxsize=4 * EXTENT)
+@lru_cache(maxsize=1024)
 def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+    return _varints(np.array([value]))

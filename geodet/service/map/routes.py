@@ -1,95 +1,115 @@
-"""The map's page, and the routes that feed it. Their libraries load on first use, so that the server starts sooner."""
+"""The routes that tell the map of a collection."""
 
-from collections.abc import Callable
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import anyio
-from fastapi import APIRouter, Depends, Request, Response
-from fastapi import Path as InPath
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import HTMLResponse, JSONResponse
 
-from geodet.errors import InputError, NotFoundError
-from geodet.service.map import page
-from geodet.service.map.runs import MappedRun, mapped_run
+from geodet.errors import NotFoundError
+from geodet.index.buildings import layer, layers
+from geodet.index.ground import ground as ground_surveys
+from geodet.service.map import page, tiles
+from geodet.service.map.basemap import describe_basemap
+from geodet.service.map.ground import ground
+from geodet.service.map.summary import newest_first, runs_version, summary, unindexed_runs
+from geodet.service.map.visits import visits_of
+from geodet.service.map.zones import ranked_zones
 from geodet.service.state import Service
 
-if TYPE_CHECKING:
-    from rio_tiler.models import ImageData
-
-CACHING = {"Cache-Control": "private, max-age=3600"}  # The page adds `v` to each tile's address.
-RASTER_THREADS = anyio.CapacityLimiter(3)  # Slow pictures must not take every thread from the queries.
-MAX_ZOOM = 24
-ENCODINGS: dict[str, Any] = {"webp": {"quality": 85, "method": 0}, "png": {"zlevel": 1}}  # Both at their fastest.
+REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+REPORT_THREADS = anyio.CapacityLimiter(1)  # A large event's report takes much memory.
+RunId = Annotated[str | None, Query(description="Only what stands from this run")]
 
 router = APIRouter(tags=["Map"])
 router.include_router(page.router)
+router.include_router(tiles.router)
 
 
-def _run(collection: str, run_id: str, service: Service, v: str | None = None) -> MappedRun:
-    """`v` is the run's `created`. Completing a partial run changes it, and numbers the buildings anew."""
-    mapped = mapped_run(service.settings.folder, collection, run_id)
-    if v not in (None, mapped.run.item["properties"]["created"]):
-        raise InputError(f"run {run_id}", "has been repeated since it was opened", "Reload the page")
-    return mapped
+@router.get("/map/collections")
+def collections(service: Service) -> JSONResponse:
+    """What the page asks for every few seconds: each collection's revision, the last run's collection first."""
+    settings = service.settings
+    with service.index.reading() as connection:
+        revisions = {each.id: each.revision for each in layers(connection)}
+        listed = [{"id": name, "revision": revisions[name]} for name in newest_first(connection) if name in revisions]
+        version = runs_version(connection)
+    basemap = describe_basemap(settings.basemap)
+    if basemap and settings.basemap_credit:
+        basemap["attribution"] = settings.basemap_credit
+    content = {"collections": listed, "runs_version": version, "unreadable": service.index.problems}
+    return JSONResponse(content | {"terrain": settings.terrain is not None, "basemap": basemap})
 
 
-async def _tile(z: Annotated[int, InPath(ge=0, le=MAX_ZOOM)], x: int, y: int) -> tuple[int, int, int]:
-    if not (0 <= x < 2**z and 0 <= y < 2**z):
-        raise NotFoundError(f"tile {z}/{x}/{y}", "is off the map", "Ask for x and y below 2 to the power of z")
-    return x, y, z
+@router.get("/map/collections/{collection}")
+def describe_collection(collection: str, service: Service, run: RunId = None) -> Response:
+    """The colour and the scores of each class. The answer is 202 while the run is on its way into the index."""
+    with service.index.reading() as connection:
+        try:
+            buildings = layer(connection, collection)
+            visits = visits_of(connection, service.settings.folder, collection)
+            return JSONResponse(summary(connection, buildings, visits, run))
+        except NotFoundError:
+            waiting = unindexed_runs(connection, service.settings.folder, collection)
+            if run in waiting or (waiting and run is None):
+                return Response(status_code=HTTPStatus.ACCEPTED)
+            raise
 
 
-Run = Annotated[MappedRun, Depends(_run)]
-Tile = Annotated[tuple[int, int, int], Depends(_tile)]
+@router.get("/map/collections/{collection}/ground")
+def describe_ground(collection: str, service: Service, run: RunId = None) -> JSONResponse:
+    """What was and was not assessed."""
+    with service.index.reading() as connection:
+        layer(connection, collection)
+        visits = visits_of(connection, service.settings.folder, collection)
+    visits.require(run)
+    return JSONResponse(ground(visits, run))
 
 
-@router.get("/map/runs/{collection}/{run_id}")
-def describe_run(run: Run, service: Service) -> JSONResponse:
-    """The colour and the scores of each class, and what was and was not assessed."""
-    return JSONResponse(run.description() | {"terrain": service.settings.terrain is not None})
+@router.get("/map/collections/{collection}/zones")
+def zones(collection: str, service: Service) -> JSONResponse:
+    """The zones with their counts, the worst first."""
+    with service.index.reading() as connection:
+        buildings = layer(connection, collection)
+        visits = visits_of(connection, service.settings.folder, collection)
+        return JSONResponse(ranked_zones(connection, buildings, visits))
 
 
-@router.get("/map/runs/{collection}/{run_id}/buildings/{number}")
-def building(run: Run, number: int) -> dict[str, Any]:
-    """The attributes of a feature of the vector tiles."""
-    return run.buildings.details(number)
+@router.get("/map/collections/{collection}/photos")
+def photographed(collection: str, service: Service) -> JSONResponse:
+    """A point on each building that has photos from the ground."""
+    with service.index.reading() as connection:
+        layer(connection, collection)
+        buildings = ground_surveys(connection, service.settings.folder, collection).buildings
+    places = buildings[["lon", "lat"]].dropna().to_numpy().tolist()
+    return JSONResponse({"type": "MultiPoint", "coordinates": places})
 
 
-@router.get("/map/runs/{collection}/{run_id}/buildings/{z}/{x}/{y}")
-def buildings_tile(run: Run, tile: Tile) -> Response:
-    return Response(run.buildings.tile(*tile), headers=CACHING, media_type="application/vnd.mapbox-vector-tile")
+@router.get("/map/collections/{collection}/report", response_class=HTMLResponse)
+async def report(
+    collection: str,
+    service: Service,
+    since: Annotated[str | None, Query(description="Also list what changed since this time")] = None,
+    scheme: Annotated[str | None, Query(description="fema, copernicus or unosat")] = None,
+    where: Annotated[str | None, Query(description="CQL2: only these buildings")] = None,
+    title: str | None = None,
+) -> HTMLResponse:
+    """The page that `geodet report` writes."""
 
+    def write() -> str:
+        from geodet.event.schemes import scheme_named
+        from geodet.report.event import event_page
+        from geodet.report.request import ReportRequest
 
-@router.get("/map/runs/{collection}/{run_id}/imagery/{z}/{x}/{y}")
-async def imagery_tile(run: Run, tile: Tile, request: Request) -> Response:
-    """Only the files that the run was made from are read, and never one that could name others, such as a VRT."""
+        with service.index.reading() as connection:
+            layer(connection, collection)
+        if scheme is not None:
+            scheme_named(scheme)  # Anything but a name would be read as a file.
+        out = service.settings.folder
+        return event_page(
+            ReportRequest(collection, out, since=since, scheme=scheme, where=where, title=title, untrusted=True)
+        )
 
-    def read() -> "ImageData | None":
-        from geodet.service.map import imagery
-
-        return imagery.imagery_tile(run, tile)
-
-    return await _picture(request, read, "webp")
-
-
-@router.get("/map/terrain/{z}/{x}/{y}")
-async def terrain_tile(service: Service, tile: Tile, request: Request) -> Response:
-    def read() -> "ImageData":
-        from geodet.service.map import imagery
-
-        if service.settings.terrain is None:
-            raise NotFoundError("terrain", "is not configured", "Start the server with --terrain")
-        return imagery.terrain_tile(service.settings.terrain, tile)
-
-    return await _picture(request, read, "png")
-
-
-async def _picture(request: Request, read: "Callable[[], ImageData | None]", kind: str) -> Response:
-    def respond() -> Response:
-        # While the request waited for a thread, the map may have moved on.
-        if anyio.from_thread.run(request.is_disconnected) or (image := read()) is None:
-            return Response(status_code=HTTPStatus.NO_CONTENT)
-        return Response(image.render(img_format=kind, **ENCODINGS[kind]), headers=CACHING, media_type=f"image/{kind}")
-
-    return await anyio.to_thread.run_sync(respond, limiter=RASTER_THREADS)
+    content = await anyio.to_thread.run_sync(write, limiter=REPORT_THREADS)
+    return HTMLResponse(content, headers={"Content-Security-Policy": REPORT_POLICY})

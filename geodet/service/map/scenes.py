@@ -7,9 +7,10 @@ from cachetools import TTLCache, cached
 
 from geodet.errors import InputError
 from geodet.imagery.check import describe
-from geodet.imagery.scene import Scene, SceneOptions, Source, parse_bands
+from geodet.imagery.scene import Scene, SceneOptions, Source
 from geodet.lonlat import Bounds
 from geodet.publish.folder import RunFolder
+from geodet.publish.reopen import how_to_open
 from geodet.publish.whereabouts import Role
 from geodet.service.map.visits import Visits
 
@@ -25,17 +26,11 @@ class RunScene:
 
 
 def run_scene(run: RunFolder, role: Role, name: str) -> Scene:
-    """With the run's own corrections, which do not apply to before imagery."""
     href = _hrefs(run, role).get(name)
     if href is None:
         cause = "does not know where its imagery is"
         raise InputError(f"run {run.path.name}", cause, "Copy `.geodet/imagery` along with the catalog")
-    if role == "before":
-        return _described(Source(href), SceneOptions(allow_coarse=True, untrusted=True))
-    corrections = run.properties["geodet:corrections"]
-    bands = parse_bands(corrections["bands"]) if "bands" in corrections else None
-    options = SceneOptions(crs=corrections.get("crs"), bands=bands, allow_coarse=True, untrusted=True)
-    return _described(Source(href, bands=run.bands().get(name)), options)
+    return _described(*how_to_open(run, role, name, href, untrusted=True))
 
 
 def scenes_in(visits: Visits, role: Role, bounds: Bounds) -> list[RunScene]:

@@ -1,107 +1,89 @@
-"""A run's buildings, held in memory as columns, and cut into vector tiles."""
+"""Cuts a collection's standing buildings into vector tiles: dots when zoomed out, and outlines close up."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import shapely
+import sqlalchemy as sa
 
-from geodet.boxes import Floats, Integers
-from geodet.errors import NotFoundError
-from geodet.publish.folder import RunFolder
-from geodet.publish.layer import Layer
+from geodet.boxes import Integers
+from geodet.index.dots import (
+    KIND_COLUMNS,
+    PERCENTS,
+    WHOLE,
+    WORLD,
+    Kind,
+    degrees,
+    dots_in_tile,
+    kinds_of,
+    mercator,
+    percents,
+)
+from geodet.index.selection import geometries
+from geodet.index.spatial import overlaps, ranges
+from geodet.index.tables import BUILDINGS, RUN_SHIFT
+from geodet.lonlat import Bounds
 from geodet.service.map import mvt
 
-OUTLINE_ZOOM = 15  # From here on a house is some pixels wide, and is drawn by its outline. Before, it is a dot.
-DOT_SQUARES = 96  # Along a tile's side. A square is about a dot wide, so more dots would only hide each other.
+LAYER = "buildings"
 MARGIN = mvt.EXTENT // 64  # Outlines are cut this far outside a tile, so that the cut is not drawn.
-MAX_LATITUDE = 85.0511  # Where Web Mercator ends.
-SIDES = ["xmin", "ymin", "xmax", "ymax"]
 
 
-def mercator(lonlat: Floats) -> Floats:
-    """Web Mercator, as shares of the world's width from its top left corner."""
-    latitude = np.radians(lonlat[:, 1].clip(-MAX_LATITUDE, MAX_LATITUDE))
-    return np.column_stack([0.5 + lonlat[:, 0] / 360, 0.5 - np.arcsinh(np.tan(latitude)) / (2 * np.pi)])
+def tile_bounds(x: int, y: int, z: int) -> Bounds:
+    (west, north), (east, south) = degrees(np.array([[x, y], [x + 1, y + 1]]) / 2**z).tolist()
+    return west, south, east, north
 
 
-class VectorTiles:
-    """A run's buildings, then its unmatched detections. A feature's id is its row number, counted through both."""
-
-    def __init__(self, run: RunFolder) -> None:
-        self._layers: dict[str, _Features] = {}
-        self.classes = run.classes
-        for layer in run.standing():
-            features = _Features(layer, first=len(self))
-            self._layers[layer.name] = features
-            self.classes = self.classes.including(*sorted(features.classes, key=self.classes.rank, reverse=True))
-
-    def __len__(self) -> int:
-        return sum(len(features.percent) for features in self._layers.values())
-
-    def histogram(self, layer: str, name: str) -> list[int]:
-        """How many of a class have each score in percent. It is empty if the run has no such layer."""
-        return self._layers[layer].histogram(name) if layer in self._layers else []
-
-    def details(self, number: int) -> dict[str, Any]:
-        """The attributes of the feature that has this id in the tiles."""
-        for features in self._layers.values():
-            if 0 <= number - features.first < len(features.percent):
-                return features.attributes.slice(number - features.first, 1).to_pylist()[0]
-        raise NotFoundError(f"building {number}", "is not in this run", "Reload the map")
-
-    def tile(self, x: int, y: int, z: int) -> bytes:
-        return b"".join(mvt.layer(name, each.in_tile(x, y, z), each.classes) for name, each in self._layers.items())
+def buildings_tile(connection: sa.Connection, collection: str, run: int | None, x: int, y: int, z: int) -> bytes:
+    """With `run`, only the buildings that stand from the run that has this key."""
+    draw = _dots if z <= WHOLE else _outlines
+    return draw(connection, collection, run, x, y, z)
 
 
-class _Features:
-    def __init__(self, layer: Layer, first: int) -> None:
-        self.first = first
-        schema = layer.schema.append(pa.field("bbox", pa.struct(dict.fromkeys(SIDES, pa.float64()))))
-        table = pa.Table.from_batches(layer.batches(schema.names), schema)
-        self.attributes = table.drop_columns(["geometry", "bbox"])
-        self._class_index, names = pd.factorize(table["class"].to_numpy())
-        self.classes: list[str] = names.tolist()
-        # A footprint without a score passes every score filter. The 1e-6 keeps 0.29 from being 28%.
-        self.percent = (np.nan_to_num(table["score"].to_numpy().astype(float), nan=1) * 100 + 1e-6).astype(int)
-        self._wkb = table["geometry"].to_numpy()
-        west, south, east, north = (side.to_numpy() for side in table["bbox"].flatten())
-        self._top_left = mercator(np.column_stack([west, north]))
-        self._bottom_right = mercator(np.column_stack([east, south]))
+def _dots(connection: sa.Connection, collection: str, run: int | None, x: int, y: int, z: int) -> bytes:
+    """The dots of one kind and score are one feature."""
+    dots = dots_in_tile(connection, collection, run, x, y, z)
+    bins = dots.points["kind"].astype(np.int64) * PERCENTS + dots.points["percent"]
+    order = np.argsort(bins)
+    used, firsts = np.unique(bins[order], return_index=True)
+    world_xy = np.column_stack([dots.points["x"], dots.points["y"]])[order]
+    tile_xy = (world_xy * (2**z / WORLD) - (x, y)) * mvt.EXTENT
+    return mvt.layer(LAYER, mvt.points(tile_xy // 1, firsts), _columns(dots.kinds, *np.divmod(used, PERCENTS)))
 
-    def histogram(self, name: str) -> list[int]:
-        of_class = self._class_index == (self.classes.index(name) if name in self.classes else len(self.classes))
-        return np.bincount(self.percent[of_class], minlength=mvt.SCORES).tolist()
 
-    def in_tile(self, x: int, y: int, z: int) -> list[bytes]:
-        origin = np.array([x, y]) / 2**z
-        meets = (self._bottom_right >= origin) & (self._top_left < origin + 1 / 2**z)
-        rows = np.flatnonzero(meets[:, 0] & meets[:, 1])
-        draw = self._outlines if z >= OUTLINE_ZOOM else self._dots
-        return list(draw(rows, origin, 2**z * mvt.EXTENT))
+def _outlines(connection: sa.Connection, collection: str, run: int | None, x: int, y: int, z: int) -> bytes:
+    c = BUILDINGS.c
+    box = shapely.box(*tile_bounds(x, y, z))
+    statement = sa.select(*KIND_COLUMNS, c.score, c.feature, c.geometry, c.key).where(
+        c.collection == collection,
+        c.standing == sa.true(),
+        c.cell.between(sa.bindparam("low"), sa.bindparam("high")),
+        overlaps(BUILDINGS, box),
+    )
+    # A query for each range, since a planner that is given them all may walk the whole collection.
+    rows = [row for low, high in ranges(box) for row in connection.execute(statement, {"low": low, "high": high}).all()]
+    if run is not None:
+        rows = [row for row in rows if row.key >> RUN_SHIFT == run]
+    if not rows:
+        return b""
 
-    def _outlines(self, rows: Integers, origin: Floats, scale: int) -> Iterator[bytes]:
-        shapes = shapely.transform(shapely.from_wkb(self._wkb[rows]), lambda xy: (mercator(xy) - origin) * scale)
-        shapes = shapely.clip_by_rect(shapes, -MARGIN, -MARGIN, mvt.EXTENT + MARGIN, mvt.EXTENT + MARGIN)
-        numbers = (self.first + rows).tolist()
-        attributes = np.column_stack([self._class_index[rows], self.percent[rows]]).tolist()
-        for index, outline in mvt.polygons(shapes):
-            yield mvt.feature_id(numbers[index]) + mvt.attributes(*attributes[index]) + outline
+    shapes = shapely.transform(geometries(rows), lambda lonlat: (mercator(lonlat) * 2**z - (x, y)) * mvt.EXTENT)
+    sides = shapely.bounds(shapes)
+    reach_out = ((sides < -MARGIN) | (sides > mvt.EXTENT + MARGIN)).any(axis=1)
+    shapes[reach_out] = shapely.clip_by_rect(shapes[reach_out], -MARGIN, -MARGIN, *[mvt.EXTENT + MARGIN] * 2)
+    shown, outlines = mvt.polygons(shapes)
 
-    def _dots(self, rows: Integers, origin: Floats, scale: int) -> Iterator[bytes]:
-        """Keep the best score of each class in each square, so that no filter ever hides a square that has a match."""
-        top_left = self._top_left[rows]
-        bottom_right = self._bottom_right[rows]
-        cut_at_180 = bottom_right - top_left > 0.5
-        xy = (np.where(cut_at_180, top_left, (top_left + bottom_right) / 2) - origin) * scale
-        inside = ((xy >= 0) & (xy < mvt.EXTENT)).all(axis=1)
-        xy = xy[inside]
-        class_index = self._class_index[rows[inside]]
-        percent = self.percent[rows[inside]]
-        square = (xy * (DOT_SQUARES / mvt.EXTENT)).astype(int) @ (DOT_SQUARES, 1)
-        best = pd.Series(percent).groupby(class_index * DOT_SQUARES**2 + square).idxmax().to_numpy(int)
-        kind = class_index[best] * mvt.SCORES + percent[best]
-        for number in np.unique(kind).tolist():
-            yield mvt.attributes(*divmod(number, mvt.SCORES)) + mvt.points(xy[best[kind == number]])
+    names, unmatched, reviewed, scores, ids, *_ = zip(*rows, strict=True)
+    kinds, kind = kinds_of(names, unmatched, reviewed)
+    columns = _columns(kinds, kind[shown], percents(scores)[shown])
+    return mvt.layer(LAYER, outlines, columns | {"id": (ids, shown)})
+
+
+def _columns(kinds: Sequence[Kind], kind: Integers, percent: Integers) -> dict[str, mvt.Column]:
+    names, name = np.unique([each.name for each in kinds], return_inverse=True)
+    return {
+        "class": (names.tolist(), name[kind]),
+        "score": (range(PERCENTS), percent),
+        "unmatched": ([False, True], np.array([each.is_unmatched for each in kinds], np.int64)[kind]),
+        "reviewed": ([False, True], np.array([each.is_reviewed for each in kinds], np.int64)[kind]),
+    }

@@ -11,6 +11,7 @@ import shapely
 import sqlalchemy as sa
 from cachetools import LRUCache, cached
 
+from geodet.errors import NotFoundError
 from geodet.index.tables import FOLDERS, LAYERS, RUN_SHIFT, VISITS
 from geodet.lonlat import Bounds, Shapes, box_shape
 from geodet.publish.folder import RunFolder
@@ -41,6 +42,12 @@ class Visits:
     def runs(self) -> list[RunFolder]:
         return list(dict.fromkeys(visit.run for visit in self.visits))
 
+    def require(self, run_id: str | None) -> int | None:
+        """The key of a run that the user has chosen, if there is one."""
+        if run_id is not None and run_id not in self.run_keys:
+            raise NotFoundError(f"run {run_id}", "is not in this collection", "It may have been removed")
+        return self.run_keys.get(run_id or "")
+
     def of_run(self, run_id: str | None) -> Self:
         if run_id is None:
             return self
@@ -49,6 +56,10 @@ class Visits:
     def meeting(self, bounds: Bounds) -> Self:
         """Those whose ground has bounds that meet these."""
         return self._taken(np.flatnonzero(shapely.intersects(box_shape(bounds), _boxes(self.grounds))).tolist())
+
+    def wider_than(self, degrees: float) -> Self:
+        west, _, east, _ = shapely.bounds(self.grounds).T
+        return self._taken(np.flatnonzero(east - west > degrees).tolist())
 
     def _taken(self, rows: list[int]) -> Self:
         return type(self)(self.version, self.run_keys, [self.visits[row] for row in rows], self.grounds[rows])

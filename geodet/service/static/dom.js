@@ -21,6 +21,7 @@ export const sum = (counts) => counts.reduce((total, count) => total + count, 0)
 export const words = (name) => name.replaceAll("_", " ");
 export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 2 });
 export const time = (iso) => `${iso.slice(0, 16).replace("T", " ")} UTC`;
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const tally = (counts) =>
   Object.entries(counts)
@@ -42,4 +43,10 @@ export function showProblem(message, about = "action") {
   $("problem").textContent = [...new Set(problems.values())].join("\n");
   $("problem").hidden = !problems.size;
   $("problem").onclick = () => [...problems.keys()].forEach((each) => showProblem("", each));
+}
+
+/** Tell of something that is no fault, until it is clicked or replaced. */
+export function showNotice(message) {
+  $("notice").textContent = message;
+  $("notice").onclick = () => showNotice("");
 }

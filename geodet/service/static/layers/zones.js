@@ -1,0 +1,82 @@
+// How zones are drawn: shaded as in the report, and named with their rank.
+
+import { boundsOf, fillingZoom } from "../bounds.js";
+import { number } from "../dom.js";
+
+const MARKED = 6; // Zooms out from filling the map, from which a zone is too small to see, and gets a mark.
+const NAMED_SQUARES = 5;
+const ZOOMS = Array.from({ length: 20 }, (_, zoom) => zoom);
+
+export const wasSeen = ({ damage }) => damage !== null;
+
+export function shareAssessed({ assessed_share: share }) {
+  if (share === null || share === 1) return "";
+  return `${share < 0.01 ? "under 1" : Math.floor(share * 100 + 0.01)}% assessed`;
+}
+
+function label(zone, rank, isGrid) {
+  if (isGrid) return zone.damage && rank <= NAMED_SQUARES ? `No. ${rank}\n${number(zone.damage)} with damage` : "";
+  if (!wasSeen(zone)) return `${zone.name}\nnot assessed`;
+  if (!zone.damage) return `${zone.name}\n${shareAssessed(zone)}`;
+  return `${rank}. ${zone.name}\n${number(zone.damage)} with damage`;
+}
+
+/** Each zone's outline, and a point for its name. */
+export function zoneShapes({ features, is_grid }) {
+  const shapes = features.flatMap(({ geometry, properties: zone }, position) => {
+    if (!geometry) return [];
+    const properties = {
+      position,
+      zoom: fillingZoom(zone.focus),
+      shade: zone.shade ?? "transparent",
+      label: label(zone, position + 1, is_grid),
+      is_grid,
+      marked_before: fillingZoom(boundsOf(geometry)) - MARKED,
+    };
+    const middle = { type: "Point", coordinates: zone.middle };
+    return [geometry, middle].map((geometry) => ({ type: "Feature", geometry, properties }));
+  });
+  return { type: "FeatureCollection", features: shapes };
+}
+
+/** A shade fades as its zone comes to fill the map, and as the imagery comes to say more. A grid's gives way sooner. */
+function fading() {
+  const strongest = (zoom, last) => Math.min(Math.max((last - zoom) / 5, 0), 0.85);
+  const at = (zoom) => [
+    "interpolate", ["linear"], ["-", zoom, ["get", "zoom"]],
+    -1, ["case", ["get", "is_grid"], strongest(zoom, 15), strongest(zoom, 17)],
+    0.4, 0,
+  ];
+  return ["interpolate", ["linear"], ["zoom"], ...ZOOMS.flatMap((zoom) => [zoom, at(zoom)])];
+}
+
+const isPointBefore = (zoom) => ["all", ["==", ["geometry-type"], "Point"], ["<", ["zoom"], zoom]];
+
+export const zoneLayers = () => [
+  { id: "zones", type: "fill", source: "zones", paint: { "fill-color": ["get", "shade"], "fill-opacity": fading() } },
+  {
+    id: "zone-outlines", type: "line", source: "zones", filter: ["!", ["get", "is_grid"]],
+    paint: { "line-color": "#fff", "line-opacity": 0.7, "line-width": 1.2 },
+  },
+];
+
+/** They lie over the buildings. */
+export const zoneNames = () => [
+  {
+    id: "zone-marks", type: "circle", source: "zones", filter: isPointBefore(["get", "marked_before"]),
+    layout: { "circle-sort-key": ["-", ["get", "position"]] },
+    paint: { "circle-color": ["get", "shade"], "circle-radius": 9, "circle-stroke-color": "#fff", "circle-stroke-width": 1.5 },
+  },
+  {
+    id: "zone-names", type: "symbol", source: "zones", filter: isPointBefore(["-", ["get", "zoom"], 0.5]),
+    layout: {
+      "text-field": ["get", "label"],
+      "text-font": ["Arial Bold", "sans-serif"],
+      "text-size": 13,
+      "text-variable-anchor": ["top", "bottom", "left", "right"],
+      "text-radial-offset": 1.6,
+      "symbol-sort-key": ["get", "position"],
+    },
+    paint: { "text-color": "#fff", "text-halo-color": "#141a21", "text-halo-width": 1.8 },
+  },
+];
