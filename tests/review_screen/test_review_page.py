@@ -210,6 +210,15 @@ def test_ground_photos_are_shown_and_enlarged_by_a_key(browser, server, town):
         assert saved(server, town.name, 1)[0]["answer"] == "destroyed"
 
 
+def test_a_downgraded_building_is_shown_beside_the_picture_that_had_it_destroyed(browser, server, name, town_scene):
+    for run_id, grade, day in ("first", "destroyed", 1), ("second", "undamaged", 9):
+        show(quick_run(server.folder, run_id, houses(1), [grade], day=day, collection=name), town_scene)
+    with reviewing(browser, server, name, "conflicts") as page:
+        assert shown(page) == "second-0"
+        expect(page.locator("#facts")).to_contain_text("Earlier imagery showed it destroyed")
+        expect(page.locator("figcaption")).to_have_text(["Earlier1 May 2011", "After9 May 2011"])
+
+
 def test_an_unknown_collection_is_named(browser, server):
     with reviewing(browser, server, "nowhere") as page:
         expect(page.locator("#state")).to_contain_text("nowhere: is not a collection")

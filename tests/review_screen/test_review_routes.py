@@ -153,7 +153,7 @@ def test_mistakes_are_named_and_nothing_is_logged(server, town):
         ("reviews/no-such-id/undo", {"reviewer": "Ann"}, 404, "is not in the log"),
         ("buildings", drawn([366e3, 41e5], [367e3, 41e5], [367e3, 42e5]), 400, "longitude and latitude"),
         ("buildings", drawn([0, 0], [1e-4, 1e-4], [1e-4, 0], [0, 1e-4]), 400, "crosses itself"),
-        ("buildings", drawn([0, 0], [1, 0], [1, 1]), 400, "Outline one building"),
+        ("buildings", drawn([-179, 0], [179, 1], [0, 50]), 400, "Outline one building"),
         ("sample", {"size": 0}, 400, "size"),
         ("../nowhere/sample", {"size": 5}, 404, "is not a collection"),
     ]

@@ -13,14 +13,14 @@ from geodet.event.log import append, read_log
 from geodet.event.reviews import Review, added_building, checked_answer, reviews_of
 from geodet.index.buildings import layer
 from geodet.index.live import Index
-from geodet.lonlat import Plane, conform
+from geodet.lonlat import Plane
 from geodet.service.review.desk import Desk
 from geodet.service.review.documents import MissedBuilding, NewReview, Receipt
-from geodet.service.review.places import Place
 
 POINT_SIDE_M = 10
 LONGEST_M = 1000
 """A longer outline is a slip of the hand."""
+LEAST_AREA_M2 = 0.5
 POLAR_LATITUDE = 89
 
 
@@ -68,12 +68,15 @@ def _outline(missed: MissedBuilding) -> shapely.Geometry:
     lon, lat = np.abs(shapely.get_coordinates(shape)).T
     if shape.is_empty or not ((lon <= 360).all() and (lat <= POLAR_LATITUDE).all()):
         raise InputError("geometry", "is not in longitude and latitude", "Give a GeoJSON Polygon or Point")
-    if isinstance(shape, shapely.Point):
-        half = POINT_SIDE_M / 2
-        shape = shapely.transform(shapely.box(-half, -half, half, half), Plane(shape.x, shape.y).degrees)
-    (outline,) = conform(np.array([shape]))
-    if not (outline.is_valid and outline.area):
-        raise InputError("geometry", "crosses itself or has no area", "Draw the outline again")
-    if Place.of(outline).size_m > LONGEST_M:
+    plane = Plane(*shapely.get_coordinates(shape)[0])
+    half = POINT_SIDE_M / 2
+    in_metres = (
+        shapely.box(-half, -half, half, half)
+        if isinstance(shape, shapely.Point)
+        else shapely.transform(shape, plane.metres)
+    )
+    if np.ptp(shapely.get_coordinates(in_metres), axis=0).max() > LONGEST_M:
         raise InputError("geometry", f"is over {LONGEST_M:,} m long", "Outline one building")
-    return outline
+    if not in_metres.is_valid or in_metres.area < LEAST_AREA_M2:
+        raise InputError("geometry", "crosses itself or has no area", "Draw the outline again")
+    return shapely.transform(in_metres, plane.degrees)

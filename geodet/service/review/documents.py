@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 Queue = Literal["sample", "doubtful", "conflicts"]
+Moment = Literal["after", "before", "earlier"]
 MOST_WIDTH_M = 2000
 MOST_HANDED = 50
 MOST_SKIPPED = 5000

@@ -37,6 +37,10 @@ class Lineup:
                 return None
         answered = set(reviews.values())
         waiting = [building_id for building_id in self._reasons if building_id not in answered]
+        if records and not waiting:
+            return (
+                None  # An answer can also put a building in a queue, so only the collection can say that it is empty.
+            )
         return waiting if self._is_whole_queue or len(waiting) >= wanted else None
 
     def subjects(self, building_ids: Sequence[str]) -> list[Subject]:

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 import cv2
 import numpy as np
 from affine import Affine
 
+from geodet.detect.visits import CAPTURE_GAP_S
 from geodet.errors import InputError, NotFoundError
 from geodet.imagery.scene import Scene
 from geodet.lonlat import Bounds, Plane
@@ -18,6 +19,7 @@ from geodet.publish.whereabouts import Role
 from geodet.service.map.scenes import RunScene, run_scene, scenes_in
 from geodet.service.map.visits import Visits
 from geodet.service.review.chips import Chip, cut_chip, cut_usual_chip
+from geodet.service.review.documents import Moment
 from geodet.service.review.places import Place
 from geodet.service.review.subjects import Subject
 
@@ -62,11 +64,13 @@ class _Source:
 
 
 def picture_of(
-    subject: Subject, role: Role, width_m: float | None, visits: Visits, upcoming: Callable[[], Sequence[Place]]
+    subject: Subject, moment: Moment, width_m: float | None, visits: Visits, upcoming: Callable[[], Sequence[Place]]
 ) -> Shown | None:
-    """None if there is no before imagery of the place. An InputError says why imagery that there is cannot be read."""
+    """None if there is no before or earlier imagery of the place. An InputError says why some cannot be read."""
     place = subject.place
-    for source in _sources(subject, role, visits):
+    role: Role = "before" if moment == "before" else "after"
+    sources = _earlier(subject, visits) if moment == "earlier" else _sources(subject, role, visits)
+    for source in sources:
         on_scene = replace(place, lon=place.lon + source.shift[0], lat=place.lat + source.shift[1])
         if width_m is None:
             # It has room for the shift, so it can be cut with others before theirs are looked up.
@@ -77,7 +81,7 @@ def picture_of(
             chip = _completed(cut_chip(source.scene, on_scene, width_m), on_scene, source.scene, role, visits)
         if chip.shows(place.size_m):
             return Shown(chip, max(source.scene.metres), source.captured)
-    if role == "after":
+    if moment == "after":
         raise NotFoundError(subject.building.building_id, "is in no picture", "Run imagery that shows its place")
     return None
 
@@ -94,6 +98,21 @@ def _sources(subject: Subject, role: Role, visits: Visits) -> list[_Source]:
             return [_Source(run_scene(run, role, alignment.before_scene), alignment.before, alignment.before_datetime)]
     found = scenes_in(visits, role, _bounds(subject.place, building.size_m))
     return [_Source(each.scene, (0, 0), each.scene.datetime) for each in found]
+
+
+def _earlier(subject: Subject, visits: Visits) -> list[_Source]:
+    """The after scenes that the building's own is later than, the latest first."""
+    building = subject.building
+    if building.captured is None:
+        return []
+    latest = building.captured.timestamp() - CAPTURE_GAP_S
+    sources = []
+    for visit in visits.meeting(_bounds(subject.place, building.size_m)).visits:
+        if visit.captured is not None and visit.captured <= latest:
+            shift = read_alignment(visit.run.path, visit.name, building.building_id).after
+            captured = datetime.fromtimestamp(visit.captured, UTC)
+            sources.append(_Source(run_scene(visit.run, "after", visit.name), shift, captured))
+    return sources
 
 
 def _completed(chip: Chip, place: Place, scene: Scene, role: Role, visits: Visits) -> Chip:

@@ -7,7 +7,6 @@ import anyio
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from geodet.publish.whereabouts import Role
 from geodet.service.map.page import page_response
 from geodet.service.review import documents
 from geodet.service.state import Service
@@ -31,7 +30,7 @@ PICTURE_ANSWERS: dict[int | str, dict[str, Any]] = {
             }
         },
     },
-    HTTPStatus.NO_CONTENT.value: {"description": "No before imagery shows the building"},
+    HTTPStatus.NO_CONTENT.value: {"description": "No before or earlier imagery shows the building"},
 }
 
 router = APIRouter(prefix="/review", tags=["Review"])
@@ -108,16 +107,17 @@ def building_to_review(desk: AtDesk, building_id: str) -> documents.Building:
     return desk.find(building_id).building
 
 
-@router.get("/{collection}/buildings/{building_id}/{role}", response_class=Response, responses=PICTURE_ANSWERS)
+@router.get("/{collection}/buildings/{building_id}/{moment}", response_class=Response, responses=PICTURE_ANSWERS)
 async def building_picture(
     desk: AtDesk,
     service: Service,
     building_id: str,
-    role: Role,
+    moment: documents.Moment,
     width_m: Annotated[float | None, Query(ge=LEAST_WIDTH_M, le=documents.MOST_WIDTH_M)] = None,
 ) -> Response:
     """A square of ground around the building, in the imagery's own pixels unless there would be over 1,280 across.
 
+    `earlier` is the collection's last picture of the place before the one that stands.
     As on the map, only the files that runs were made from are read, and never one that could name others.
     """
 
@@ -128,7 +128,7 @@ async def building_picture(
         subject = desk.shown(building_id) or desk.find(building_id)
         with service.index.reading() as connection:
             visits = visits_of(connection, service.settings.folder, desk.folder.name)
-        picture = picture_of(subject, role, width_m, visits, desk.upcoming)
+        picture = picture_of(subject, moment, width_m, visits, desk.upcoming)
         if picture is None:
             return Response(status_code=HTTPStatus.NO_CONTENT)
         content, media_type = picture.encoded()

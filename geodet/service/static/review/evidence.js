@@ -18,9 +18,9 @@ class Side {
   problem = null;
   #widened;
 
-  constructor(building, role) {
+  constructor(building, moment) {
     this.building = building;
-    this.role = role;
+    this.moment = moment;
   }
 
   async load() {
@@ -52,7 +52,7 @@ class Side {
 
   async #add(widthM) {
     const query = widthM ? `?width_m=${Math.min(Math.ceil(widthM), MOST_WIDTH_M)}` : "";
-    const picture = await fetchPicture(route`/buildings/${this.building.building_id}/${this.role}` + query);
+    const picture = await fetchPicture(route`/buildings/${this.building.building_id}/${this.moment}` + query);
     if (picture) this.pictures = [...this.pictures, picture].sort((a, b) => b.width_m - a.width_m);
     return picture;
   }
@@ -76,11 +76,20 @@ async function fetchPhotos({ building_id }) {
   }
 }
 
+/** A conflict is often with an earlier picture of the same event, which then matters more than the one before it. */
+async function fetchBefore(building) {
+  const earlier = new Side(building, "earlier");
+  if (building.why) await earlier.load();
+  if (earlier.usual) return earlier;
+  const before = new Side(building, "before");
+  await before.load();
+  return before;
+}
+
 /** It fails only if trying again may help. Imagery that is missing is a side's `problem`. */
 export async function fetchEvidence(building) {
   const after = new Side(building, "after");
-  const before = new Side(building, "before");
-  const [ground] = await Promise.all([fetchPhotos(building), after.load(), before.load()]);
+  const [ground, before] = await Promise.all([fetchPhotos(building), fetchBefore(building), after.load()]);
   const viewM = Math.max(VIEW_SIZES * building.size_m, VIEW_PIXELS * (after.usual?.pixel_m ?? 0), VIEW_M);
   await Promise.all([after.sharpen(viewM), before.sharpen(viewM)]);
   return { after, before, ground, viewM };

@@ -16,8 +16,11 @@ export function showFigures({ classes, counts, estimates, sentence, sampled, unv
   $("validity").textContent = validity(estimates, unvalidated);
   $("totals-note").textContent = sentence ?? "Nobody knows yet how far off these are. A random sample tells.";
   $("problems").replaceChildren(...problems.map(warning));
-  const measured = accuracy && [accuracyTable(accuracy), quiet(`From ${number(sampled)} reviews, before any learning.`)];
-  $("accuracy").replaceChildren(...(measured ?? [quiet("The random sample measures its precision and recall.")]));
+  if (accuracy) {
+    $("accuracy").replaceChildren(accuracyTable(accuracy), quiet(`Of ${number(sampled)} sampled, before learning.`));
+  } else {
+    $("accuracy").replaceChildren(quiet("The random sample measures its precision and recall."));
+  }
 }
 
 function validity(estimates, unvalidated) {
@@ -59,8 +62,9 @@ function accuracyTable(accuracy) {
   const rows = Object.entries(accuracy).map(([name, { precision, recall }]) =>
     element("tr", {}, element("th", {}, named(name)), share(precision), share(recall)),
   );
-  const precision = element("th", { title: "Of those that the model gave this class, the share that have it" }, "Precision");
-  const recall = element("th", { title: "Of those that have this class, the share that the model found" }, "Recall");
+  const column = (text, title) => element("th", { title }, text);
+  const precision = column("Precision", "Of those that the model gave this class, the share that have it");
+  const recall = column("Recall", "Of those that have this class, the share that the model found");
   const head = element("thead", {}, element("tr", {}, element("td"), precision, recall));
   return element("table", {}, head, element("tbody", {}, ...rows));
 }

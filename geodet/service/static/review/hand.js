@@ -14,7 +14,7 @@ const evidence = new Map(); // Promises by building, the least recently wanted f
 
 /** The building's evidence, which is fetched once unless that fails or a later picture of it arrives. */
 export function evidenceOf(building) {
-  const key = JSON.stringify([building.building_id, building.run_id, building.scene]);
+  const key = JSON.stringify([building.building_id, building.run_id, building.scene, building.why]);
   const promise = evidence.get(key) ?? fetchEvidence(building);
   evidence.delete(key);
   evidence.set(key, promise);

@@ -82,7 +82,8 @@ function showControls() {
 
 function answer(choice) {
   const { building } = turn;
-  const review = { id: newId(), building_id: building.building_id, class: choice, reviewer: name, queue: building.queue };
+  const { building_id, queue } = building;
+  const review = { id: newId(), building_id, class: choice, reviewer: name, queue };
   given.push({ building, review });
   hand.answered(building);
   advance();

@@ -75,7 +75,8 @@ async function deliver({ review, isUndo }) {
   };
   if (!isUndo) return json(route`/reviews`, { ...options, body: JSON.stringify(review) });
   try {
-    return await json(route`/reviews/${review.id}/undo`, { ...options, body: JSON.stringify({ reviewer: review.reviewer }) });
+    const body = JSON.stringify({ reviewer: review.reviewer });
+    return await json(route`/reviews/${review.id}/undo`, { ...options, body });
   } catch (error) {
     if (error.status === NOT_FOUND) return null; // The answer never arrived.
     throw error;

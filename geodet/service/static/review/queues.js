@@ -7,7 +7,7 @@ import { route } from "./place.js";
 export const SAMPLE = "sample";
 export const QUEUES = new Map([
   [SAMPLE, { title: "Random sample", purpose: "Each answer narrows the intervals." }],
-  ["doubtful", { title: "Most doubtful", purpose: "Answers correct these buildings and teach the model, but estimate nothing." }],
+  ["doubtful", { title: "Most doubtful", purpose: "These teach the model, but give no interval." }],
   ["conflicts", { title: "Conflicts", purpose: "Other imagery, a ground survey or a review disagrees about these." }],
 ]);
 const FIRST_SIZE = 150;
@@ -54,20 +54,22 @@ export function emptyState(hand, status, onChange) {
     return [hand.queue, [heading(none), paragraph("This queue fills again if a delivery brings more.")]];
   }
   if (!done) {
-    const why = "Judge some buildings drawn at random, and each count gets a 95% interval. The model's answer stays hidden until you have given yours.";
-    return ["first", [heading("Draw a random sample"), paragraph(why), sampleForm(FIRST_SIZE, "Draw the sample", onChange)]];
+    const gain = paragraph("Judge some buildings drawn at random, and each count gets a 95% interval.");
+    const blind = paragraph("The model's answer stays hidden until you have given yours.");
+    return ["first", [heading("Draw a random sample"), gain, blind, sampleForm(FIRST_SIZE, "Draw", onChange)]];
   }
+  const enlarge = sampleForm(FURTHER_SIZE, "Enlarge", onChange);
   if (status.estimates && status.unvalidated) {
     const why = paragraph(`${number(status.unvalidated)} buildings arrived after the sample was drawn.`);
-    return ["new", [heading("New buildings are unvalidated"), why, sampleForm(FURTHER_SIZE, "Enlarge the sample", onChange)]];
+    return ["new", [heading("New buildings are unvalidated"), why, enlarge]];
   }
-  const next = paragraph("If the intervals are too wide to sign, add to it. Four times as many reviews make them about half as wide.");
-  return [`done ${done}`, [heading("The sample is done"), next, sampleForm(FURTHER_SIZE, "Enlarge the sample", onChange)]];
+  const next = paragraph("If the intervals are too wide to sign, add to it. Four times the reviews about halve them.");
+  return [`done ${done}`, [heading("The sample is done"), next, enlarge]];
 }
 
 function sampleForm(value, action, onChange) {
   const size = element("input", { type: "number", min: 1, required: true, value });
-  const button = element("button", { className: "primary" }, action);
+  const button = element("button", { className: "primary" }, `${action} the sample`);
   const outcome = element("p");
   const form = element("form", {}, element("label", {}, size, "buildings"), button, outcome);
   form.onsubmit = async (event) => {

@@ -49,8 +49,9 @@ function draw() {
   const { building, after, before } = shown;
   const metres = shown.viewM * zoom;
   const hasBefore = before.usual || before.problem;
+  const surroundings = { title: "Surroundings", side: after, metres: aroundM() };
   const views = {
-    left: hasBefore ? { title: "Before", side: before, metres } : { title: "Surroundings", side: after, metres: aroundM() },
+    left: hasBefore ? { title: before.moment === "earlier" ? "Earlier" : "Before", side: before, metres } : surroundings,
     right: { title: "After", side: after, metres },
   };
   for (const [id, view] of Object.entries(views)) {
