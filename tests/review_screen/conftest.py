@@ -7,7 +7,7 @@ from geodet.publish.folder import RunFolder
 from tests.event.made import catalog
 from tests.publish.made import houses
 from tests.review_screen.made import paint, show
-from tests.service.servers import new_database, postgres, serving  # noqa: F401
+from tests.service.servers import serving
 from tests.webmap.conftest import browser  # noqa: F401
 
 BUILDINGS = 144

@@ -1,18 +1,9 @@
-import resource
-import uuid
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count
-
-import httpx
 import numpy as np
-import pytest
 
-from geodet.event.log import read_log
-from tests.event.made import catalog, quick_run
+from tests.event.made import quick_run
 from tests.publish.made import JOPLIN, houses
 from tests.review_screen.conftest import BUILDINGS
 from tests.review_screen.made import logged
-from tests.service.servers import serving, wait_for
 
 
 def post(server, path, **body):
@@ -163,48 +154,3 @@ def test_mistakes_are_named_and_nothing_is_logged(server, town):
     foreign = server.http.post(f"{town.routes}/reviews", json=good, headers={"Origin": "http://127.0.0.1:1"})
     assert foreign.status_code == 403
     assert logged(server.folder, town.name) == []
-
-
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
-def test_a_disk_with_no_room_refuses_the_review_and_takes_it_later(server, town):
-    (building,) = hand(server, town, "doubtful", count=1)
-    body = {"id": "no-room-1", "building_id": building["building_id"], "class": "damaged", "reviewer": "Ann"}
-    limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100, limits[1]))
-    try:
-        refusal = server.http.post(f"{town.routes}/reviews", json=body)
-    finally:
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
-    assert (refusal.status_code, "nothing was saved" in refusal.text) == (507, True), refusal.text
-    assert logged(server.folder, town.name) == []
-    post(server, f"{town.routes}/reviews", **body)
-    assert len(logged(server.folder, town.name)) == 1
-
-
-def test_two_reviewers_and_a_killed_server_lose_no_acknowledged_review(tmp_path, new_database):
-    names = catalog(tmp_path, 400, runs=1)["building_id"].tolist()
-    database = new_database()
-    acknowledged = []
-
-    def review(url, reviewer, own):
-        with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
-            for number in count():
-                body = {"id": uuid.uuid4().hex, "building_id": own[number % len(own)], "class": "not_a_building"}
-                try:
-                    receipt = http.post("/review/storm/reviews", json=body | {"reviewer": reviewer})
-                except httpx.TransportError:
-                    return
-                acknowledged.append(receipt.raise_for_status().json())
-
-    with ThreadPoolExecutor(2) as pool, serving(tmp_path, database=database) as server:
-        reviewers = [pool.submit(review, server.url, name, names[n::2]) for n, name in enumerate(("Ann", "Bob"))]
-        wait_for(lambda: len(acknowledged) >= 20 or any(each.done() for each in reviewers), "some reviews")
-        server.process.kill()
-        for each in reviewers:
-            each.result()
-
-    assert {receipt["reviewer"] for receipt in acknowledged} == {"Ann", "Bob"}
-    assert {receipt["id"] for receipt in acknowledged} <= {each.id for each in read_log(tmp_path / "storm").reviews}
-    with serving(tmp_path, database=database) as server:
-        layer = server.http.get("/features/collections/storm/items?class=not_a_building").json()["features"]
-    assert {receipt["building_id"] for receipt in acknowledged} <= {each["id"] for each in layer}

@@ -13,6 +13,7 @@ from geodet.event.log import append, read_log
 from geodet.event.reviews import Review, added_building, checked_answer, reviews_of
 from geodet.index.buildings import layer
 from geodet.index.live import Index
+from geodet.index.visits import pictures_of
 from geodet.lonlat import Plane
 from geodet.service.review.desk import Desk
 from geodet.service.review.documents import MissedBuilding, NewReview, Receipt
@@ -48,7 +49,8 @@ def _as_seen(desk: Desk, index: Index, new: NewReview) -> tuple[GeoDataFrame, Se
 def add_building(desk: Desk, index: Index, missed: MissedBuilding) -> Receipt:
     with index.reading() as connection:
         answer = checked_answer(missed.answer, layer(connection, desk.folder.name).grades)
-    return _logged(desk.folder, added_building(_outline(missed), answer, missed.reviewer, missed.id))
+        pictures = pictures_of(connection, desk.folder.name)
+    return _logged(desk.folder, added_building(_outline(missed), answer, missed.reviewer, missed.id, pictures))
 
 
 def _logged(folder: Path, review: Review) -> Receipt:
