@@ -1,0 +1,1 @@
+from tests.webmap.conftest import browser  # noqa: F401
