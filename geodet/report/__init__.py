@@ -25,6 +25,7 @@ def report(
     formats: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Do what `geodet report` does, and return what its `--json` prints. Vectors may be GeoDataFrames."""
+    from geodet.hrefs import refuse_url_as_out
     from geodet.report.event import write_event_report
     from geodet.report.request import ReportRequest
     from geodet.vectors.source import VectorSource
@@ -37,6 +38,8 @@ def report(
 
     if not os.fspath(to).strip():
         raise InputError("--to", "is blank", "Name the folder to write in")
+    refuse_url_as_out(to, "`to`")
+    refuse_url_as_out(out, "`out`")
     request = ReportRequest(
         collection.rstrip("/"),
         Path(out).expanduser(),
@@ -47,6 +50,4 @@ def report(
         where=where,
         title=title,
     )
-    if "://" in os.fspath(to):
-        raise InputError("--to", "is a URL", "Give a folder on this computer, and copy it from there")
     return write_event_report(request, Path(to).expanduser(), [formats] if isinstance(formats, str) else formats)

@@ -95,7 +95,9 @@ def close_ups(buildings: Placed, classes: Classes, shoot: Shoot) -> list[CloseUp
     ranked = good + cut_off
     pictures = np.cumsum([len(each.pictures) for each in ranked])
     chosen = ranked[: np.count_nonzero(pictures <= _PICTURES)]
-    return sorted(chosen, key=lambda each: (not each.reviewed, -len(each.pictures), harms.index(each.grade), -each.score))
+    return sorted(
+        chosen, key=lambda each: (not each.reviewed, -len(each.pictures), harms.index(each.grade), -each.score)
+    )
 
 
 def _in_turn(table: pd.DataFrame, harms: list[str]) -> Iterator[int]:

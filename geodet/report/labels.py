@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
+
+from geodet.boxes import Floats
 
 _LETTER_PX = 7.4
 """The mean width of a letter in the widest of the usual fonts."""
@@ -12,6 +15,7 @@ _LINE_PX = 14
 _LINE_LETTERS = 16
 _MARK_PX = 20
 _DOT_PX = 7
+_POSITION_PX = 110
 _AROUND = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1))
 
 
@@ -20,10 +24,10 @@ class Name:
     text: str
     at: tuple[float, float]
     """As shares of the map's width and height."""
+    area: shapely.Geometry | None = None
+    """In the same shares, what the label must lie on. Without one it names a dot, which it must not cover."""
     is_mark: bool = False
     """The letter of an inset."""
-    on_dot: bool = False
-    """It names something small, which it must not cover."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,11 @@ def place_labels(names: Sequence[Name], width: float, height: float) -> list[Lab
     """The earlier names have the first choice, and one with no room is left out."""
     size = np.array([width, height])
     scale_bar = [0, height - 24, width / 4 + 12, height]
-    dots = [np.tile(name.at * size, 2) + np.multiply([-1, -1, 1, 1], _DOT_PX - 1) for name in names if name.on_dot]
-    taken = np.array([scale_bar, *dots])
+    position = [width - _POSITION_PX, height - _LINE_PX, width, height]
+    dots = [
+        np.tile(name.at * size, 2) + np.multiply([-1, -1, 1, 1], _DOT_PX - 1) for name in names if name.area is None
+    ]
+    taken = np.array([scale_bar, position, *dots])
     labels = []
     for name in names:
         lines = textwrap.wrap(name.text, _LINE_LETTERS, max_lines=2, placeholder="…") or [""]
@@ -47,8 +54,7 @@ def place_labels(names: Sequence[Name], width: float, height: float) -> list[Lab
         if name.is_mark:
             reach = np.full(2, _MARK_PX / 2)
         at = name.at * size
-        steps = np.array(_AROUND) * (reach + _DOT_PX) if name.on_dot else np.array([(0, 0), *_AROUND]) * _LINE_PX
-        for middle in np.minimum(np.maximum(at + steps, reach), size - reach):
+        for middle in _choices(name, reach, size):
             box = np.concatenate([middle - reach, middle + reach])
             if not ((box[:2] < taken[:, 2:]) & (box[2:] > taken[:, :2])).all(axis=1).any():
                 taken = np.vstack([taken, box])
@@ -56,3 +62,15 @@ def place_labels(names: Sequence[Name], width: float, height: float) -> list[Lab
                 labels.append(Label(name, lines, (east, down)))
                 break
     return labels
+
+
+def _choices(name: Name, reach: Floats, size: Floats) -> Floats:
+    """Where the label's middle may be, the best first. One that left its zone would name the neighbour."""
+    at = name.at * size
+    if name.area is None:
+        return (at + np.array(_AROUND) * (reach + _DOT_PX)).clip(reach, size - reach)
+    steps = np.vstack([(0, 0), np.array(_AROUND) * _LINE_PX, np.array(_AROUND) * reach * 2.1])
+    middles = (at + steps).clip(reach, size - reach)
+    is_on_area = shapely.intersects_xy(name.area, middles / size)
+    is_on_area[0] = True
+    return middles[is_on_area]

@@ -22,11 +22,14 @@ _PAGE_PX = {"wide": 680, "narrow": 350}
 """The width of the text on paper, and on a phone."""
 _UNITS = 1000
 _MOST_MAPS = 4
+_MOST_PARTS = 8
+"""The zones are parted among so many places at most, and the worst hit of those get the maps."""
 _MAPS_GAP = 0.5
 _CROWDED = 0.05
 """Shares of a map's long side: the gap at which it may be parted, and how near two zones must lie for that."""
 _MOST_GROWTH = 2.5
 """A map grows by up to this much to take in the zones that were not assessed."""
+_ROOM_ENOUGH = 0.7
 _MOST_NAMES = 100
 _MOST_LINES = 500
 _SPECK_ZONE = 0.05
@@ -78,11 +81,13 @@ def zone_maps(ranking: Ranking, assessed: shapely.Geometry, sites: Sites) -> lis
     shapes = polygons(ranking.table)
     is_seen = ~np.isnan(ranking.harm)
     boxes = np.vstack([part_boxes(shapes[is_seen]), part_boxes(np.array([assessed]))])
-    places = _apart(boxes, middles(shapely.bounds(shapes[is_seen]))) or [span(part_boxes(shapes)) or NOWHERE]
+    zone_middles = middles(shapely.bounds(shapes[is_seen]))
+    places = _apart(boxes, zone_middles) or [span(part_boxes(shapes)) or NOWHERE]
+    places.sort(key=lambda place: -ranking.harm[is_seen][within(place, *zone_middles.T)].sum())
     if len(places) == 1:
         frames = [framed(_with_unseen(places[0], part_boxes(shapes[~is_seen])), 0.03, (0.45, 1.2))]
     else:
-        frames = [framed(place, 0.1, (0.8, 0.8)) for place in places]
+        frames = [framed(place, 0.1, (0.8, 0.8)) for place in places[:_MOST_MAPS]]
     across = {"wide": min(len(frames), 2), "narrow": 1}
     return [_zone_map(Canvas(frame, _UNITS), ranking, shapes, assessed, sites, across) for frame in frames]
 
@@ -94,7 +99,7 @@ def _apart(boxes: Floats, zone_middles: Floats) -> list[Bounds]:
     while waiting:
         place = waiting.pop(0)
         parts = [place]
-        if len(places) + len(waiting) + 2 <= _MOST_MAPS and _is_crowded(place, zone_middles):
+        if len(places) + len(waiting) + 2 <= _MOST_PARTS and _is_crowded(place, zone_middles):
             parts = gather(boxes[within(place, *middles(boxes).T)], 2, _MAPS_GAP)
         if len(parts) > 1:
             waiting += parts
@@ -135,11 +140,11 @@ def _zone_map(
     small = [place for place in sites.places if size_m(place).max() < _SPECK_GROUND * _side_m(canvas)]
     ground_dots = [Dot(at, None) for place in small if (at := _middle_at(canvas, place, dotted))]
     marks = [
-        Name(site.letter, at, is_mark=True, on_dot=True)
+        Name(site.letter, at, is_mark=True)
         for site in sites.shown
         if site.letter and (at := _middle_at(canvas, site.canvas.bounds, dotted))
     ]
-    names = _names(ranking.table["zone"].to_numpy()[rows], spots, is_speck)
+    names = _names(ranking.table["zone"].to_numpy()[rows], canvas, drawn, spots, is_speck)
     parts = shapely.get_parts(assessed)
     ground = "".join(_paths(_on_canvas(canvas, parts[canvas.meets(parts)])))
     labels = _labels([*marks, *names], canvas, across)
@@ -162,7 +167,7 @@ def _site_map(site: Site, names: np.ndarray, shapes: Shapes) -> Map:
         return Map(canvas, {}, lines=lines, site=site, zone=zone)
     no_specks = np.zeros(len(rows), bool)
     spots = _label_places(canvas, shapes[rows], drawn, no_specks)
-    labels = _labels(_names(names[rows], spots, no_specks), canvas, {"wide": 1, "narrow": 1})
+    labels = _labels(_names(names[rows], canvas, drawn, spots, no_specks), canvas, {"wide": 1, "narrow": 1})
     return Map(canvas, labels, lines=lines, site=site)
 
 
@@ -183,17 +188,28 @@ def _paths(drawn: Shapes) -> list[str]:
 def _label_places(canvas: Canvas, shapes: Shapes, drawn: Shapes, is_speck: np.ndarray) -> Floats:
     """(n, 2): a point in each shape, as shares of the canvas. NaN for one that is out of view."""
     points = shapely.point_on_surface(drawn)
-    named = np.flatnonzero(shapely.area(drawn) > 0)[:_MOST_NAMES]
-    points[named] = shapely.get_point(shapely.maximum_inscribed_circle(drawn[named], _UNITS / 100), 0)
+    is_box = shapely.get_num_coordinates(drawn) <= 5
+    named = np.flatnonzero(~is_box)[:_MOST_NAMES]
+    points[named] = _roomiest_points(drawn[named])
     points[is_speck] = shapely.transform(shapely.centroid(shapes[is_speck]), canvas.place)
     shares = shapely.bounds(points)[:, :2] / (canvas.width, canvas.height)
     shares[((shares < 0) | (shares > 1)).any(axis=1)] = np.nan
     return shares
 
 
-def _names(texts: Sequence[str] | np.ndarray, spots: Floats, is_speck: np.ndarray) -> list[Name]:
+def _roomiest_points(drawn: Shapes) -> Shapes:
+    """The centroid, unless another point lies much further from the edge."""
+    radii = shapely.maximum_inscribed_circle(drawn, _UNITS / 100)
+    centroids = shapely.centroid(drawn)
+    room = shapely.distance(shapely.boundary(drawn), centroids) * shapely.contains(drawn, centroids)
+    return np.where(room >= _ROOM_ENOUGH * shapely.length(radii), centroids, shapely.get_point(radii, 0))
+
+
+def _names(texts: np.ndarray, canvas: Canvas, drawn: Shapes, spots: Floats, is_speck: np.ndarray) -> list[Name]:
     in_view = np.flatnonzero(~np.isnan(spots[:, 0]))[:_MOST_NAMES]
-    return [Name(str(texts[row]), tuple(spots[row]), on_dot=is_speck[row]) for row in in_view]
+    areas = shapely.transform(drawn[in_view], lambda pixels: pixels / (canvas.width, canvas.height))
+    areas[is_speck[in_view]] = None
+    return [Name(str(texts[row]), tuple(spots[row]), area) for row, area in zip(in_view, areas, strict=True)]
 
 
 def _labels(names: Sequence[Name], canvas: Canvas, across: dict[str, int]) -> dict[str, list[Label]]:

@@ -16,8 +16,12 @@ Ground = Mapping[str, shapely.Geometry]
 """The shape of each status: `assessed`, `failed` and `empty`."""
 NOWHERE = (0, 0, 1e-3, 1e-3)
 """The bounds of a map that has nothing to show."""
+POSITION = "place_position"
+"""The column that says where each of the places that stand in for zones is."""
 _LEAST_FILL = 0.06
 """Shapes that fill less of the square around them are specks."""
+_LEAST_INSET_FILL = 0.2
+"""An inset is small, so what it shows must fill more of it."""
 _LEAST_GAP = 0.03
 """Of a map's long side. Parting at a narrower gap, as at a cloud over a long strip, would enlarge nothing."""
 
@@ -45,7 +49,8 @@ def gather(boxes: Floats, most: int | None = None, least_gap: float = _LEAST_GAP
     while waiting:
         group = waiting.pop(0)
         has_room = most is None or len(places) + len(waiting) + 2 <= most
-        cut = _cut(metres, group, least_gap) if has_room else None
+        least_fill = _LEAST_FILL if len(group) == len(boxes) else _LEAST_INSET_FILL
+        cut = _cut(metres, group, least_fill, least_gap) if has_room else None
         if cut:
             waiting += [cut.first, cut.second]
         else:
@@ -61,13 +66,13 @@ def _unbroken_metres(boxes: Floats, whole: Bounds) -> Floats:
     return degrees * np.tile(metres_per_degree((south + north) / 2), 2)
 
 
-def _cut(metres: Floats, group: Integers, least_gap: float) -> _Cut | None:
+def _cut(metres: Floats, group: Integers, least_fill: float, least_gap: float) -> _Cut | None:
     if len(group) < 2:
         return None
     low = metres[group, :2]
     high = metres[group, 2:]
     side = (high.max(axis=0) - low.min(axis=0)).max()
-    if (high - low).prod(axis=1).sum() >= _LEAST_FILL * side**2:
+    if (high - low).prod(axis=1).sum() >= least_fill * side**2:
         return None
     cuts = []
     for axis in 0, 1:
@@ -85,12 +90,15 @@ def ground_places(ground: Ground) -> list[Bounds]:
 
 
 def stand_in_zones(ground: Ground) -> GeoDataFrame:
-    """For want of the user's zones: a grid, or where the ground is scattered, its places, named by their middles."""
+    """For want of the user's zones: a grid, or where the ground is scattered, its places, numbered from the west."""
     places = ground_places(ground)
     if len(places) == 1:
         return grid(places[0])
-    names = [position_text(Plane.around(place)) for place in places]
-    return GeoDataFrame({"name": names}, geometry=shapely.box(*np.transpose(places)), crs=LONLAT)
+    columns = {
+        "name": [f"Place {number}" for number, _ in enumerate(places, 1)],
+        POSITION: [position_text(Plane.around(place)) for place in places],
+    }
+    return GeoDataFrame(columns, geometry=shapely.box(*np.transpose(places)), crs=LONLAT)
 
 
 def position_text(middle: Plane) -> str:

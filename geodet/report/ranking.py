@@ -10,6 +10,7 @@ import pandas as pd
 from geopandas import GeoDataFrame
 
 from geodet.classes import NO_GRADE, NOT_ASSESSED, Classes
+from geodet.report.places import POSITION
 
 INTERVAL_PARTS = ("estimate", "low", "high")
 """A zone's interval for a class is in the columns `<class>_<part>`."""
@@ -89,7 +90,7 @@ def rank_zones(table: GeoDataFrame, classes: Classes) -> Ranking:
 
 def _round_step(least: float) -> int:
     power = 10 ** max(math.floor(math.log10(least)), 0)
-    return next(int(step * power) for step in (1, 2, 2.5, 3, 4, 5, 10) if int(step * power) >= least)
+    return next(int(step * power) for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10) if int(step * power) >= least)
 
 
 def _row(record: Mapping[Any, Any], shade: str, columns: Sequence[str]) -> dict[str, Any]:
@@ -104,6 +105,7 @@ def _row(record: Mapping[Any, Any], shade: str, columns: Sequence[str]) -> dict[
         total = max(record["footprints"], sum(cell["count"] or 0 for cell in cells))
     return {
         "name": record["zone"],
+        "position": None if pd.isna(record.get(POSITION)) else record[POSITION],
         "shade": shade if record["geometry"] else None,
         "assessed": _share_text(record["assessed_share"], is_unseen),
         "total": total,

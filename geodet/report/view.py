@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import shapely
 
 from geodet.classes import NO_GRADE, Classes
 from geodet.lonlat import area_km2
@@ -82,6 +83,13 @@ class View:
     @cached_property
     def zone_maps(self) -> list[maps.Map]:
         return maps.zone_maps(self.ranking, self.ground["assessed"], self.sites)
+
+    @property
+    def off_the_maps(self) -> int:
+        """How many of the zones that were assessed no map shows."""
+        shapes = self.ranking.table.geometry.to_numpy()
+        is_shown = np.any([each.canvas.meets(shapes) for each in self.zone_maps], axis=0)
+        return int(np.count_nonzero(~is_shown & shapely.is_geometry(shapes) & ~np.isnan(self.ranking.harm)))
 
     @property
     def has_specks(self) -> bool:

@@ -72,7 +72,7 @@ def test_a_filter_keeps_what_matched_then_or_matches_now(tmp_path):
 @pytest.mark.parametrize(
     ("time", "basis", "kinds"),
     [
-        ("2011-05-25 12:00:00 UTC", "capture", ["worsened", "downgraded"]),
+        ("2011-05-05 12:00:00 UTC", "capture", ["worsened", "downgraded"]),
         ("2011-01-01", "arrival", ["newly_assessed"] * 4),
         ("2012-01-01T00:00+02:00", "arrival", ["newly_assessed"] * 4),
     ],

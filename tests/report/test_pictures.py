@@ -5,9 +5,10 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+import shapely
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
-from rasterio.transform import from_bounds
 
 from geodet.imagery.check import describe
 from geodet.imagery.scene import SceneOptions, Source
@@ -31,7 +32,8 @@ def paint(path, boxes, colour, seed=0):
     pixels = np.random.default_rng(seed).integers(60, 200, (60, 60, 1)).repeat(10, 0).repeat(10, 1) * (0.7, 1, 0.7)
     for left, bottom, right, top in (np.array(boxes) * 2).astype(int):
         pixels[600 - top : 600 - bottom, left:right] = colour
-    transform = from_bounds(*JOPLIN.degrees(np.array([[0, 0], [300, 300]])).ravel(), 600, 600)
+    (west, south), (east, north) = JOPLIN.degrees(np.array([[0, 0], [300, 300]]))
+    transform = Affine((east - west) / 600, 0, west, 0, (south - north) / 600, north)
     with rasterio.open(path, "w", "GTiff", 600, 600, 3, crs=4326, transform=transform, dtype="uint8") as file:
         file.write(pixels.astype(np.uint8).transpose(2, 0, 1))
     return str(path)
@@ -85,7 +87,7 @@ def test_scattered_scenes_of_a_run_get_insets_with_the_worst_first(tmp_path):
     found = detections([*(steps + np.array([9, 9, 39, 39])), *(houses(3) + 100 + steps[7])], "destroyed")
     folder = published(tmp_path, [found], record(coverage=coverage))
     text = words(folder.path)
-    assert re.search(r"The 6 worst hit of 8 assessed places A \d+ m [\d.]+°N [\d.]+°W 4 destroyed", text)
+    assert re.search(r"The 6 worst hit of 8 assessed places A \d+ m Place 8 4 destroyed", text)
     red = (cv2.imread(str(folder.path / "preview.png"))[:-36, :, ::-1] == (215, 48, 31)).all(axis=2)
     assert red.sum() > 6 * 40**2
 
@@ -105,6 +107,8 @@ def test_each_scene_lies_in_one_place(corners, lon):
     assert len(gather(boxes, most=3)) <= 3
 
 
-def test_names_that_have_no_room_are_left_out_from_the_last():
-    labels = place_labels([Name(f"Ward {number}", (0.5, 0.5)) for number in range(9)], 300, 200)
+def test_names_stay_on_their_zones_and_the_last_are_left_out():
+    strip = shapely.box(0, 0.48, 1, 0.52)
+    labels = place_labels([Name(f"Ward {number}", (0.5, 0.5), strip) for number in range(9)], 300, 200)
     assert [label.name.text for label in labels] == ["Ward 0", "Ward 1", "Ward 2"]
+    assert {label.step[1] for label in labels} == {0}
