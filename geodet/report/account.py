@@ -92,7 +92,9 @@ class Account:
 
         added = self._intervals(table["zone"]) | self._change_counts(table["zone"])
         own = table.columns[table.columns.get_loc(names[-1]) + 1 :]
-        table = table.rename(columns=dict(zip(own, free_names(list(own), list(added)), strict=True)))
+        # An earlier report's zones may be given again, and its intervals must not pass for today's.
+        ours = [*KINDS, *(f"{name}_{part}" for name in names for part in INTERVAL_PARTS)]
+        table = table.rename(columns=dict(zip(own, free_names(list(own), ours), strict=True)))
         for position, name in enumerate(added, len(table.columns) - len(own)):
             table.insert(position, name, pd.array(added[name], "Int64"))
         return table

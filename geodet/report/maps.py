@@ -87,7 +87,8 @@ def zone_maps(ranking: Ranking, assessed: shapely.Geometry, sites: Sites) -> lis
     if len(places) == 1:
         frames = [framed(_with_unseen(places[0], part_boxes(shapes[~is_seen])), 0.03, (0.45, 1.2))]
     else:
-        frames = [framed(place, 0.1, (0.8, 0.8)) for place in places[:_MOST_MAPS]]
+        shape = 0.8 if len(places) == 2 else 0.68  # Two rows of maps must be no taller than one large one.
+        frames = [framed(place, 0.1, (shape, shape)) for place in places[:_MOST_MAPS]]
     across = {"wide": min(len(frames), 2), "narrow": 1}
     return [_zone_map(Canvas(frame, _UNITS), ranking, shapes, assessed, sites, across) for frame in frames]
 

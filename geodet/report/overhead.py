@@ -21,7 +21,7 @@ from geodet.report.close_ups import Shot, close_ups, shifted
 from geodet.report.page import write_report
 from geodet.report.pictures import draw_sites, encode, preview
 from geodet.report.placed import Placed
-from geodet.report.places import Ground
+from geodet.report.places import POSITION, Ground
 from geodet.report.ranking import blanked, rank_zones, unseen_zones
 from geodet.report.reader import Reader
 from geodet.report.view import View
@@ -72,7 +72,8 @@ def write_overhead_report(folder: Path, run: Run, findings: Findings, pictures: 
     (folder / "preview.png").write_bytes(encode(preview(sites, counts, classes.colours), ".png"))
 
     counted = [*classes.names, UNMATCHED]
-    ranking = rank_zones(blanked(findings.zones, counted, unseen_zones(findings.zones, counted)), classes)
+    zones = findings.zones.filter(["zone", "assessed_share", *counted, POSITION, "geometry"])
+    ranking = rank_zones(blanked(zones, counted, unseen_zones(zones, counted)), classes)
     chosen = close_ups(buildings, classes, camera.shoot)
     view = View(classes, findings.counts, ground, ranking, not findings.gridded, sites, chosen)
     colours = run.classes.colours | classes.colours

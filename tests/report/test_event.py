@@ -107,6 +107,9 @@ def test_other_zones_replace_the_runs_and_the_same_ones_keep_their_totals(sample
     assert table.index.tolist() == ["Ward 1", "Ward 2", "(outside every zone)"] and table[CLASSES].sum().sum() == 600
     assert table["assessed_of"][:2].tolist() == ["buildings"] * 2
 
+    report("storm", tmp_path, out=out, zones=f"{tmp_path}/buildings.gpkg::zones", where="score > 0", formats="csv")
+    assert "source_destroyed_low" in zones(tmp_path) and "est." not in words(tmp_path)
+
 
 @pytest.mark.parametrize("plane", [Plane(-94.5, 37), Plane(179.9995, -17)])
 def test_with_no_zones_a_grid_stands_in(tmp_path, plane):
@@ -182,3 +185,8 @@ def test_a_damaged_run_is_named_on_the_page(small, tmp_path, cli):
     (small / "storm" / "b" / "buildings.parquet").write_bytes(b"cut")
     assert "unvalidated" in cli("report", "storm", "--out", small, "--to", tmp_path / "r", status=3).stdout
     assert "may be incomplete" in words(tmp_path / "r") and str(tmp_path) not in page(tmp_path / "r")
+
+
+def test_a_report_inside_its_collection_is_not_taken_for_a_run(small):
+    for _ in range(2):
+        assert report("storm", small / "storm" / "report", out=small, formats="csv")["problems"] == {}
