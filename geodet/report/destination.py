@@ -10,12 +10,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from geodet.errors import OutputError
+from geodet.event.stamps import REPORT_MARK
 from geodet.publish.stac import checksum
 from geodet.publish.tree import explained_writes
 from geodet.vectors.read import check_name
 
-_OWN = ".geodet-report"
-"""A folder for the lock, the files that are being written, and the list of those that were."""
 _JOURNALS = ("-wal", "-shm", "-journal")
 Checksums = dict[str, list[str]]
 """By name, those with which a report wrote each file."""
@@ -38,7 +37,7 @@ def replacing(folder: Path, possible: Iterable[str]) -> Iterator[Path]:
 
     `possible` names every file that any report writes. No other is touched.
     """
-    own = folder / _OWN
+    own = folder / REPORT_MARK  # It holds the lock, the files that are being written, and the list of those that were.
     with explained_writes(folder):
         own.mkdir(parents=True, exist_ok=True)
         with FileLock(own / "lock"):
@@ -83,12 +82,12 @@ def _retire(path: Path, checksums: list[str], is_replaced: bool) -> None:
 
 def _written(folder: Path) -> Checksums:
     try:
-        return dict(json.loads((folder / _OWN / "files.json").read_bytes()))
+        return dict(json.loads((folder / REPORT_MARK / "files.json").read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}
 
 
 def _record(folder: Path, checksums: Checksums) -> None:
-    draft = folder / _OWN / "files.part"
+    draft = folder / REPORT_MARK / "files.part"
     draft.write_text(json.dumps(checksums))
     draft.replace(draft.with_suffix(".json"))

@@ -80,7 +80,7 @@ def _worst_hit(places: Sequence[Bounds], table: pd.DataFrame, classes: Classes) 
 
     def harm(place: Bounds) -> int:
         band = slice(*np.searchsorted(lat, place[1::2]))
-        return np.count_nonzero(within(place, lon[band], lat[band]))
+        return int(within(place, lon[band], lat[band]).sum())
 
     return sorted(places, key=harm, reverse=True)
 

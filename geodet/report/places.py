@@ -45,7 +45,7 @@ def gather(boxes: Floats, most: int | None = None, least_gap: float = _LEAST_GAP
         return []
     metres = _unbroken_metres(boxes, whole)
     places: list[Integers] = []
-    waiting = [np.arange(len(boxes))]
+    waiting: list[Integers] = [np.arange(len(boxes))]
     while waiting:
         group = waiting.pop(0)
         has_room = most is None or len(places) + len(waiting) + 2 <= most

@@ -94,7 +94,7 @@ def _round_step(least: float) -> int:
 
 
 def _row(record: Mapping[Any, Any], shade: str, columns: Sequence[str]) -> dict[str, Any]:
-    cells = []
+    cells: list[dict[str, Any]] = []
     for name in columns:
         interval = [record.get(f"{name}_{part}") for part in INTERVAL_PARTS]
         count = None if pd.isna(record[name]) else record[name]
