@@ -259,10 +259,10 @@ def test_after_an_outage_the_error_goes_and_what_was_missed_is_loaded(page, site
 def test_a_link_that_carries_the_token_opens_its_building_and_keeps_working(browser, site, form):
     link = form.format(site=site, token=TOKEN, rest=site.removeprefix("https://"))
     with opened(browser, site, f"https://me:{TOKEN}@127.0.0.1", ignore_https_errors=True) as page:
-        visit(page, f"{link}collection=storm&building=d2")
+        page.goto(f"{link}collection=storm&building=d2", wait_until="commit")
         expect(page.locator("#card h2")).to_have_text("destroyed")
         assert camera(page)[:2] == pytest.approx(JOPLIN.degrees((10, 60)), abs=1e-4)
-        assert "access_token" not in page.url
+        assert TOKEN not in page.evaluate("document.URL")
         assert all(
             each["secure"] and each["httpOnly"] and TOKEN not in each["value"] for each in page.context.cookies()
         )

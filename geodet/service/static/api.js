@@ -3,8 +3,7 @@
 const TOKEN_PARAMETER = "access_token";
 export const NO_ANSWER = "The server is not answering.";
 
-// fetch refuses an address that holds a login.
-const root = Object.assign(new URL("..", import.meta.url), { username: "", password: "" });
+const root = new URL("..", import.meta.url);
 
 /** A template tag that makes a full address, with each value escaped. */
 export const url = (parts, ...values) => root.href + String.raw({ raw: parts }, ...values.map(encodeURIComponent));
@@ -27,8 +26,14 @@ export async function json(address, options) {
 export const post = (address, body) =>
   json(address, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 
-// The server has given a cookie for the token, which must not travel on in a link that is copied from here.
+// A page whose address holds a login may neither fetch nor change that address. The browser remembers the login.
 const here = new URL(document.URL);
+if (here.username || here.password) {
+  location.replace(Object.assign(here, { username: "", password: "" }));
+  await new Promise(() => {});
+}
+
+// The server has given a cookie for the token, which must not travel on in a link that is copied from here.
 if (here.searchParams.has(TOKEN_PARAMETER)) {
   here.searchParams.delete(TOKEN_PARAMETER);
   history.replaceState(null, "", here);

@@ -46,7 +46,8 @@ function reportErrors(made) {
   });
 }
 
-export const linkHasView = Boolean(location.hash); // From here on, the map keeps its view in the address.
+// From here on, the map keeps its view in the address. One that has shown nothing yet is at 0/0.
+export const linkHasView = Boolean(location.hash) && !location.hash.endsWith("/0/0");
 export const map = newMap("map", "after", { hash: true });
 map.addControl(new maplibre.NavigationControl({ visualizePitch: true }), "top-left");
 map.addControl(new maplibre.ScaleControl());

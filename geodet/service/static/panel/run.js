@@ -1,6 +1,6 @@
 // The run that the map is limited to: its facts, what it left out, and its own files.
 
-import { $, element, number, quiet, time } from "../dom.js";
+import { $, element, quiet, time } from "../dom.js";
 import { change, known, watch } from "../state.js";
 import { runActions } from "../upload.js";
 
@@ -32,8 +32,7 @@ watch(() => [known.item, known.summary?.run], () => {
   if (!item || item.id !== summary?.run) return;
   const { properties, assets } = item;
   $("run-title").textContent = properties.title;
-  $("run-facts").textContent =
-    `${number(properties["geodet:assessed_km2"])} km² assessed by ${properties["geodet:model"]}. ${dated(item)}`;
+  $("run-facts").textContent = `Assessed by ${properties["geodet:model"]}. ${dated(item)}`;
   $("run-warnings").append(...omissions(summary.omissions));
   const files = Object.entries(FILES).filter(([name]) => name in assets);
   $("run-files").append(...files.map(([name, text]) => element("a", { href: assets[name].href, target: "_blank" }, text)));

@@ -75,12 +75,13 @@ function period([first, last]) {
 watch(() => [known.summary, known.ground], () => {
   const { summary, ground } = known;
   if (!summary) return;
-  const whole = [counted(summary.runs, "run"), ground && `${number(ground.assessed_km2)} km² assessed`];
-  $("facts").textContent = summary.run
-    ? "Those that stand from this run, of all in the collection."
-    : [...whole, ground?.captured && period(ground.captured), summary.reviewed && `${number(summary.reviewed)} reviewed`]
-        .filter(Boolean)
-        .join(" · ");
+  const facts = [
+    summary.run ? "What stands from this run" : counted(summary.runs, "run"),
+    ground && `${number(ground.assessed_km2)} km² assessed`,
+    ground?.captured && period(ground.captured),
+    !summary.run && summary.reviewed && `${number(summary.reviewed)} reviewed`,
+  ];
+  $("facts").textContent = facts.filter(Boolean).join(" · ");
   $("review").href = url`review?collection=${summary.id}`;
   $("report").href = url`map/collections/${summary.id}/report`;
   $("gaps").replaceChildren(...gaps(summary));
