@@ -6,8 +6,7 @@ The heavy imports are inside `run`, which only a job's own process calls.
 import datetime as dt
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any, ClassVar
@@ -18,13 +17,13 @@ from geodet.config import Settings
 from geodet.errors import InputError
 from geodet.hrefs import file_name, redact
 from geodet.inference.models import find_model, shipped_names
-from geodet.jobs import overlays, sidecars, sources, uploads
-from geodet.jobs.problems import Problem, UnusableScenesError, find_problems
+from geodet.jobs import sidecars
+from geodet.jobs.overlays import FORMATS, check_overlay
+from geodet.jobs.problems import find_problems
 from geodet.jobs.settings import JobSettings
-from geodet.jobs.sorting import Sorted, sort_files
+from geodet.jobs.sorting import sort_files
 from geodet.jobs.wording import without_options
 from geodet.pipeline.status import Progress
-from geodet.publish.discreet import Discreet
 from geodet.settings import RunSettings
 from geodet.survey.outlines import parse_outline
 from geodet.survey.results import SURVEY_JSON
@@ -99,8 +98,8 @@ class Detect(JobKind):
 
     scene: Files = Field(description=f"Imagery, with any world files, .prj and .aux.xml. {_SOURCES}")
     before: Files | None = Field(None, description=f"Imagery from before the event. {_SOURCES}")
-    footprints: File | None = Field(None, description=f"The buildings' outlines, as {overlays.FORMATS}.")
-    zones: File | None = Field(None, description=f"Districts to count by, as {overlays.FORMATS}.")
+    footprints: File | None = Field(None, description=f"The buildings' outlines, as {FORMATS}.")
+    zones: File | None = Field(None, description=f"Districts to count by, as {FORMATS}.")
     grader: str | None = Field(None, description="A shipped grader, or `none`. The default is the server's.")
     collection: str = Field("uploads", description="The collection, and so the GIS layer, that gets the run.")
     min_score: float | None = Field(None, description="Replaces the model's own thresholds.")
@@ -111,22 +110,22 @@ class Detect(JobKind):
 
     @property
     def hrefs(self) -> list[str]:
-        return [*self.scene, *(self.before or ()), *self._overlays.values()]
+        return [*self.scene, *(self.before or ()), *self.overlays.values()]
 
     @property
     def title(self) -> str:
         return _title(sorted(self.scene, key=lambda href: href.lower().endswith(sidecars.SUFFIXES)))
 
     @property
-    def _overlays(self) -> dict[str, str]:
+    def overlays(self) -> dict[str, str]:
         return self.model_dump(include={"footprints", "zones"}, exclude_none=True)
 
-    def _settings(self, files: Mapping[str, Any], settings: JobSettings) -> RunSettings:
-        given = self.model_dump(exclude={"scene", "before", *self._overlays}, exclude_none=True)
+    def run_settings(self, files: Mapping[str, Any], settings: JobSettings) -> RunSettings:
+        given = self.model_dump(exclude={"scene", "before", *self.overlays}, exclude_none=True)
         return RunSettings.parse(settings.run | given | {"out": settings.folder, **files}, "inputs")
 
     def check(self, paths: Paths, settings: JobSettings) -> None:
-        self._settings({"inputs": self.scene}, settings)
+        self.run_settings({"inputs": self.scene}, settings)
         # Any other name would be taken for a folder on the server.
         graders = [*shipped_names("grader"), "none"]
         if self.grader not in (None, *graders):
@@ -135,77 +134,14 @@ class Detect(JobKind):
             found = sort_files([paths[href] for href in hrefs if href in paths], settings)
             if all(href in paths for href in hrefs):
                 found.require_scenes()
-        for href in self._overlays.values():
+        for href in self.overlays.values():
             if href in paths:
-                overlays.check_overlay(paths[href], settings)
+                check_overlay(paths[href], settings)
 
     def run(self, paths: Paths, settings: JobSettings, progress: Progress, cancel: Event) -> Result:
-        from geodet.pipeline.run import execute
+        from geodet.jobs.detecting import detect
 
-        progress("Opening the inputs", 0, 0)
-        after = sort_files([paths[href] for href in self.scene], settings)
-        before = sort_files([paths[href] for href in self.before or ()], settings)
-        scenes = _self_contained(after, settings)
-        files = {
-            "inputs": [*scenes, *after.unreadable],
-            "before": [*_self_contained(before, settings), *before.unreadable],
-            **{name: overlays.open_overlay(paths[href]) for name, href in self._overlays.items()},
-        }
-        asked = self._settings(files, settings)
-        discreet = Discreet(map(str, paths.values()))  # The server's folders are no business of its clients.
-
-        def plain(message: object) -> str:
-            return without_options(discreet.text(uploads.without_folder(str(message), settings)))
-
-        def problems(failures: Sequence[str]) -> list[Problem]:
-            found = self._problems(_explained(failures, after, before), scenes, paths)
-            return [each | {"messages": list(map(plain, each["messages"]))} for each in found]
-
-        try:
-            summary = asdict(execute(asked, progress=progress, cancel=cancel, untrusted=True))
-        except InputError as error:
-            if failures := _failures_if_none_is_usable(asked):
-                raise UnusableScenesError(error, problems([*failures, *map(str, after.skipped)])) from None
-            raise
-        summary["problems"] = problems(summary["failures"])
-        summary["failures"] = list(map(plain, _explained(summary["failures"], after, before)))
-        summary["skipped"] = list(map(plain, [*after.skipped, *before.skipped, *summary["skipped"]]))
-        summary["notes"] = list(map(without_options, summary["notes"]))
-        return {"collection": self.collection, "id": summary.pop("folder").name, **summary}
-
-    def _problems(self, failures: Sequence[str], scenes: Mapping[Path, list[Path]], paths: Paths) -> list[Problem]:
-        # A URL may hold a signature, so its copy among the uploads stands for it.
-        hrefs = {path: uploads.href_of(path) if sources.is_url(href) else href for href, path in paths.items()}
-        inputs = self.model_dump(mode="json", exclude_none=True)
-        inputs |= {name: hrefs[paths[href]] for name, href in self._overlays.items()}
-        if self.before:
-            inputs["before"] = [hrefs[paths[href]] for href in self.before]
-        sent_as = {scene: [hrefs[path] for path in own] for scene, own in scenes.items()}
-        return find_problems(failures, sent_as, inputs)
-
-
-def _self_contained(found: Sorted, settings: JobSettings) -> dict[Path, list[Path]]:
-    """Each scene as one file, with the files that it was sent as."""
-    return {
-        sidecars.self_contained(scene.path, scene.told, settings): [scene.path, *scene.sidecars]
-        for scene in found.scenes
-    }
-
-
-def _explained(failures: Sequence[str], *sorted_files: Sorted) -> list[str]:
-    """A run knows only that such a file is no image. The sorting found out what it is."""
-    causes = {f"{path}: ": str(error) for found in sorted_files for path, error in found.unreadable.items()}
-    return [next((causes[start] for start in causes if each.startswith(start)), each) for each in failures]
-
-
-def _failures_if_none_is_usable(asked: RunSettings) -> list[str]:
-    """A run that has no scene names only the first failure."""
-    from geodet.imagery.delivery import open_delivery
-    from geodet.imagery.scene import SceneOptions
-
-    options = SceneOptions(asked.crs, asked.bands, asked.datetime, asked.allow_coarse, untrusted=True)
-    delivery = open_delivery(asked.inputs, options)
-    return [] if delivery.scenes else list(map(str, delivery.failed + delivery.skipped))
+        return detect(self, paths, settings, progress, cancel)
 
 
 class Survey(JobKind):

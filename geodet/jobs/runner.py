@@ -17,7 +17,13 @@ from geodet.jobs.work import EXIT_SECONDS, Report, work
 POLL_SECONDS = 0.3  # Between looks at the queue, and between renewals of a lease.
 RETRY_SECONDS = 5  # After a failure, which is most likely the database not answering.
 # The first job imports these in a process from which later ones are forked, ready to go.
-PRELOADED = [work.__module__, "geodet.pipeline.dispatch", "geodet.pipeline.output", "geodet.pipeline.settling"]
+PRELOADED = [
+    work.__module__,
+    "geodet.jobs.detecting",
+    "geodet.pipeline.dispatch",
+    "geodet.pipeline.output",
+    "geodet.pipeline.settling",
+]
 
 log = logging.getLogger(__name__)
 

@@ -47,7 +47,9 @@ def as_job_and_command(paths, settings):
     return describe(Source(str(copy)), SceneOptions(untrusted=True)), describe(Source(str(file.path)), SceneOptions())
 
 
-@pytest.mark.parametrize(("name", "world"), [("a.tif", "a_tfw"), ("a.png", "a_pgw"), ("a.jpg", "a_wld")])
+@pytest.mark.parametrize(
+    ("name", "world"), [("a.tif", "a_tfw"), ("a.png", "a_pgw"), ("a.jpg", "a_wld"), ("a.jp2", "a_j2w")]
+)
 def test_a_world_file_and_a_prj_place_a_scene_as_they_do_for_the_command(tmp_path, settings, name, world):
     Image.fromarray(PIXELS).save(tmp_path / name)
     job, command = as_job_and_command(written(tmp_path, a_prj=PRJ, **{world: WORLD}), settings)
@@ -55,7 +57,14 @@ def test_a_world_file_and_a_prj_place_a_scene_as_they_do_for_the_command(tmp_pat
     assert (job.crs, job.scene_id) == (command.crs, command.scene_id)
 
 
-def test_so_does_an_aux_xml(tmp_path, settings):
+def test_a_cloud_optimised_scene_takes_a_prj(tmp_path, settings):
+    with rasterio.MemoryFile() as plain:
+        rasterio.shutil.copy(write_scene(plain.name, crs=None), tmp_path / "a.tif", driver="COG", blocksize=128)
+    job, command = as_job_and_command(written(tmp_path, a_prj=PRJ), settings)
+    assert (job.crs, job.scene_id, job.storage.overviews) == (command.crs, command.scene_id, (2,))
+
+
+def test_an_aux_xml_gives_the_place_and_the_no_data_value(tmp_path, settings):
     write_scene(tmp_path / "a.tif", nodata=7, profile="baseline")
     job, command = as_job_and_command(written(tmp_path), settings)
     assert (job.crs, job.transform, job.colour) == ("EPSG:32615", command.transform, command.colour)

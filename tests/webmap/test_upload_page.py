@@ -23,7 +23,7 @@ from tests.jobs.test_sorting import PRJ, WORLD
 from tests.publish.made import JOPLIN, houses, shapes
 from tests.service.servers import serving, wait_for
 from tests.survey.test_ties import photo
-from tests.webmap.browser import click_at, opened, settled
+from tests.webmap.browser import click_at, on_map, opened, settled
 from tests.webmap.scenes import write_scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -60,7 +60,7 @@ def pixels(scene):
 
 @pytest.fixture
 def page(browser, server):
-    with opened(browser, server.url) as page:
+    with opened(browser, server.url, viewport={"width": 1100, "height": 640}) as page:
         page.uploads = []
         page.on("request", lambda request: "/uploads?" in request.url and page.uploads.append(request.url))
         page.goto(f"{server.url}/?collection=storm")
@@ -102,8 +102,11 @@ def runs_of(server, collection):
 
 def open_house(page, number):
     left, bottom, right, top = houses(9)[number]
-    click_at(page, *JOPLIN.degrees(((left + right) / 2, (bottom + top) / 2)))
-    expect(page.locator("#card")).to_contain_text(f"town-{number}")
+    lon, lat = JOPLIN.degrees(((left + right) / 2, (bottom + top) / 2))
+    on_map(page, f"void map.jumpTo({{center: [{lon}, {lat}], zoom: 18}}).panBy([200, 100], {{duration: 0}})")
+    settled(page)
+    click_at(page, lon, lat)
+    expect(page.locator("#card dl").first).to_contain_text(f"town-{number}")
 
 
 def test_each_scene_that_needs_a_correction_gets_a_field_and_no_second_upload(page, server, pixels, tmp_path, shot):

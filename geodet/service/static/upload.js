@@ -2,7 +2,7 @@
 
 import { $, element } from "./dom.js";
 import { addPhotos, openBuilding } from "./photos.js";
-import { onRefresh } from "./state.js";
+import { change, onRefresh } from "./state.js";
 import { followOthers } from "./uploads/jobs.js";
 import { isPhoto, isScene } from "./uploads/kinds.js";
 import { removeButton } from "./uploads/removal.js";
@@ -29,7 +29,7 @@ export function startUploads() {
 }
 
 /** The nodes for the panel of a run's STAC Item. */
-export const runActions = (item) => [removeButton("run", item)];
+export const runActions = (item) => [removeButton("run", item, () => change({ run: null }))];
 
 function take(files, isOnCard) {
   if (!files.length) return;

@@ -2,7 +2,7 @@
 
 import { json, url } from "../api.js";
 import { $, element, quiet, warning } from "../dom.js";
-import { onRefresh, view } from "../state.js";
+import { view, watch } from "../state.js";
 import { corrected, CORRECTIONS, field } from "./corrections.js";
 import { start } from "./jobs.js";
 import { isHidden, isPhoto } from "./kinds.js";
@@ -21,16 +21,22 @@ export function sceneForm(take) {
   const drop = element("label", { className: "drop" }, input, element("b", {}, "Drop GeoTIFFs"), " or choose them", hint);
 
   const collection = element("input", { id: "collection", value: DEFAULT_COLLECTION, autocomplete: "off" });
-  let isChosen = false;
-  collection.oninput = () => ((isChosen = true), collectionFault());
-  onRefresh(() => {
-    if (!isChosen) collection.value = view.collection ?? DEFAULT_COLLECTION;
-  });
+  collection.oninput = collectionFault;
+  // A scene can overrule what stands, so it joins the open event only on request.
+  const useOpen = element("button", { className: "button", hidden: true });
+  useOpen.onclick = () => ((collection.value = view.collection), collectionFault(), offerOpen());
+  function offerOpen() {
+    useOpen.textContent = `Add to ${view.collection} instead`;
+    useOpen.hidden = !view.collection || view.collection === collection.value.trim();
+  }
+  collection.addEventListener("input", offerOpen);
+  watch(() => [view.collection], offerOpen);
   return [
     element("h3", {}, "Add imagery"),
     drop,
     element("label", { className: "row quiet" }, "into collection", collection),
     element("div", { id: "collection-fault", role: "alert" }),
+    useOpen,
     options(),
   ];
 }
