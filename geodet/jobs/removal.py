@@ -1,11 +1,9 @@
 """Removes runs and photos for a server's clients, with the uploads and the jobs that were only for them."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from geodet.errors import NotFoundError
-from geodet.hrefs import from_user, is_remote
 from geodet.jobs import uploads
 from geodet.jobs.earlier_surveys import update_surveys
 from geodet.jobs.kinds import KINDS
@@ -70,15 +68,8 @@ def _discard_unless_needed(folders: set[str], queue: JobQueue, settings: JobSett
 
 def _uploads_of(run: RunFolder) -> set[str]:
     with suppress(*DAMAGE):
-        return set(_upload_folders([*run.imagery("after").values(), *run.imagery("before").values()]))
+        return uploads.used_by(run)
     return set()
-
-
-def _upload_folders(hrefs: Iterable[str]) -> Iterator[str]:
-    """A run of format version 1 holds whole paths, which a catalog that has moved no longer has."""
-    for href in hrefs:
-        if not is_remote(href) and Path(from_user(href)).match(uploads.PATTERN):
-            yield Path(from_user(href)).parent.name
 
 
 def _uploads_named_by(job: Job) -> set[str]:

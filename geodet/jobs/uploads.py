@@ -14,11 +14,13 @@ from typing import IO
 
 from geodet.database import state_folder
 from geodet.errors import InputError, OutputError
+from geodet.hrefs import from_user, is_remote
 from geodet.jobs.settings import JobSettings
+from geodet.publish.folder import RunFolder
 from geodet.publish.whereabouts import STATE_FOLDER
 
 SCHEME = "upload:"
-PATTERN = f"{STATE_FOLDER}/uploads/*/*"
+_PATTERN = f"{STATE_FOLDER}/uploads/*/*"
 UNUSED_SECONDS = 7 * 24 * 3600  # Longer than any job waits. Files that gave a run stay, as the map's imagery.
 MAX_NAME_BYTES = 200  # File systems take 255.
 _USED = ".used"
@@ -115,9 +117,17 @@ def _drafting(name: str, settings: JobSettings) -> Iterator[Path]:
         raise OutputError(name, f"cannot be stored ({error.strerror})", "Free some space on the server") from None
 
 
-def mark_used(path: Path, settings: JobSettings) -> None:
-    if is_upload(path.resolve(), settings):
-        path.with_name(_USED).touch()
+def used_by(run: RunFolder) -> set[str]:
+    """The folder of each upload that a run was made from, by name, since the catalog may have moved."""
+    is_survey = run.properties.get("geodet:view") == "ground"
+    hrefs = [*run.imagery("after").values(), *(() if is_survey else run.imagery("before").values())]
+    paths = [Path(from_user(href)) for href in hrefs if not is_remote(href)]
+    return {path.parent.name for path in paths if path.match(_PATTERN) and _FOLDER_NAME.fullmatch(path.parent.name)}
+
+
+def mark_used(folder_name: str, settings: JobSettings) -> None:
+    with suppress(FileNotFoundError):  # An upload of another catalog, under one of this server's roots.
+        (uploads_folder(settings) / folder_name / _USED).touch()
 
 
 def discard(folder_name: str, settings: JobSettings) -> None:

@@ -9,7 +9,6 @@ import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from geodet.errors import GeodetError
 from geodet.harness import PUBLISHING
@@ -89,8 +88,8 @@ def _run(asked: JobKind, settings: JobSettings, progress: Progress, cancel: thre
     asked.check(paths, settings)  # Again, since a file may have changed while the job waited.
     result = asked.run(paths, settings, progress, cancel)
     run = RunFolder(settings.folder / result["collection"] / result["id"])
-    for href in [*run.imagery("after").values(), *run.imagery("before").values()]:
-        uploads.mark_used(Path(href), settings)
+    for folder_name in uploads.used_by(run):
+        uploads.mark_used(folder_name, settings)
     return result
 
 

@@ -165,7 +165,7 @@ def test_only_old_uploads_that_gave_no_run_are_removed(tmp_path):
     for name in ("used", "unused", "new"):
         with uploads.receiving(name, settings) as incoming:
             paths[name] = incoming.keep()
-    uploads.mark_used(paths["used"], settings)
+    uploads.mark_used(paths["used"].parent.name, settings)
     for name in ("used", "unused"):
         os.utime(paths[name].parent, (0, 0))
     uploads.remove_unused(settings)
