@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import shapely
 
+from geodet.event.event import Event
 from geodet.index.buildings import layer
 from geodet.index.live import Index
 from geodet.index.selection import Query
@@ -64,8 +65,12 @@ def essence(tables):
 
 
 def live(index):
+    """The live layer, which is also what the files give."""
     with index.reading() as connection:
-        return essence(layer(connection, "default").pieces(connection, Query()))
+        found = essence(layer(connection, "default").pieces(connection, Query()))
+    event = Event.open(index.folder, "default")
+    assert essence([event.buildings.read(), event.unmatched.read()]) == found
+    return found
 
 
 @pytest.mark.parametrize("seed", range(6))
