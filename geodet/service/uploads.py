@@ -38,6 +38,7 @@ def check_upload(service: Service, collection: str = "uploads", name: str = "fil
     try:
         collection_name(collection)
     except ValueError as error:
-        raise InputError(f"“{collection}”", f"cannot name a collection: {error}", "Choose another") from None
+        rule = str(error).replace("`", "").capitalize()
+        raise InputError(f"“{collection}”", "cannot name a collection", rule) from None
     with receiving(name, service.settings) as incoming:
         incoming.expect(size)

@@ -5,13 +5,13 @@ import { element, quiet, warning } from "../dom.js";
 const FIELDS = {
   crs: {
     label: "CRS",
-    placeholder: "EPSG:32617",
+    placeholder: "such as EPSG:32617",
     pattern: String.raw`\s*(\w+:)?\d+\s*`,
     title: "A code such as EPSG:32617",
   },
   bands: {
-    label: "Red, green and blue bands",
-    placeholder: "1,1,1",
+    label: "Red, green, blue bands",
+    placeholder: "such as 3,2,1",
     pattern: String.raw`\s*\d+\s*,\s*\d+\s*,\s*\d+\s*`,
     title: "Three band numbers, such as 3,2,1, or 1,1,1 for a grey picture",
   },

@@ -52,7 +52,16 @@ function options() {
     ...CORRECTIONS.map((name) => field(name)),
     quiet("Set these first. Footprints, zones and before imagery stay for later scenes."),
     element("button", { className: "button", type: "reset" }, "Clear"));
-  return element("details", {}, element("summary", { className: "quiet" }, "Footprints, zones and corrections"), form);
+  // What is set applies to the next scenes, so it must show while the form is folded away.
+  const title = "Footprints, zones and corrections";
+  const summary = element("summary", { className: "quiet" }, title);
+  const details = element("details", {}, summary, form);
+  details.ontoggle = form.oninput = () => {
+    const isSet = ({ type, checked, value }) => (type === "checkbox" ? checked : value);
+    const count = [...form.querySelectorAll("input")].filter(isSet).length;
+    summary.textContent = count && !details.open ? `${title}: ${count} set` : title;
+  };
+  return details;
 }
 
 /** Show what is wrong with the collection's name, and return it. */
@@ -107,4 +116,5 @@ function revealFault(form) {
 /** A CRS or a date that was right for one delivery would silently misplace or misdate the next. */
 function forgetCorrections(form) {
   for (const name of [...CORRECTIONS, "datetime"]) Object.assign(form.elements[name], { value: "", checked: false });
+  form.dispatchEvent(new Event("input"));
 }

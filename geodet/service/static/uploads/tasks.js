@@ -1,6 +1,7 @@
 // The rows of the list that floats over the map, where progress and failures stay in view whatever else is open.
 
 import { $, element, quiet, warning } from "../dom.js";
+import { isScene } from "./kinds.js";
 
 /** A row with a progress bar. Its button cancels the work or, once that has ended, clears the row. */
 export function task(title) {
@@ -33,8 +34,9 @@ export function task(title) {
   };
 }
 
-export function titleOf([first, ...others]) {
-  return others.length ? `${first.name} and ${others.length} more` : first.name;
+export function titleOf(files) {
+  const { name } = files.find(isScene) ?? files[0];
+  return files.length > 1 ? `${name} and ${files.length - 1} more` : name;
 }
 
 /** Say why some files were not sent. */
