@@ -164,6 +164,9 @@ def test_unmatched_detections_are_counted_apart_and_footprints_with_no_grade_sho
     assert [legend(page)[name] for name in ("undamaged", "not detected", "not assessed")] == ["2", "1", "1"]
     assert max(map(min, across_wall(page, 120, 45))) > 180, "a light outline on the dark hatching"
     assert [each["class"] for each in drawn(page, "unmatched-outline")] == ["undamaged"]
+    assert len(downloaded(page)) == 10
+    page.locator("#export summary").click()
+    page.get_by_label("Add 1 unmatched detection").check()
     expect(page.locator("#download-rows")).to_contain_text("11 rows: 10 buildings, 1 unmatched detection")
     assert len(downloaded(page)) == 11
     click_metres(page, 10, 10)
@@ -173,7 +176,7 @@ def test_unmatched_detections_are_counted_apart_and_footprints_with_no_grade_sho
     page.locator("#classes").get_by_label("undamaged").uncheck()
     expect(page.locator("#unmatched-count")).to_have_text("0 of 1")
     page.locator("#classes").get_by_label("undamaged").check()
-    page.get_by_label("Unmatched detections").uncheck()
+    page.locator("#with-unmatched").uncheck()
     page.locator("#score").fill("100")
     settled(page)
     assert (

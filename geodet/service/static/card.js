@@ -53,7 +53,8 @@ function heading({ class: name, found_in }) {
 /** What a coordinator needs, and the footprint's own columns. How the model came to it is folded away. */
 function facts({ lon, lat, properties }, open) {
   const position = lon === undefined ? null : `${lat.toFixed(5)}, ${lon.toFixed(5)}`;
-  const entries = Object.entries({ "lat, lon": position, ...properties }).filter(
+  const score = properties.graded_by === "review" ? null : properties.score;
+  const entries = Object.entries({ "lat, lon": position, ...properties, score }).filter(
     ([key, value]) => value !== null && !TOLD_ABOVE.includes(key) && !(key === "id" && value === properties.building_id),
   );
   const isTechnical = ([key]) =>

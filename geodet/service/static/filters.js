@@ -21,12 +21,13 @@ export const mapFilter = () => [
 ];
 
 /** CQL2 JSON, or null if nothing is filtered. A building with no score passes, as it does on the map. */
-export function cqlFilter({ classes, run }) {
+export function cqlFilter({ classes, run }, withUnmatched) {
   const test = (op, property, ...values) => ({ op, args: [{ property }, ...values] });
+  const hasUnmatched = classes.some((each) => sum(each.unmatched_scores));
   const conditions = [
     ...classes.filter((each) => !isShown(each)).map(({ name }) => test("<>", "class", name)),
     view.percent && { op: "or", args: [test(">=", "score", view.percent / 100), test("isNull", "score")] },
-    !view.unmatched && test("<>", "found_in", "unmatched"),
+    !withUnmatched && hasUnmatched && test("<>", "found_in", "unmatched"),
     run && test("=", "run_id", run),
   ].filter(Boolean);
   return conditions.length > 1 ? { op: "and", args: conditions } : (conditions[0] ?? null);

@@ -4,7 +4,8 @@ import { boundsOf, fillingZoom } from "../bounds.js";
 import { number } from "../dom.js";
 
 const MARKED = 6; // Zooms out from filling the map, from which a zone is too small to see, and gets a mark.
-const NAMED_SQUARES = 5;
+const FEW = 5; // Of a grid's squares, and on a phone, only the worst are named.
+const IS_NARROW = matchMedia("(width < 500px)").matches;
 const ZOOMS = Array.from({ length: 20 }, (_, zoom) => zoom);
 
 export const wasSeen = ({ damage }) => damage !== null;
@@ -15,10 +16,13 @@ export function shareAssessed({ assessed_share: share }) {
 }
 
 function label(zone, rank, isGrid) {
-  if (isGrid) return zone.damage && rank <= NAMED_SQUARES ? `No. ${rank}\n${number(zone.damage)} with damage` : "";
+  const found = `${number(zone.damage ?? 0)} with damage`;
+  if (isGrid || IS_NARROW) {
+    const title = isGrid ? `No. ${rank}` : `${rank}. ${zone.name}`;
+    return zone.damage && rank <= FEW ? `${title}\n${IS_NARROW ? "" : found}` : "";
+  }
   if (!wasSeen(zone)) return `${zone.name}\nnot assessed`;
-  if (!zone.damage) return `${zone.name}\n${shareAssessed(zone)}`;
-  return `${rank}. ${zone.name}\n${number(zone.damage)} with damage`;
+  return zone.damage ? `${rank}. ${zone.name}\n${found}` : `${zone.name}\n${shareAssessed(zone)}`;
 }
 
 /** Each zone's outline, and a point for its name. */
@@ -72,9 +76,9 @@ export const zoneNames = () => [
     layout: {
       "text-field": ["get", "label"],
       "text-font": ["Arial Bold", "sans-serif"],
-      "text-size": 13,
+      "text-size": IS_NARROW ? 11 : 13,
       "text-variable-anchor": ["top", "bottom", "left", "right"],
-      "text-radial-offset": 1.6,
+      "text-radial-offset": IS_NARROW ? 1 : 1.6,
       "symbol-sort-key": ["get", "position"],
     },
     paint: { "text-color": "#fff", "text-halo-color": "#141a21", "text-halo-width": 1.8 },

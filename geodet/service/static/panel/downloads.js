@@ -3,14 +3,17 @@
 import { url } from "../api.js";
 import { $, counted, element, number, sum } from "../dom.js";
 import { cqlFilter, filterInputs, passing, passingUnmatched } from "../filters.js";
-import { known, watch } from "../state.js";
+import { known, view, watch } from "../state.js";
 
 const FORMATS = { gpkg: "GeoPackage", geojson: "GeoJSON", parquet: "GeoParquet", csv: "CSV", kml: "KML", shp: "Shapefile" };
 
-function rowCount(classes, isFiltered) {
+const [unmatchedBox, unmatchedText] = $("download-unmatched").children;
+
+function rowCount({ classes, run }, unmatched) {
+  const isFiltered = run || view.percent || view.hidden.length;
   const parts = [
     [sum(classes.filter((each) => each.is_building).map(passing)), (count) => counted(count, "building")],
-    [sum(classes.map(passingUnmatched)), (count) => counted(count, "unmatched detection")],
+    [unmatched, (count) => counted(count, "unmatched detection")],
     [sum(classes.filter((each) => !each.is_building).map(passing)), (count) => `${number(count)} not a building`],
   ].filter(([count]) => count);
   const rows = counted(sum(parts.map(([count]) => count)), "row");
@@ -21,7 +24,13 @@ function rowCount(classes, isFiltered) {
 function offer() {
   const { summary } = known;
   if (!summary) return;
-  const filter = cqlFilter(summary);
+  // They are in no count of buildings, so a file has them only on request.
+  const unmatched = sum(summary.classes.map(passingUnmatched));
+  const withUnmatched = unmatched > 0 && unmatchedBox.checked;
+  $("download-unmatched").hidden = !unmatched;
+  unmatchedText.textContent = `Add ${counted(unmatched, "unmatched detection")}`;
+
+  const filter = cqlFilter(summary, withUnmatched);
   const links = Object.entries(FORMATS).map(([format, text]) => {
     const query = new URLSearchParams({
       f: format,
@@ -31,14 +40,14 @@ function offer() {
     return element("a", { href: url`features/collections/${summary.id}/download?` + query, target: "_blank" }, text);
   });
   $("downloads").replaceChildren(...links);
-  $("download-rows").textContent = rowCount(summary.classes, Boolean(filter));
+  $("download-rows").textContent = rowCount(summary, withUnmatched ? unmatched : 0);
   $("gis-url").value = url`features`;
   $("gis-hint").textContent =
     `Paste this into QGIS or ArcGIS as an OGC API Features server, and add the layer “${summary.id}”.`;
 }
 
 watch(() => [known.summary, ...filterInputs()], offer);
-$("scheme").onchange = offer;
+$("scheme").onchange = unmatchedBox.onchange = offer;
 $("copy").onclick = () => {
   $("gis-url").select();
   document.execCommand("copy"); // The clipboard API needs HTTPS.

@@ -1,7 +1,7 @@
 // The collection's totals, which are also the legend and the filter by class, and how far they can be trusted.
 
 import { url } from "../api.js";
-import { $, counted, element, number, sum, swatch, tally, time, words } from "../dom.js";
+import { $, counted, element, number, sum, swatch, tally, words } from "../dom.js";
 import { filterInputs, passing, passingUnmatched } from "../filters.js";
 import { change, known, view, watch } from "../state.js";
 
@@ -68,8 +68,8 @@ function showValidation(validation, showsEstimates) {
 }
 
 function period([first, last]) {
-  const [from, to] = [first, last].map((seconds) => time(new Date(seconds * 1000).toISOString()).slice(0, 10));
-  return from === to ? `captured ${from}` : `captured ${from} to ${to}`;
+  const days = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
+  return `captured ${days.formatRange(first * 1000, last * 1000)}`;
 }
 
 watch(() => [known.summary, known.ground], () => {

@@ -1,32 +1,38 @@
 // The zones, the worst first. A click on one takes the map there.
 
 import { zoomTo } from "../camera.js";
-import { $, counted, element, number, swatch, words } from "../dom.js";
+import { $, counted, element, number, swatch, tally, words } from "../dom.js";
 import { shareAssessed, wasSeen } from "../layers/zones.js";
 import { known, learn, view, watch } from "../state.js";
 import { interval } from "./totals.js";
 
 const FIRST = 5;
 
+const damageClasses = () => known.summary.classes.filter((each) => each.may_be_damage).sort((a, b) => b.rank - a.rank);
+
 function findings(zone) {
   if (!wasSeen(zone)) return "Not assessed: its damage is unknown";
   if (!zone.assessed) return "No building was found";
-  const estimates = known.validation?.zones[zone.name];
-  const parts = known.summary.classes
-    .filter(({ name, may_be_damage }) => may_be_damage && (zone.counts[name] || estimates?.[name]))
-    .sort((a, b) => b.rank - a.rank)
-    .map(({ name }) => `${estimates?.[name] ? `about ${interval(estimates[name])}` : number(zone.counts[name])} ${words(name)}`);
-  return `${parts.join(", ") || "No damage seen"} in ${counted(zone.assessed, "building")}`;
+  const damage = tally(Object.fromEntries(damageClasses().map(({ name }) => [name, zone.counts[name]])));
+  return `${damage || "No damage seen"} in ${counted(zone.assessed, "building")}`;
+}
+
+function estimated(zone) {
+  const estimates = known.validation?.zones[zone.name] ?? {};
+  const parts = damageClasses().filter(({ name }) => name in estimates);
+  return parts.map(({ name }) => `${interval(estimates[name])} ${words(name)}`).join(", ");
 }
 
 function entry({ properties: zone }, position) {
   const share = wasSeen(zone) && shareAssessed(zone);
+  const estimate = estimated(zone);
   const button = element("button", { disabled: !zone.focus, onclick: () => zoomTo(zone.focus) },
     element("span", { className: "row" },
       zone.shade ? swatch(zone.shade) : element("span", { className: "swatch hatched" }),
       element("b", { className: "grow" }, zone.damage && zone.focus ? `${position + 1}. ` : "", zone.name),
       share && element("span", { className: "quiet", title: `Of its ${zone.assessed_of}` }, share)),
-    element("span", { className: "quiet" }, findings(zone)));
+    element("span", { className: "quiet" }, findings(zone)),
+    estimate && element("span", { className: "quiet" }, `Estimate: ${estimate}`));
   return element("li", {}, button);
 }
 
@@ -36,7 +42,7 @@ function note(unseen) {
   return [
     element("span", { className: "key" }, "With damage:", ...key),
     unseen ? `${counted(unseen, "zone")} not assessed. ` : "",
-    known.validation?.estimates ? "A count with no interval is unvalidated. " : "",
+    known.validation?.estimates ? "A zone with no estimate is unvalidated. " : "",
     isFiltered ? "These count the whole collection, whatever the filters." : "",
   ];
 }
