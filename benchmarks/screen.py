@@ -20,10 +20,6 @@ from tests.webmap.browser import CHROMIUM, launched, new_page
 
 LOOK_SECONDS = 0.5  # at each building, which is faster than anyone keeps up
 SPACING_M = 25
-LAYOUTS = {
-    "striped.tif": {"driver": "GTiff", "compress": "jpeg", "photometric": "ycbcr"},
-    "plain.jpg": {"driver": "JPEG"},
-}
 # From the key's own time stamp until the frame with the next building has been painted.
 STOPWATCH = """() => {
     window.waits = [];
@@ -53,11 +49,9 @@ def _keys(work, tiled, keys):
     side_m = 0.98 * scene.width * scene.metres[0]
     boxes = houses(int(side_m // SPACING_M) ** 2, SPACING_M) - side_m / 2
     place = {"ground": np.array([-1, -1, 1, 1]) * side_m / 2, "plane": Plane.around(scene.footprint.bounds)}
-    files = {"tiled": tiled}
-    for name, options in LAYOUTS.items():
-        path = files[Path(name).stem] = work / f"{tiled.stem}-{name}"
-        if not path.exists():
-            rasterio.shutil.copy(tiled, path, **options)
+    files = {"tiled": tiled, "striped": work / f"{tiled.stem}-striped.tif"}
+    if not files["striped"].exists():
+        rasterio.shutil.copy(tiled, files["striped"], driver="GTiff", compress="jpeg", photometric="ycbcr")
     out = work / "screen"
     shutil.rmtree(out, ignore_errors=True)
     for layout, path in files.items():

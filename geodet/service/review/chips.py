@@ -27,8 +27,8 @@ USUAL_SIDE = 560
 USUAL_M = 140
 USUAL_SIZES = 9
 """The usual chip is also at least that wide, and this many times as wide as its building."""
-BAND_PIXELS = 40 << 20
-"""Of a striped scene, read at once. Fewer would decode a JPEG from its top more often."""
+BAND_PIXELS = 20 << 20
+"""Of a striped scene, read at once. More would take longer than a look at one building does."""
 CACHE_BYTES = 256 << 20
 STRAY_BLACK = 0.002
 """The share of a chip that deep shadows may make black."""
