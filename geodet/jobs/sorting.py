@@ -13,6 +13,7 @@ from geodet.imagery.filenames import MIXED_SUFFIXES, PICTURE_SUFFIXES, RASTER_SU
 from geodet.imagery.gdal import NotRasterError, open_raster
 from geodet.jobs import sidecars, sources, uploads
 from geodet.jobs.settings import JobSettings
+from geodet.jobs.sidecars import Told
 
 _GROUND_SUFFIXES = RASTER_SUFFIXES - PICTURE_SUFFIXES - MIXED_SUFFIXES - {".vrt"}
 """A file of such a name was meant to show ground. A VRT only names the files that do."""
@@ -24,7 +25,7 @@ _FIX = "Send a GeoTIFF or JPEG 2000 file"
 class SceneFile:
     path: Path
     sidecars: list[Path]
-    told: sidecars.Told
+    told: Told
 
 
 @dataclass

@@ -49,7 +49,10 @@ def assess(results: Sequence[Result], footprints: GeoDataFrame | None, name: str
 
 def on_outline(building: Building, outline: shapely.Geometry, files: Sequence[Result]) -> Building:
     """A building that the user pointed out is where its outline is, wherever its cameras were."""
-    position = _point_in(outline)
+    return _at(building, _point_in(outline), files)
+
+
+def _at(building: Building, position: Position, files: Sequence[Result]) -> Building:
     cameras = [file.position for file in files if isinstance(file, Observation) and file.position]
     is_elsewhere = any(is_far(camera, position) for camera in cameras)
     return building.model_copy(update={"position": position, "note": ELSEWHERE if is_elsewhere else None})
@@ -63,6 +66,8 @@ def with_files(building: Building, files: Sequence[Result], has_outline: bool) -
     """The same building, judged by `files` alone."""
     judged = _building(building.name, files, None if building.note == SCATTERED else building.note)
     kept = {"known_as": building.known_as, "overhead_class": building.overhead_class}
+    if building.note == ELSEWHERE and building.position:
+        return _at(judged, building.position, files)
     if has_outline:
         return judged.model_copy(update=kept | {"position": building.position, "note": building.note})
     return judged.model_copy(update=kept)

@@ -89,6 +89,11 @@ def test_a_named_building_has_its_own_position_wherever_the_photo_was_taken(tmp_
     shutil.rmtree(out / "storm")
     assert tied(out, street(shift=-2)) == {"a.jpg": "house-1", "b.jpg": "house-1"}
 
+    take_off(folder, found.observations[0].source)
+    (building,) = read_survey(folder).buildings
+    assert (building.level, building.note, building.position) == ("not_detected", None, found.buildings[0].position)
+    assert RunFolder(folder).notes == []
+
 
 def test_no_surveys_or_no_buildings(tmp_path, survey):
     assert ground_levels(catalog_ties(tmp_path), street()).empty

@@ -8,7 +8,7 @@ export function confirmed({ label, question, yes }, act) {
   const node = element("div", { className: "confirmed" }, button);
   const accept = element("button", { className: "button danger" }, yes);
   const keep = element("button", { className: "button" }, "Keep it");
-  const answers = element("div", { className: "row" }, accept, keep);
+  const answers = element("div", { className: "row" }, keep, accept); // A second click in one place keeps it.
   button.onclick = () => (node.replaceChildren(warning(question), answers), keep.focus());
   keep.onclick = () => (node.replaceChildren(button), button.focus());
   accept.onclick = async () => {
