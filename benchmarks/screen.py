@@ -33,7 +33,7 @@ STOPWATCH = """() => {
         setTimeout(() => waits.push(performance.now() - since));
     }).observe(stage, { attributes: true });
 }"""
-READY = "#answers [value=damaged][aria-disabled=false]"
+READY = "#answers [value=cannot_tell][aria-disabled=false]"
 
 
 def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
@@ -71,7 +71,7 @@ def _keys(work, tiled, keys):
             page.evaluate(STOPWATCH)
             for _ in range(keys):
                 page.wait_for_timeout(LOOK_SECONDS * 1000)
-                page.keyboard.press("2")
+                page.keyboard.press("c")  # the one answer that a made-up building on a black gap takes
                 page.locator(READY).wait_for()
             waits = page.evaluate("waits")
             for rank in 50, 95, 100:
