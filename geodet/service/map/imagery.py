@@ -23,28 +23,17 @@ from rio_tiler.mosaic import mosaic_reader
 from geodet.imagery.gdal import open_raster
 from geodet.imagery.read import Picture, read_picture
 from geodet.imagery.scene import Scene
-from geodet.publish.whereabouts import Role
-from geodet.service.map.scenes import scenes_in
-from geodet.service.map.vector_tiles import tile_bounds
-from geodet.service.map.visits import Visits
 
 TILE_PX = 512
 TERRAIN_PX = 256
 WHOLE_PX = 4096  # A scene that is seen this small is read whole and kept, since it may have no overviews.
 WHOLE_CACHE_BYTES = 256 << 20
-MAX_TILE_SCENES = 200  # A tile that would open more files than a flight has shows no imagery.
-SPECK_PX = 4  # A scene that would be narrower is not worth opening.
 
 
-def imagery_tile(visits: Visits, role: Role, xyz: tuple[int, int, int]) -> ImageData | None:
-    """The latest scene that shows a pixel wins. If no scene can be opened, the error says why."""
-    bounds = west, _, east, _ = tile_bounds(*xyz)
-    shown = visits.meeting(bounds).wider_than((east - west) * SPECK_PX / TILE_PX)
-    if len(shown.visits) > MAX_TILE_SCENES:
-        return None
-    scenes = [each.scene for each in scenes_in(shown, role, bounds)]
+def imagery_tile(scenes: list[Scene], xyz: tuple[int, int, int]) -> ImageData | None:
+    """The first scene that shows a pixel wins."""
     try:
-        return mosaic_reader(scenes, _scene_tile, Tile(*xyz), threads=0)[0] if scenes else None
+        return mosaic_reader(scenes, _scene_tile, Tile(*xyz), threads=0)[0]
     except EmptyMosaicError:
         return None
 

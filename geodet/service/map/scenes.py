@@ -16,6 +16,8 @@ from geodet.service.map.visits import Visits
 
 SCENE_SECONDS = 600  # How long a file's header is remembered.
 WHEREABOUTS_SECONDS = 10
+MAX_TILE_SCENES = 200  # A tile that would open more files than a flight has shows no imagery.
+SPECK = 1 / 128  # Of a tile's width: a narrower scene is not worth opening.
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ def scenes_in(visits: Visits, role: Role, bounds: Bounds) -> list[RunScene]:
     if errors and not found:
         raise errors[0]
     return list(found.values())
+
+
+def scenes_of_tile(visits: Visits, role: Role, bounds: Bounds) -> list[Scene]:
+    west, _, east, _ = bounds
+    shown = visits.meeting(bounds).wider_than((east - west) * SPECK)
+    if len(shown.visits) > MAX_TILE_SCENES:
+        return []
+    return [each.scene for each in scenes_in(shown, role, bounds)]
 
 
 def _meets(scene: Scene, bounds: Bounds) -> bool:

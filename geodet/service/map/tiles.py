@@ -11,7 +11,7 @@ from geodet.errors import NotFoundError
 from geodet.index.buildings import layer
 from geodet.publish.whereabouts import Role
 from geodet.service.map import basemap, mvt
-from geodet.service.map.vector_tiles import buildings_tile
+from geodet.service.map.vector_tiles import buildings_tile, tile_bounds
 from geodet.service.map.visits import visits_of
 from geodet.service.state import Service
 
@@ -53,12 +53,17 @@ async def imagery_tile(
     """Only the files that the runs were made from are read, and never one that could name others, such as a VRT."""
 
     def read() -> "ImageData | None":
-        from geodet.service.map import imagery
+        from geodet.service.map.scenes import scenes_of_tile
 
         with service.index.reading() as connection:
             layer(connection, collection)
             visits = visits_of(connection, service.settings.folder, collection)
-        return imagery.imagery_tile(visits.of_run(run), role, tile)
+        scenes = scenes_of_tile(visits.of_run(run), role, tile_bounds(*tile))
+        if not scenes:
+            return None
+        from geodet.service.map import imagery
+
+        return imagery.imagery_tile(scenes, tile)
 
     return await _picture(request, read, "webp")
 

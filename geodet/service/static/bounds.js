@@ -20,8 +20,8 @@ export const middleOf = ([west, south, east, north]) => [wrapped(west + eastward
 export const contains = ([west, south, east, north], [lon, lat]) =>
   south <= lat && lat <= north && eastwards(west, lon) <= eastwards(west, east);
 
-/** About the zoom at which the bounds fill the map. */
+/** About the zoom at which the bounds have the area of the map. */
 export function fillingZoom([west, south, east, north]) {
   const height = (north - south) / Math.cos((south * Math.PI) / 180);
-  return Math.log2(360 / Math.max(eastwards(west, east), height, 1e-4));
+  return Math.log2(360 / Math.max(Math.sqrt(eastwards(west, east) * height), 1e-4));
 }

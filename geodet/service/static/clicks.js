@@ -3,6 +3,7 @@
 import { addCorner } from "./add.js";
 import { zoomTo } from "./camera.js";
 import { OUTLINE_ZOOM } from "./layers/buildings.js";
+import { SHADE_ZOOM } from "./layers/zones.js";
 import { map } from "./map.js";
 import { change, known } from "./state.js";
 
@@ -18,12 +19,13 @@ function action({ point, lngLat }) {
   const building = under(point, ["blocks", "fill"]) ?? under(point, ["fill"], REACH_PX);
   if (building) return () => change({ building: building.properties.id });
 
-  const label = under(point, ["zone-names", "zone-marks"]);
-  if (!label && under(point, ["dots"], REACH_PX)) return () => map.easeTo({ center: lngLat, zoom: OUTLINE_ZOOM + 1.5 });
-
-  const zone = (label ?? under(point, ["zones"]))?.properties;
+  const named = under(point, ["zone-names", "zone-marks"])?.properties;
+  const zone = named ?? under(point, ["zones"])?.properties;
   const isFarOut = zone && map.getZoom() < zone.zoom - 1;
-  if (label || isFarOut) return () => zoomTo(known.zones.features[zone.position].properties.focus);
+  const toZone = () => zoomTo(known.zones.features[zone.position].properties.focus);
+  if (named || (isFarOut && map.getZoom() <= SHADE_ZOOM)) return toZone;
+  if (under(point, ["dots"], REACH_PX)) return () => map.easeTo({ center: lngLat, zoom: OUTLINE_ZOOM + 1.5 });
+  if (isFarOut) return toZone;
 }
 
 map.on("mousemove", (event) => {

@@ -13,7 +13,8 @@ maplibre.setMaxParallelImageRequests(3);
 /** A map of the after or the before imagery, which keeps itself up to date while `isWanted()`. */
 export function newMap(container, role, options, isWanted = () => true) {
   const style = { version: 8, sources: {}, layers: [] };
-  const made = new maplibre.Map({ container, style, maxZoom: 21, attributionControl: false, ...options });
+  const shared = { style, maxZoom: 21, fadeDuration: 0, attributionControl: false };
+  const made = new maplibre.Map({ container, ...shared, ...options });
   made.setMissingStyleImageResolver((id) => addImage(made, id));
   const loaded = made.once("style.load");
   watch(() => [isWanted(), ...styleInputs()], async (isCurrent) => {

@@ -18,6 +18,7 @@ const NOT_ASSESSED = ["==", NAME, "not_assessed"];
 const drawingOrder = (classes) =>
   classes.toSorted((a, b) => a.rank - b.rank || sum(b.scores) - sum(a.scores)).map(({ name }) => name);
 
+/** The dots come first. */
 export function buildingLayers(classes) {
   const isOneOf = (chosen) => ["in", NAME, ["literal", chosen.map((each) => each.name)]];
   const colour = ["match", NAME, ...classes.flatMap((each) => [each.name, each.colour]), "#000"];

@@ -1,4 +1,4 @@
-// The map's whole style, from the bottom up: basemap, imagery, zones, what was not assessed, buildings and names.
+// The map's whole style, from the bottom up: basemap, imagery, dots, zones, unassessed ground, outlines and names.
 
 import { url } from "../api.js";
 import { filterInputs } from "../filters.js";
@@ -30,15 +30,17 @@ export function styleOf(role) {
   Object.assign(style.sources, sources(summary, role));
   const status = (value) => ({ source: "ground", filter: ["==", ["get", "status"], value] });
   const assessed = { "fill-color": "#3d4652", "fill-opacity": basemap ? 0.25 : 1 };
+  const [dots, ...outlines] = buildingLayers(summary.classes);
   style.layers.push(
     { id: "assessed", type: "fill", ...status("assessed"), paint: assessed },
-    { id: "imagery", type: "raster", source: "imagery", layout: { visibility: view.imagery ? "visible" : "none" } },
+    ...(view.imagery ? [{ id: "imagery", type: "raster", source: "imagery", paint: { "raster-fade-duration": 0 } }] : []),
+    dots,
     ...(view.shading ? zoneLayers() : []),
     { id: "not-assessed", type: "fill", ...status("not_assessed"), paint: { "fill-pattern": "hatching" } },
     { id: "failed", type: "line", ...status("failed"), paint: { "line-color": "#fff", "line-dasharray": [4, 3] } },
-    ...buildingLayers(summary.classes),
+    ...outlines,
     ...(view.shading ? zoneNames() : []),
-    ...draftLayers(),
+    ...(known.corners ? draftLayers() : []),
   );
   if (server.terrain && known.isTilted) {
     const tiles = [`${url`map/terrain`}/{z}/{x}/{y}`];

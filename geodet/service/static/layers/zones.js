@@ -6,7 +6,10 @@ import { number } from "../dom.js";
 const MARKED = 6; // Zooms out from filling the map, from which a zone is too small to see, and gets a mark.
 const FEW = 5; // Of a grid's squares, and on a phone, only the worst are named.
 const IS_NARROW = matchMedia("(width < 500px)").matches;
-const ZOOMS = Array.from({ length: 20 }, (_, zoom) => zoom);
+const ZOOMS = Array.from({ length: 18 }, (_, zoom) => zoom);
+export const SHADE_ZOOM = 12; // Up to here a shade outweighs the dots under it.
+const OPACITIES = [0.7, 0.45, 0.3, 0.25, 0.2, 0]; // From that zoom on.
+const GRID_OPACITIES = [0.5, 0.2, 0];
 
 export const wasSeen = ({ damage }) => damage !== null;
 
@@ -45,10 +48,10 @@ export function zoneShapes({ features, is_grid }) {
 
 /** A shade fades as its zone comes to fill the map, and as the imagery comes to say more. A grid's gives way sooner. */
 function fading() {
-  const strongest = (zoom, last) => Math.min(Math.max((last - zoom) / 5, 0), 0.85);
+  const strongest = (zoom, opacities) => opacities[Math.max(zoom - SHADE_ZOOM, 0)] ?? 0;
   const at = (zoom) => [
     "interpolate", ["linear"], ["-", zoom, ["get", "zoom"]],
-    -1, ["case", ["get", "is_grid"], strongest(zoom, 15), strongest(zoom, 17)],
+    -1, ["case", ["get", "is_grid"], strongest(zoom, GRID_OPACITIES), strongest(zoom, OPACITIES)],
     0.4, 0,
   ];
   return ["interpolate", ["linear"], ["zoom"], ...ZOOMS.flatMap((zoom) => [zoom, at(zoom)])];
