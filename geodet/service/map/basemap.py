@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import struct
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
@@ -105,7 +106,7 @@ def origin(basemap: str | None) -> str | None:
 @cache
 def archive(basemap: str) -> Archive:
     path = Path(basemap)
-    kinds = {".mbtiles": _MBTiles, ".pmtiles": _PMTiles}
+    kinds: dict[str, Callable[[Path], Archive]] = {".mbtiles": _MBTiles, ".pmtiles": _PMTiles}
     if not path.is_file():
         raise InputError(path, "does not exist", _FIX)
     if path.suffix.lower() not in kinds:

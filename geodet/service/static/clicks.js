@@ -19,7 +19,7 @@ function action({ point, lngLat }) {
   const building = under(point, ["blocks", "fill"]) ?? under(point, ["fill"], REACH_PX);
   if (building) return () => change({ building: building.properties.id });
 
-  const named = under(point, ["zone-names", "zone-marks"])?.properties;
+  const named = under(point, ["zone-names", "small-zone-names", "zone-marks"])?.properties;
   const zone = named ?? under(point, ["zones"])?.properties;
   const isFarOut = zone && map.getZoom() < zone.zoom - 1;
   const toZone = () => zoomTo(known.zones.features[zone.position].properties.focus);

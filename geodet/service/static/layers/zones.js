@@ -4,6 +4,7 @@ import { boundsOf, fillingZoom } from "../bounds.js";
 import { number } from "../dom.js";
 
 const MARKED = 6; // Zooms out from filling the map, from which a zone is too small to see, and gets a mark.
+const SMALL = 3.5; // And from which its name would hide it.
 const FEW = 5; // Of a grid's squares, and on a phone, only the worst are named.
 const IS_NARROW = matchMedia("(width < 500px)").matches;
 const ZOOMS = Array.from({ length: 18 }, (_, zoom) => zoom);
@@ -38,7 +39,7 @@ export function zoneShapes({ features, is_grid }) {
       shade: zone.shade ?? "transparent",
       label: label(zone, position + 1, is_grid),
       is_grid,
-      marked_before: fillingZoom(boundsOf(geometry)) - MARKED,
+      whole_zoom: fillingZoom(boundsOf(geometry)),
     };
     const middle = { type: "Point", coordinates: zone.middle };
     return [geometry, middle].map((geometry) => ({ type: "Feature", geometry, properties }));
@@ -67,23 +68,29 @@ export const zoneLayers = () => [
   },
 ];
 
-/** They lie over the buildings. */
-export const zoneNames = () => [
-  {
-    id: "zone-marks", type: "circle", source: "zones", filter: isPointBefore(["get", "marked_before"]),
-    layout: { "circle-sort-key": ["-", ["get", "position"]] },
-    paint: { "circle-color": ["get", "shade"], "circle-radius": 9, "circle-stroke-color": "#fff", "circle-stroke-width": 1.5 },
+const names = (id, filter, placing) => ({
+  id, type: "symbol", source: "zones", filter,
+  layout: {
+    "text-field": ["get", "label"],
+    "text-font": ["Arial Bold", "sans-serif"],
+    "text-size": IS_NARROW ? 11 : 13,
+    "symbol-sort-key": ["get", "position"],
+    ...placing,
   },
-  {
-    id: "zone-names", type: "symbol", source: "zones", filter: isPointBefore(["-", ["get", "zoom"], 0.5]),
-    layout: {
-      "text-field": ["get", "label"],
-      "text-font": ["Arial Bold", "sans-serif"],
-      "text-size": IS_NARROW ? 11 : 13,
-      "text-variable-anchor": ["top", "bottom", "left", "right"],
-      "text-radial-offset": IS_NARROW ? 1 : 1.6,
-      "symbol-sort-key": ["get", "position"],
+  paint: { "text-color": "#fff", "text-halo-color": "#141a21", "text-halo-width": 1.8 },
+});
+
+/** A name lies in its zone, or beside one that it would hide. */
+export function zoneNames() {
+  const isBelow = (zoomsOut) => isPointBefore(["-", ["get", "whole_zoom"], zoomsOut]);
+  const beside = { "text-variable-anchor": ["top", "bottom"], "text-radial-offset": IS_NARROW ? 1 : 1.6 };
+  return [
+    {
+      id: "zone-marks", type: "circle", source: "zones", filter: isBelow(MARKED),
+      layout: { "circle-sort-key": ["-", ["get", "position"]] },
+      paint: { "circle-color": ["get", "shade"], "circle-radius": 9, "circle-stroke-color": "#fff", "circle-stroke-width": 1.5 },
     },
-    paint: { "text-color": "#fff", "text-halo-color": "#141a21", "text-halo-width": 1.8 },
-  },
-];
+    names("small-zone-names", isBelow(SMALL), beside),
+    names("zone-names", ["all", isPointBefore(["-", ["get", "zoom"], 0.5]), ["!", isBelow(SMALL)]]),
+  ];
+}
