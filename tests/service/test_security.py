@@ -177,3 +177,17 @@ def test_metrics(server):
     values = {sample.name: sample.value for sample in samples}
     assert (values["geodet_runs"], values["geodet_buildings"]) == (6, 2540)
     assert "/features/collections/{collection_id}/items" in {sample.labels.get("route") for sample in samples}
+
+
+def test_only_a_page_whose_link_has_the_right_token_gets_a_cookie_and_other_sites_cannot_use_it(tmp_path):
+    http = TestClient(create_app(ServiceSettings(folder=tmp_path, token=TOKEN)), "http://localhost")
+    page = {"accept": "text/html"}
+    assert http.get("/", params={"access_token": TOKEN[::-1]}, headers=page).status_code == 401
+    assert http.get("/jobs", params={"access_token": TOKEN}).status_code == 200
+    assert not http.cookies
+    assert http.get("/", params={"access_token": TOKEN}, headers=page).status_code == 200
+    assert http.get("/jobs").status_code == 200
+    assert http.get("/jobs", headers={"origin": "http://other.local"}).status_code == 403
+    (name,) = http.cookies
+    http.cookies = {name: "0" * 56}
+    assert http.get("/jobs").status_code == 401
