@@ -4,8 +4,9 @@ Each scene has a database of its own, which is open only for a moment at a time.
 deleted by a person or by another run, and is then simply missing.
 """
 
+import ast
 import hashlib
-import io
+import json
 import logging
 import os
 import sqlite3
@@ -39,7 +40,7 @@ BUSY_SECONDS = 10
 # The default journal needs no shared memory, which network drives lack. What a power cut damages, the checksums find.
 _SCHEMA = """
 PRAGMA synchronous = OFF;
-CREATE TABLE IF NOT EXISTS results (key UNIQUE, checksum, count, arrays);
+CREATE TABLE IF NOT EXISTS results (key UNIQUE, checksum, layout, arrays);
 """
 _LIBRARIES = ("openvino", "rasterio", "shapely")
 
@@ -56,14 +57,14 @@ class KeptWork:
 
     def keys(self, scene: Scene) -> set[str]:
         """What the scene had when this run first asked, and what it has saved since."""
-        path = self._path(scene)
-        if path.name not in self._keys:
-            self._keys[path.name] = set()
+        name = self._name(scene)
+        if name not in self._keys:
+            self._keys[name] = set()
             with suppress(OSError, sqlite3.Error):
-                os.utime(path)  # Marks it as used, and fails if there is none.
-                with _opened(path) as database:
-                    self._keys[path.name] = {key for (key,) in database.execute("SELECT key FROM results")}
-        return self._keys[path.name]
+                os.utime(self._folder / name)  # Marks it as used, and fails if there is none.
+                with _opened(self._folder / name) as database:
+                    self._keys[name] = {key for (key,) in database.execute("SELECT key FROM results")}
+        return self._keys[name]
 
     def load(self, scene: Scene, keys: Sequence[str]) -> dict[str, Arrays]:
         """Those of the results that are there, and sound."""
@@ -71,12 +72,12 @@ class KeptWork:
         known = self.keys(scene)
         if known.isdisjoint(keys):
             return {}
-        with suppress(OSError, sqlite3.Error), _opened(self._path(scene)) as database:
+        with suppress(OSError, sqlite3.Error), _opened(self._folder / self._name(scene)) as database:
             for key in keys:
-                rows = database.execute("SELECT checksum, count, arrays FROM results WHERE key = ?", [key])
-                for checksum, count, content in rows.fetchall():
-                    if isinstance(content, bytes) and checksum == self._checksum(scene, key, count, content):
-                        found[key] = _unpacked(count, content)
+                rows = database.execute("SELECT checksum, layout, arrays FROM results WHERE key = ?", [key])
+                for checksum, layout, content in rows.fetchall():
+                    if isinstance(content, bytes) and checksum == self._checksum(scene, key, layout, content):
+                        found[key] = _unpacked(layout, content)
         known -= set(keys) - found.keys()
         return found
 
@@ -84,14 +85,14 @@ class KeptWork:
         rows = []
         for key, arrays in results.items():
             if sum(array.nbytes for array in arrays) <= LARGEST_RESULT_BYTES:
-                content = _packed(arrays)
-                rows.append((key, self._checksum(scene, key, len(arrays), content), len(arrays), content))
+                layout, content = _packed(arrays)
+                rows.append((key, self._checksum(scene, key, layout, content), layout, content))
         if not rows:
             return
         known = self.keys(scene)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with _opened(self._path(scene)) as database, database:
+            with _opened(self._folder / self._name(scene)) as database, database:
                 database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
         except (OSError, sqlite3.Error) as error:
             self._warn(error)
@@ -113,12 +114,12 @@ class KeptWork:
                 with suppress(OSError):
                     path.unlink()
 
-    def _path(self, scene: Scene) -> Path:
-        return self._folder / f"{scene.fingerprint}-{scene.scene_id}-{self._method}.sqlite"
+    def _name(self, scene: Scene) -> str:
+        return f"{scene.fingerprint}-{scene.scene_id}-{self._method}.sqlite"
 
-    def _checksum(self, scene: Scene, key: str, count: object, content: bytes) -> int:
+    def _checksum(self, scene: Scene, key: str, layout: object, content: bytes) -> int:
         """It covers what the result is filed under, since damage may lead a key to another's row."""
-        return zlib.crc32(content, zlib.crc32(f"{self._path(scene).name} {key} {count}".encode()))
+        return zlib.crc32(content, zlib.crc32(f"{self._name(scene)} {key} {layout}".encode()))
 
     def _warn(self, error: Exception) -> None:
         if not self._has_warned:
@@ -140,16 +141,30 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         raise sqlite3.Error(error) from None
 
 
-def _packed(arrays: Arrays) -> bytes:
-    stream = io.BytesIO()
-    for array in arrays:
-        np.save(stream, array, allow_pickle=False)
-    return stream.getvalue()
+def _packed(arrays: Arrays) -> tuple[str, bytes]:
+    """Their types and shapes as JSON, and their bytes. numpy's own format is slow to read for small arrays."""
+    layout = [(_type_text(array.dtype), array.shape, array.nbytes) for array in arrays]
+    return json.dumps(layout), b"".join(array.tobytes() for array in arrays)
 
 
-def _unpacked(count: int, content: bytes) -> Arrays:
-    stream = io.BytesIO(content)
-    return [np.load(stream, allow_pickle=False) for _ in range(count)]
+def _unpacked(layout: str, content: bytes) -> Arrays:
+    arrays = []
+    start = 0
+    for text, shape, size in json.loads(layout):
+        own_bytes = bytearray(memoryview(content)[start : start + size])
+        arrays.append(np.frombuffer(own_bytes, _type_of(text)).reshape(shape))
+        start += size
+    return arrays
+
+
+@cache
+def _type_text(dtype: np.dtype[Any]) -> str:
+    return repr(np.lib.format.dtype_to_descr(dtype))
+
+
+@cache
+def _type_of(text: str) -> np.dtype[Any]:
+    return np.lib.format.descr_to_dtype(ast.literal_eval(text))
 
 
 @cache
