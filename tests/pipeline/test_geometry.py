@@ -6,6 +6,7 @@ from affine import Affine
 
 from geodet.imagery.scene import to_map
 from geodet.pipeline.pictures import Pictures
+from geodet.report.canvas import Canvas
 from tests.detect.planted import assert_once_and_whole, plant
 from tests.pipeline.painted import CRS, GRID, in_pixels, paint, save, save_part
 
@@ -117,7 +118,8 @@ def test_a_chip_shows_the_ground_that_was_asked_for(run, tmp_path, monkeypatch, 
 
     def spy(*arguments):
         pictures = Pictures(*arguments)
-        chips.append(pictures.close_up("a.tif", tuple(house.buffer(10).to_crs(4326).total_bounds)))
+        canvas = Canvas(tuple(house.buffer(10).to_crs(4326).total_bounds), 240)
+        chips.append(pictures.close_up("a.tif", canvas))
         return pictures
 
     house = geopandas.GeoSeries([to_map(shapely.box(700, 100, 780, 180), fine)], crs=CRS)

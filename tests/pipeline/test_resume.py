@@ -51,7 +51,7 @@ def test_a_finished_run_is_not_redone(run, scene, monkeypatch):
 
 @pytest.mark.parametrize("change", ["file", "model", "version", "min_score", "overlap_m", "bands", "datetime"])
 def test_a_change_reuses_neither_tiles_nor_runs(run, scene, paint_model, monkeypatch, request, change):
-    options = {"min_score": 0.1, "overlap_m": 20, "bands": "3,2,1", "datetime": "2024-09-28"}
+    options = {"min_score": 0.1, "overlap_m": 28, "bands": "3,2,1", "datetime": "2024-09-28"}
     request.getfixturevalue("interrupt")
     finished = run(scene, collection="other")
     if change == "file":
