@@ -23,10 +23,13 @@ from geodet.imagery.scene import Source as Raster
 from geodet.lonlat import Plane
 from geodet.publish.record import Omission, Source
 from geodet.publish.whereabouts import write_whereabouts
+from geodet.survey.run import execute
+from geodet.survey.settings import SurveySettings
 from geodet.vectors.footprints import identified
 from tests.event.made import catalog, quick_run
 from tests.publish.made import CLASSES, JOPLIN, card, detections, houses, published, record, shapes
 from tests.service.servers import serving, wait_for
+from tests.survey.test_ties import photo
 from tests.webmap.basemaps import picture, write_pmtiles
 from tests.webmap.browser import click_at, drawn, on_map, opened, settled
 from tests.webmap.proxy import proxying
@@ -313,6 +316,15 @@ def test_a_building_is_regraded_undone_and_added_and_the_tiles_and_counts_follow
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#total")).to_have_text("8 buildings")
     expect(page.locator("#card")).to_be_hidden()
+
+
+def test_a_building_gets_its_mark_when_a_survey_of_it_arrives(page, site, proxy, tmp_path):
+    visit(page, f"{site}?collection=storm")
+    assert drawn(page, "photos") == []
+    execute(SurveySettings(inputs=[photo(tmp_path / "12 Mill Lane/wall.jpg", at=(35, 2))], out=proxy.out))
+    marks = "map.queryRenderedFeatures({layers: ['photos']}).map(f => f.geometry.coordinates)"
+    (mark,) = wait_for(lambda: on_map(page, marks), "the mark")
+    assert JOPLIN.metres(np.array(mark)) == pytest.approx((35, 10), abs=1)
 
 
 def test_a_reviewed_sample_gives_the_totals_their_intervals(page, site, proxy):
