@@ -15,11 +15,12 @@ import { failure, saveAnswer, saveUndo, startOutbox, unsaved } from "./outbox.js
 import { nextPhoto } from "./photos.js";
 import { askedBuilding, askedQueue, collection, mapAddress, rememberQueue, route } from "./place.js";
 import { buildTabs, emptyState, QUEUES, SAMPLE, showQueues } from "./queues.js";
-import { showBuilding, showState, toggleOutline, zoomIn, zoomOut } from "./stage.js";
+import { prepare, showBuilding, showState, toggleOutline, zoomIn, zoomOut } from "./stage.js";
 
 const POLL_MS = 5000; // For other reviewers' answers, new deliveries, and the end of an outage.
 const RETRY_MS = 2000;
 const SLOW_MS = 150; // A shorter wait for a picture needs no message.
+const SETTLED_MS = 100; // By then the present building is on the screen.
 const NOT_FOUND = 404;
 
 const given = []; // This page's answers, for undo: {building, review, receipt}.
@@ -54,12 +55,20 @@ async function present(own) {
       await nextFrame(); // A tab that nobody can see has no frames.
       own.evidence = evidence;
       if (evidence.after.problem) forgetEvidence(evidenceOf(own.building));
-      return showControls();
+      showControls();
+      return prepareNext(own);
     } catch (error) {
       if (turn === own) cover("failed", message("The picture did not arrive", `${error.message} Trying again…`));
       await pause(RETRY_MS);
     }
   }
+}
+
+async function prepareNext(own) {
+  await pause(SETTLED_MS);
+  const [next] = hand.upcoming;
+  const evidence = next && (await evidenceOf(next).catch(() => null)); // A failure is reported at its own turn.
+  if (evidence && turn === own) prepare(evidence);
 }
 
 function cover(key, nodes) {

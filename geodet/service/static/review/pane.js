@@ -5,22 +5,26 @@ import { element, number } from "../dom.js";
 const OUTLINE = "#ff5ce1"; // No class has this colour, and no roof.
 const SCALE_PX = 130;
 
+const prepared = new Map(); // By pane: the enlarged imagery of the view that is expected next.
+
+/** Enlarging pictures smoothly takes most of a change of building, so it is done while the reviewer looks. */
+export function preparePane(pane, view) {
+  const frame = frameOf(pane, view);
+  if (!frame.width || !frame.height) return;
+  const canvas = new OffscreenCanvas(frame.width, frame.height);
+  drawImagery(canvas.getContext("2d", { alpha: false }), view.side.pictures, frame.fromMetres);
+  prepared.get(pane)?.bitmap.close();
+  prepared.set(pane, { pictures: view.side.pictures, key: frame.key, bitmap: canvas.transferToImageBitmap() });
+}
+
 /** `view` has `title`, `side`, `building`, `isOutlined`, and `metres` across the pane's shorter side. */
 export function drawPane(pane, view) {
   const canvas = pane.querySelector("canvas");
-  const { clientWidth: width, clientHeight: height } = pane;
-  const perMetre = Math.min(width, height) / view.metres;
-  const context = cleared(canvas, width, height);
-  const scale = perMetre * devicePixelRatio;
-  const fromMetres = new DOMMatrix([scale, 0, 0, -scale, canvas.width / 2, canvas.height / 2]);
-
-  context.imageSmoothingQuality = "high";
-  for (const { bitmap, transform } of view.side.pictures) {
-    const [a, b, c, d, e, f] = transform;
-    context.setTransform(fromMetres.multiply(new DOMMatrix([a, d, b, e, c, f])));
-    context.drawImage(bitmap, 0, 0);
-  }
-  context.resetTransform();
+  const { width, height, perMetre, fromMetres, key } = frameOf(pane, view);
+  const context = cleared(canvas, { width, height });
+  const ready = prepared.get(pane);
+  if (ready?.pictures === view.side.pictures && ready.key === key) context.drawImage(ready.bitmap, 0, 0);
+  else drawImagery(context, view.side.pictures, fromMetres);
   if (view.isOutlined) drawOutline(context, view.building.rings_m, fromMetres);
 
   const { usual, problem } = view.side;
@@ -37,8 +41,28 @@ export function longerSide(pane, metres) {
   return (metres * Math.max(width, height)) / Math.min(width, height);
 }
 
-function cleared(canvas, width, height) {
-  const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
+/** The pane's size in the device's pixels, and the transform to them from metres. */
+function frameOf({ clientWidth, clientHeight }, { metres }) {
+  const perMetre = Math.min(clientWidth, clientHeight) / metres;
+  const width = Math.round(clientWidth * devicePixelRatio);
+  const height = Math.round(clientHeight * devicePixelRatio);
+  const scale = perMetre * devicePixelRatio;
+  const fromMetres = new DOMMatrix([scale, 0, 0, -scale, width / 2, height / 2]);
+  return { width, height, perMetre, fromMetres, key: [width, height, scale].join() };
+}
+
+function drawImagery(context, pictures, fromMetres) {
+  context.imageSmoothingQuality = "high";
+  for (const { bitmap, transform } of pictures) {
+    const [a, b, c, d, e, f] = transform;
+    context.setTransform(fromMetres.multiply(new DOMMatrix([a, d, b, e, c, f])));
+    context.drawImage(bitmap, 0, 0);
+  }
+  context.resetTransform();
+  context.imageSmoothingQuality = "low";
+}
+
+function cleared(canvas, size) {
   if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
   const context = canvas.getContext("2d", { alpha: false });
   context.clearRect(0, 0, size.width, size.height);

@@ -1,7 +1,7 @@
 // The two panes: before beside after, or with no before imagery, the surroundings beside the building.
 
 import { $ } from "../dom.js";
-import { drawPane, longerSide } from "./pane.js";
+import { drawPane, longerSide, preparePane } from "./pane.js";
 import { showPhotos } from "./photos.js";
 
 const SURROUNDINGS = 3; // How many times wider that pane's view is.
@@ -44,27 +44,32 @@ function widenBy(factor) {
   draw();
 }
 
+/** Get the next building's panes ready, out of sight. */
+export function prepare(evidence) {
+  for (const [id, view] of viewsOf(evidence)) preparePane($(id), view);
+}
+
 function draw() {
   if (!shown) return;
-  const { building, after, before } = shown;
-  const metres = shown.viewM * zoom;
-  const hasBefore = before.usual || before.problem;
-  const surroundings = { title: "Surroundings", side: after, metres: aroundM() };
-  const views = {
-    left: hasBefore ? { title: before.moment === "earlier" ? "Earlier" : "Before", side: before, metres } : surroundings,
-    right: { title: "After", side: after, metres },
-  };
-  for (const [id, view] of Object.entries(views)) {
-    drawPane($(id), { ...view, building, isOutlined });
+  for (const [id, view] of viewsOf(shown)) {
+    drawPane($(id), { ...view, building: shown.building, isOutlined });
     if (zoom > 1 && view.side.fallsShort(longerSide($(id), view.metres))) view.side.widen().then(draw);
   }
   $("outline").ariaPressed = isOutlined;
 }
 
+function viewsOf({ after, before, viewM }) {
+  const metres = viewM * zoom;
+  const hasBefore = before.usual || before.problem;
+  const earlier = { title: before.moment === "earlier" ? "Earlier" : "Before", side: before, metres };
+  const surroundings = { title: "Surroundings", side: after, metres: aroundM(after, viewM) };
+  return Object.entries({ left: hasBefore ? earlier : surroundings, right: { title: "After", side: after, metres } });
+}
+
 /** It fills its pane from the usual picture, until the reviewer zooms out. */
-function aroundM() {
-  const pictured = (shown.after.usual?.width_m ?? Infinity) / longerSide($("left"), 1);
-  return Math.min(Math.min(shown.viewM * SURROUNDINGS, pictured) * zoom, shown.viewM * FURTHEST);
+function aroundM(after, viewM) {
+  const pictured = (after.usual?.width_m ?? Infinity) / longerSide($("left"), 1);
+  return Math.min(Math.min(viewM * SURROUNDINGS, pictured) * zoom, viewM * FURTHEST);
 }
 
 function followPinches(area) {
