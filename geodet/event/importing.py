@@ -48,7 +48,7 @@ def import_reviews(event: Event, source: VectorSource, reviewer: str) -> Importe
     for outline, answer in statements.added:
         # The building's id follows from its outline, so that a later import of it is about the same building.
         place = _digest(shapely.to_wkt(shapely.normalize(outline), rounding_precision=_DECIMALS))
-        review = added_building(outline, answer, reviewer, place)
+        review = added_building(outline, answer, reviewer, place, pictures=event.pictures)
         reviews.append(review.model_copy(update={"id": of_this_file + _digest(edition, place)}))
 
     new = append(event.folder, _unsaid(event, reviews, reviewer, statements))

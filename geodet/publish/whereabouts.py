@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from geodet.hrefs import is_remote, redact
 
@@ -12,22 +12,41 @@ STATE_FOLDER = ".geodet"
 Role = Literal["after", "before"]
 
 
-def write_whereabouts(out: Path, run_id: str, hrefs: Mapping[Role, Mapping[str, str]]) -> None:
-    """`hrefs` holds each scene's path or URL by its name."""
+def write_whereabouts(out: Path, run_id: str, hrefs: Mapping[Role, Mapping[str, str]], trusted: bool = False) -> None:
+    """`hrefs` holds each scene's path or URL by its name. They are `trusted` if the catalog's owner named them."""
     record = {role: {name: _lasting(href, out) for name, href in scenes.items()} for role, scenes in hrefs.items()}
     path = _path(out, run_id)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}.part")
-    draft.write_text(json.dumps(record))
+    draft.write_text(json.dumps({**record, "trusted": trusted}))
     draft.replace(path)
 
 
 def read_whereabouts(out: Path, run_id: str, role: Role) -> dict[str, str]:
+    return {name: _whole(href, out) for name, href in _record(out, run_id).get(role, {}).items()}
+
+
+def trusted_imagery(out: Path, run_id: str) -> set[str]:
+    """The run's paths and URLs that may lead to other files, as a VRT or a sidecar does.
+
+    A record that does not say who named them has none. Nor is an upload ever one, whoever ran it.
+    """
+    record = _record(out, run_id)
+    if record.get("trusted") is not True:
+        return set()
+    hrefs = [href for role in get_args(Role) for href in record.get(role, {}).values()]
+    return {_whole(href, out) for href in hrefs if STATE_FOLDER not in Path(href).parts}
+
+
+def _record(out: Path, run_id: str) -> dict[str, Any]:
     try:
-        hrefs = json.loads(_path(out, run_id).read_bytes())[role]
+        return dict(json.loads(_path(out, run_id).read_bytes()))
     except (OSError, ValueError):
         return {}
-    return {name: href if is_remote(href) else str(out.absolute() / href) for name, href in hrefs.items()}
+
+
+def _whole(href: str, out: Path) -> str:
+    return href if is_remote(href) else str(out.absolute() / href)
 
 
 def _path(out: Path, run_id: str) -> Path:

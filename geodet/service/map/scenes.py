@@ -1,4 +1,4 @@
-"""Finds and opens the imagery of runs. Whoever made a run, no file may lead the server to another, as a VRT would."""
+"""Finds and opens the imagery of runs. Only a file that the catalog's owner named may lead the server to another."""
 
 import threading
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from geodet.imagery.scene import Scene, SceneOptions, Source
 from geodet.lonlat import Bounds
 from geodet.publish.folder import RunFolder
 from geodet.publish.reopen import how_to_open
-from geodet.publish.whereabouts import Role
+from geodet.publish.whereabouts import Role, trusted_imagery
 from geodet.service.map.visits import Visits
 
 SCENE_SECONDS = 600  # How long a file's header is remembered.
@@ -32,7 +32,7 @@ def run_scene(run: RunFolder, role: Role, name: str) -> Scene:
     if href is None:
         cause = "does not know where its imagery is"
         raise InputError(f"run {run.path.name}", cause, "Copy `.geodet/imagery` along with the catalog")
-    return _described(*how_to_open(run, role, name, href, untrusted=True))
+    return _described(*how_to_open(run, role, name, href, untrusted=href not in _trusted(run)))
 
 
 def scenes_in(visits: Visits, role: Role, bounds: Bounds) -> list[RunScene]:
@@ -76,6 +76,11 @@ def _meets(scene: Scene, bounds: Bounds) -> bool:
 @cached(TTLCache(4096, WHEREABOUTS_SECONDS), lock=threading.Lock())
 def _hrefs(run: RunFolder, role: Role) -> dict[str, str]:
     return run.imagery(role)
+
+
+@cached(TTLCache(4096, WHEREABOUTS_SECONDS), lock=threading.Lock())
+def _trusted(run: RunFolder) -> set[str]:
+    return trusted_imagery(run.path.parent.parent, run.path.name)
 
 
 @cached(TTLCache(4096, SCENE_SECONDS), lock=threading.Lock())

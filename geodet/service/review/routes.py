@@ -118,7 +118,7 @@ async def building_picture(
     """A square of ground around the building, in the imagery's own pixels unless there would be over 1,280 across.
 
     `earlier` is the collection's last picture of the place before the one that stands.
-    As on the map, only the files that runs were made from are read, and never one that could name others.
+    As on the map, only the files that runs were made from are read.
     """
 
     def respond() -> Response:
