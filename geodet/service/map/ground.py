@@ -1,23 +1,31 @@
 """The ground that a collection's runs assessed, did not assess and could not read, and what the page says of it."""
 
 import json
+import os
 import threading
 from contextlib import suppress
 
 import numpy as np
 import shapely
-from cachetools import LRUCache, cached
+from cachetools import TTLCache, cached
 
+from geodet.hrefs import is_remote
 from geodet.index.dots import MAX_LATITUDE
 from geodet.lonlat import area_km2
 from geodet.publish.damage import DAMAGE
 from geodet.publish.stac import Json
+from geodet.publish.whereabouts import Role
 from geodet.service.map.visits import CACHED_COLLECTIONS, Visits
 
+KEPT_SECONDS = 30  # Imagery that was missing may come back, with no change in the runs.
 _WORLD = shapely.box(-180, -MAX_LATITUDE, 180, MAX_LATITUDE)
 
 
-@cached(LRUCache(CACHED_COLLECTIONS), lambda visits, run_id: (visits.version, run_id), condition=threading.Condition())
+@cached(
+    TTLCache(CACHED_COLLECTIONS, KEPT_SECONDS),
+    lambda visits, run_id: (visits.version, run_id),
+    condition=threading.Condition(),
+)
 def ground(visits: Visits, run_id: str | None) -> Json:
     """GeoJSON with a feature for each `status`."""
     own = visits.of_run(run_id)
@@ -35,8 +43,15 @@ def ground(visits: Visits, run_id: str | None) -> Json:
         "assessed_km2": area_km2(np.array([assessed])),
         "failed_km2": area_km2(np.array([failed])),
         "captured": [min(captured), max(captured)] if captured else None,
-        "has_before": any(run.imagery("before") for run in own.runs if run.path.is_dir()),
+        "has_after": _has_imagery(own, "after"),
+        "has_before": _has_imagery(own, "before"),
     }
+
+
+def _has_imagery(visits: Visits, role: Role) -> bool:
+    """Whether any of it may still be where it was."""
+    hrefs = (href for run in visits.runs if run.path.is_dir() for href in run.imagery(role).values())
+    return any(is_remote(href) or os.path.exists(href) for href in hrefs)  # noqa: PTH110 (Path raises if denied)
 
 
 def _failed(visits: Visits) -> shapely.Geometry:

@@ -6,7 +6,7 @@ import { runQuery } from "../load.js";
 import { known, view } from "../state.js";
 import { basemapLayers, basemapSource } from "./basemap.js";
 import { buildingLayers, draftLayers, draftShapes } from "./buildings.js";
-import { zoneLayers, zoneNames, zoneShapes } from "./zones.js";
+import { PLAIN_EDGE, zoneLayers, zoneNames, zoneShapes } from "./zones.js";
 
 const FINEST_ZOOM = 17; // Tiles of this zoom place a corner to 4 cm, so they serve all closer ones.
 const NOTHING = { type: "FeatureCollection", features: [] };
@@ -29,14 +29,15 @@ export function styleOf(role) {
 
   Object.assign(style.sources, sources(summary, role));
   const status = (value) => ({ source: "ground", filter: ["==", ["get", "status"], value] });
-  const assessed = { "fill-color": "#3d4652", "fill-opacity": basemap ? 0.25 : 1 };
+  const assessed = { ...PLAIN_EDGE, "fill-color": "#3d4652", "fill-opacity": basemap ? 0.25 : 1 };
+  const imagery = { id: "imagery", type: "raster", source: "imagery", paint: { "raster-fade-duration": 0 } };
   const [dots, ...outlines] = buildingLayers(summary.classes);
   style.layers.push(
     { id: "assessed", type: "fill", ...status("assessed"), paint: assessed },
-    ...(view.imagery ? [{ id: "imagery", type: "raster", source: "imagery", paint: { "raster-fade-duration": 0 } }] : []),
+    ...(view.imagery && known.ground?.[`has_${role}`] ? [imagery] : []),
     dots,
     ...(view.shading ? zoneLayers() : []),
-    { id: "not-assessed", type: "fill", ...status("not_assessed"), paint: { "fill-pattern": "hatching" } },
+    { id: "not-assessed", type: "fill", ...status("not_assessed"), paint: { ...PLAIN_EDGE, "fill-pattern": "hatching" } },
     { id: "failed", type: "line", ...status("failed"), paint: { "line-color": "#fff", "line-dasharray": [4, 3] } },
     ...outlines,
     ...(view.shading ? zoneNames() : []),

@@ -12,6 +12,9 @@ export const SHADE_ZOOM = 12; // Up to here a shade outweighs the dots under it.
 const OPACITIES = [0.7, 0.45, 0.3, 0.25, 0.2, 0]; // From that zoom on.
 const GRID_OPACITIES = [0.5, 0.2, 0];
 
+/** A smoothed edge needs a shader of its own, which delays the first view. */
+export const PLAIN_EDGE = { "fill-antialias": false };
+
 export const wasSeen = ({ damage }) => damage !== null;
 
 export function shareAssessed({ assessed_share: share }) {
@@ -61,7 +64,10 @@ function fading() {
 const isPointBefore = (zoom) => ["all", ["==", ["geometry-type"], "Point"], ["<", ["zoom"], zoom]];
 
 export const zoneLayers = () => [
-  { id: "zones", type: "fill", source: "zones", paint: { "fill-color": ["get", "shade"], "fill-opacity": fading() } },
+  {
+    id: "zones", type: "fill", source: "zones",
+    paint: { ...PLAIN_EDGE, "fill-color": ["get", "shade"], "fill-opacity": fading() },
+  },
   {
     id: "zone-outlines", type: "line", source: "zones", filter: ["!", ["get", "is_grid"]],
     paint: { "line-color": "#fff", "line-opacity": 0.7, "line-width": 1.2 },

@@ -3,6 +3,7 @@
 import { $ } from "../dom.js";
 import { change, known, view, watch } from "../state.js";
 
+const NO_IMAGERY = "Imagery is missing. Its files have moved, or the catalog was copied without .geodet/imagery.";
 const SWITCHES = { imagery: "imagery", shading: "shading", "with-unmatched": "unmatched" };
 
 for (const [id, name] of Object.entries(SWITCHES)) {
@@ -16,9 +17,7 @@ watch(() => [view.percent], () => {
   $("score-shown").value = (view.percent / 100).toFixed(2);
 });
 
-watch(() => [known.summary?.imagery_version, known.summary?.run], () => {
-  $("display").hidden = !known.summary;
-  $("imagery-note").textContent = "";
-});
+watch(() => [!known.summary], () => ($("display").hidden = !known.summary));
+watch(() => [known.ground], () => ($("imagery-note").textContent = known.ground?.has_after === false ? NO_IMAGERY : ""));
 
 watch(() => [known.server], () => ($("credit").textContent = known.server?.basemap?.attribution ?? ""));
