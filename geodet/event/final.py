@@ -70,8 +70,8 @@ def left_behind(
     Each has the outline that was last reviewed, and the scene of the latest picture of its place.
     """
     groups = defaultdict(list)
-    for review, first in zip(lost, grouped(lost).tolist(), strict=True):
-        groups[first].append(review)
+    for review, building in zip(lost, grouped(lost).tolist(), strict=True):
+        groups[building].append(review)
     graded = [group for group in groups.values() if {each.answer for each in group} - {NOT_A_BUILDING, CANNOT_TELL}]
     if not graded:
         return []

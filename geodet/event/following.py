@@ -1,10 +1,10 @@
 """Finds the building that a review is about, when a rerun, another model or other footprints have changed the ids.
 
-Each review is followed by itself, so what it leads to depends on no other review.
+Each review is followed by itself first. One that a later review superseded then goes where that one went.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,7 +15,7 @@ from geopandas import GeoDataFrame
 from geodet.boxes import Floats, Integers, area, centres, intersection
 from geodet.classes import NOT_A_BUILDING
 from geodet.detect.places import NAMESAKE_M, REACH_M, grown, meeting, metres_between, unbroken
-from geodet.detect.rivals import SAME_IOU
+from geodet.detect.rivals import SAME_IOU, TOUCHING_SHARE
 from geodet.event.reviews import Review, outlines_of
 from geodet.lonlat import Shapes, middles
 from geodet.publish.fields import UNMATCHED
@@ -26,9 +26,12 @@ SIDES = ["west", "south", "east", "north"]
 CLOSE_FIT = 0.5
 """A bad box or a misplaced footprint lies partly on real houses, so `not_a_building` follows only a fit this close.
 One detection on both outlines is worth as much: the run has already moved its footprints onto the imagery."""
+HELD_SHARE = 0.5
+LEAST_HELD_IOU = SAME_IOU / 2
+"""A larger outline takes a review if it holds that share of the reviewed one, and does not dwarf it. One that holds
+less was more often the neighbour, in reruns on a tornado's rubble."""
 DETECTION_REACH_M = 15
 """How far apart two outlines of one detection are looked for."""
-_SAME_ID_FIT = 2
 _FIT_DECIMALS = 6
 
 
@@ -65,20 +68,32 @@ def follow(reviews: Sequence[Review], standing: Standing) -> Integers:
     return keys
 
 
+def together(reviews: Sequence[Review], followed: Sequence[int] | Integers) -> Integers:
+    """The keys that `follow` gave all the reviews in force, with each superseded review put beside its successor.
+
+    Or else an old answer would come back, on a building that its correction does not reach or as one of its own.
+    """
+    keys = np.array(followed, np.int64)
+    successors = _next_alike([(review.building_id, review.outline) for review in reviews])
+    adrift = [position for position in np.flatnonzero(keys == LOST).tolist() if position not in successors]
+    # Nobody adds a building that is on the map already.
+    not_added = [position for position, review in enumerate(reviews) if review.drawn != "added"]
+    successors |= _later_fitting(reviews, adrift, not_added)
+    return _from_last(keys, successors)
+
+
+def supersede_only_namesakes(reviews: Sequence[Review], standing: Standing) -> bool:
+    """Whether `together` moves no other review when these are given or undone."""
+    not_added = [review for review in reviews if review.drawn != "added"]
+    return not not_added or bool((_namesakes(not_added, outlines_of(not_added), standing) != LOST).all())
+
+
 def grouped(reviews: Sequence[Review]) -> Integers:
-    """For each review, the position of the first that is about the same building."""
-    first = np.arange(len(reviews))
-    if len(reviews) < 2:
-        return first
-    outlines = outlines_of(reviews)
-    seen = GeoDataFrame(_described(reviews), geometry=outlines)
-    by_id = pd.Series(first).groupby(seen["building_id"]).transform("first")
-    same_id = pd.DataFrame({"review": first, "other": by_id, "fit": _SAME_ID_FIT})
-    pairs = pd.concat([same_id, _fitting(reviews, outlines, seen)])
-    earlier = pairs[pairs["other"] < pairs["review"]].sort_values(["review", "fit", "other"])
-    for review, other in earlier.drop_duplicates("review", keep="last")[["review", "other"]].to_numpy().tolist():
-        first[review] = first[other]
-    return first
+    """For each review, the position of the last that is about the same building."""
+    successors = _next_alike([review.building_id for review in reviews])
+    last_of_each_id = [position for position in range(len(reviews)) if position not in successors]
+    successors |= _later_fitting(reviews, last_of_each_id, range(len(reviews)))
+    return _from_last(np.arange(len(reviews)), successors)
 
 
 def follow_bounds(ids: Sequence[str], places: Floats, now_ids: Sequence[str], now_places: Floats) -> Integers:
@@ -106,6 +121,38 @@ def pairs_that_meet(places: Floats, others: Floats) -> Integers:
     side = np.repeat([0, 1], [len(places), len(near)])
     pairs = np.sort(meeting(np.concatenate([places, others[near]]), side), axis=1)
     return np.column_stack([pairs[:, 0], near[pairs[:, 1] - len(places)]])
+
+
+def _next_alike(marks: Sequence[Hashable]) -> dict[int, int]:
+    """By position, that of the next with the same mark."""
+    latest: dict[Hashable, int] = {}
+    successors = {}
+    for position, mark in enumerate(marks):
+        if mark in latest:
+            successors[latest[mark]] = position
+        latest[mark] = position
+    return successors
+
+
+def _later_fitting(reviews: Sequence[Review], some: Sequence[int], candidates: Sequence[int]) -> dict[int, int]:
+    """For `some` rising positions, the later one of the `candidates` whose building each would have followed."""
+    candidates = [position for position in candidates if some and position > some[0]]
+    if not candidates:
+        return {}
+    earlier = [reviews[position] for position in some]
+    later = [reviews[position] for position in candidates]
+    pairs = _fitting(earlier, outlines_of(earlier), GeoDataFrame(_described(later), geometry=outlines_of(later)))
+    pairs["review"] = np.array(some)[pairs["review"]]
+    pairs["other"] = np.array(candidates)[pairs["other"]]
+    best_last = pairs[pairs["other"] > pairs["review"]].sort_values(["fit", "other"])
+    return dict(zip(best_last["review"].tolist(), best_last["other"].tolist(), strict=True))
+
+
+def _from_last(values: Integers, successors: Mapping[int, int]) -> Integers:
+    """Each position takes the value at the end of its chain of successors."""
+    for position in sorted(successors, reverse=True):
+        values[position] = values[successors[position]]
+    return values
 
 
 def _places(shapes: Shapes) -> Floats:
@@ -144,14 +191,18 @@ def _fitting(reviews: Sequence[Review], outlines: Shapes, others: GeoDataFrame) 
         ours = then[name].to_numpy(object, na_value=None)
         return pd.notna(ours) & (ours == now[name].to_numpy(object, na_value=None))
 
-    old = shapely.make_valid(unbroken(outlines), method="structure")[review]
-    new = shapely.make_valid(unbroken(other_outlines), method="structure")[other]
+    old = shapely.make_valid(unbroken(outlines[review]), method="structure")
+    new = shapely.make_valid(unbroken(other_outlines[other]), method="structure")
+    old_area = shapely.area(old)
+    new_area = shapely.area(new)
     common = shapely.area(shapely.intersection(old, new))
-    iou = common / (shapely.area(old) + shapely.area(new) - common).clip(np.finfo(float).tiny)
+    iou = common / (old_area + new_area - common).clip(np.finfo(float).tiny)
     fit = (iou + CLOSE_FIT * shared("detection_id")).round(_FIT_DECIMALS)
 
+    is_part_of_it = common > TOUCHING_SHARE * new_area
+    holds_it = (common > HELD_SHARE * old_area) & (iou >= LEAST_HELD_IOU)
     denies = np.array([each.answer == NOT_A_BUILDING for each in reviews], bool)[review]
-    fits = fit >= np.where(denies, CLOSE_FIT, SAME_IOU)
+    fits = np.where(denies, fit >= CLOSE_FIT, (fit >= SAME_IOU) | is_part_of_it | holds_it)
     # The outline of an added building may be no more than a square around a click, and it was no neighbour.
     is_added = np.array([each.is_of_added_building for each in reviews], bool)[review]
     holds_its_middle = shapely.intersects_xy(new, centres(shapely.bounds(old).reshape(-1, 4)))

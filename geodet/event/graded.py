@@ -14,7 +14,7 @@ from geodet.boxes import Floats, Integers
 from geodet.classes import Classes
 from geodet.event.columns import our_types
 from geodet.event.final import LESSON, MODEL, Unreviewed, Values, final, left_behind
-from geodet.event.following import LOST, SIDES, follow
+from geodet.event.following import LOST, SIDES, follow, together
 from geodet.event.lessons import Lesson
 from geodet.event.regrading import lesson_for, regrade
 from geodet.event.reviews import Review
@@ -83,14 +83,13 @@ class Graded:
         self.zoned = zoned
         self.meanings = Classes.union(run.classes for run in sightings.runs.values())
         new = [review for review in reviews if review.id not in followed]
-        self.followed = {
-            **followed,
-            **dict(zip([each.id for each in new], follow(new, sightings).tolist(), strict=True)),
-        }
+        self.followed = dict(followed)
+        self.followed.update(zip([review.id for review in new], follow(new, sightings).tolist(), strict=True))
 
         by_row = defaultdict(list)
-        for review in reviews:
-            by_row[self.followed[review.id]].append(review)
+        rows = together(reviews, [self.followed[review.id] for review in reviews])
+        for review, row in zip(reviews, rows.tolist(), strict=True):
+            by_row[row].append(review)
         behind = left_behind(by_row.pop(LOST, []), lambda: sightings.pictures, self.meanings)
         self.behind = [values for values, _ in behind]
         self._reviewed = np.array(sorted(by_row), np.int64)

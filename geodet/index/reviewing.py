@@ -1,7 +1,7 @@
 """Puts a collection's reviews on the buildings in the index. A new review touches only its own building."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -11,10 +11,11 @@ import numpy as np
 import shapely
 import sqlalchemy as sa
 
+from geodet.boxes import Integers
 from geodet.classes import Classes
 from geodet.detect.visits import Visit
 from geodet.event.final import LESSON, MODEL, Unreviewed, Values, final, left_behind
-from geodet.event.following import LOST, follow
+from geodet.event.following import LOST, follow, supersede_only_namesakes, together
 from geodet.event.log import Log
 from geodet.event.reviews import Review, Undo
 from geodet.index import bulk, tallies
@@ -46,23 +47,35 @@ class Reviewing:
         ours = REVIEWS.c.collection == self.collection
         were_reviewed = set(self.connection.scalars(sa.select(REVIEWS.c.building).where(ours)))
         self.connection.execute(REVIEWS.delete().where(ours))
-        self._put_on(were_reviewed | self._add(self.log.records, 0))
+        reviews = self.log.reviews
+        keys = together(reviews, follow(reviews, self._standing))
+        self._put_on(were_reviewed | self._add(self._numbered(self.log.records), keys))
 
     def add_newest(self, records: Sequence[Review | Undo]) -> None:
         """`records` are the end of the log."""
-        touched = self._add(records, len(self.log.records) - len(records))
+        changed = [self.log.get(record.review) if isinstance(record, Undo) else record for record in records]
+        if not supersede_only_namesakes([each for each in changed if isinstance(each, Review)], self._standing):
+            self.all_again()
+            return
+        reviews = self._numbered(records)
+        touched = self._add(reviews, follow(list(reviews.values()), self._standing))
         for ids in bulk.in_chunks([record.review for record in records if isinstance(record, Undo)]):
             undone = REVIEWS.delete().where(REVIEWS.c.collection == self.collection, REVIEWS.c.id.in_(ids))
             touched.update(self.connection.scalars(undone.returning(REVIEWS.c.building)))
         self._put_on(touched)
 
-    def _add(self, records: Sequence[Review | Undo], first: int) -> set[int]:
-        """Returns the keys of the buildings that the reviews are about."""
-        numbered = enumerate(records, first)
-        reviews = {
-            number: each for number, each in numbered if each.kind == "review" and each.id not in self.log.undone
-        }
-        keys = follow(list(reviews.values()), StandingSightings(self.connection, self.collection)).tolist()
+    @property
+    def _standing(self) -> StandingSightings:
+        return StandingSightings(self.connection, self.collection)
+
+    def _numbered(self, records: Sequence[Review | Undo]) -> dict[int, Review]:
+        """Those at the end of the log that are reviews in force, by their places in it."""
+        numbered = enumerate(records, len(self.log.records) - len(records))
+        return {number: each for number, each in numbered if each.kind == "review" and each.id not in self.log.undone}
+
+    def _add(self, reviews: Mapping[int, Review], buildings: Integers) -> set[int]:
+        """Returns the keys of the buildings."""
+        keys = buildings.tolist()
         columns = {
             "collection": [self.collection] * len(keys),
             "id": [review.id for review in reviews.values()],

@@ -101,6 +101,10 @@ RERUNS = {
     "footprints 4 m off": ([moved(-4, 3), moved(9, 3)], ["destroyed", "undamaged"]),
     "split in two": ([(100, 100, 106, 110), (106, 100, 110, 110)], ["destroyed", "undamaged"]),
     "merged with its neighbour": ([(100, 100, 123, 110)], ["destroyed"]),
+    "a small part of it": ([(101, 101, 104, 104), moved(13)], ["destroyed", "undamaged"]),
+    "in a much larger box": ([(80, 85, 111, 115), moved(13)], ["destroyed", "undamaged"]),
+    "gone, inside a box around the whole street": ([(80, 60, 160, 140)], None),
+    "gone, with a neighbour that grazes it": ([moved(9)], None),
     "gone, with a neighbour 3 m away": ([moved(13)], None),
 }
 
@@ -142,6 +146,43 @@ def test_of_two_reviewed_buildings_that_become_one_the_worst_holds_until_it_is_s
     assert {"class": "destroyed", "conflict": True}.items() <= agreed(index)["b-0"].items()
     review(tmp_path, "b-0", "undamaged")
     assert {"class": "undamaged", "conflict": False}.items() <= agreed(index)["b-0"].items()
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [("undamaged", "undamaged"), ("not_a_building", "not_a_building"), ("cannot_tell", "destroyed")],
+)
+def test_a_superseded_answer_stays_with_its_building_as_the_outline_drifts(index, tmp_path, last, expected):
+    quick_run(tmp_path, "a", [HOUSE], "damaged")
+    review(tmp_path, "a-0", "destroyed")
+    quick_run(tmp_path, "b", [moved(6)], "damaged", scene_id="a")
+    correction = review(tmp_path, "b-0", last, "Ben")
+    latest = quick_run(tmp_path, "c", [moved(9)], "damaged", scene_id="a")
+    assert classes(index) == {"c-0": expected}
+    quick_run(tmp_path, "d", [], [], scene_id="a")
+    assert classes(index) == {"b-0": expected}
+    shutil.rmtree(latest.path.with_name("d"))
+    index.refresh()
+    undo(tmp_path / "storm", correction.id, "Ben")
+    assert classes(index) == {"a-0": "destroyed", "c-0": "damaged"}
+
+
+def test_a_class_that_was_denied_does_not_come_back_on_a_loose_fit(index, tmp_path):
+    quick_run(tmp_path, "a", [HOUSE], "damaged")
+    review(tmp_path, "a-0", "destroyed")
+    review(tmp_path, "a-0", "not_a_building")
+    quick_run(tmp_path, "b", [moved(6)], "damaged", scene_id="a")
+    assert classes(index) == {"a-0": "not_a_building", "b-0": "damaged"}
+
+
+def test_the_parts_of_a_split_building_stay_apart_when_no_run_finds_them(tmp_path):
+    quick_run(tmp_path, "a", [(100, 100, 123, 110)], "damaged")
+    review(tmp_path, "a-0", "destroyed")
+    quick_run(tmp_path, "b", [HOUSE, moved(13)], "damaged", scene_id="a")
+    review(tmp_path, "b-0", "undamaged")
+    review(tmp_path, "b-1", "damaged")
+    quick_run(tmp_path, "c", [], [], scene_id="a")
+    assert classes(Index(tmp_path)) == {"b-0": "undamaged", "b-1": "damaged"}
 
 
 def test_a_bad_box_takes_no_real_house_with_it(tmp_path):
