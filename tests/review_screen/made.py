@@ -34,10 +34,10 @@ def paint(path, roofs, ground=(0, 0, 300, 300), crs="EPSG:32615", pixel=0.5, dri
     return path
 
 
-def show(run: RunFolder, after, before=None):
+def show(run: RunFolder, after, before=None, trusted=False):
     """Make these the files that a made-up run was made from."""
     hrefs = {"after": {f"{run.path.name}.tif": str(after)}, "before": {before.name: str(before)} if before else {}}
-    write_whereabouts(run.path.parent.parent, run.path.name, hrefs)
+    write_whereabouts(run.path.parent.parent, run.path.name, hrefs, trusted)
 
 
 def logged(out, collection):

@@ -14,6 +14,7 @@ from geodet.imagery.check import describe
 from geodet.imagery.scene import SceneOptions, Source
 from geodet.lonlat import metres_per_degree
 from geodet.publish.alignment import AlignmentWriter
+from geodet.publish.whereabouts import STATE_FOLDER
 from geodet.service.review import chips
 from geodet.service.review.places import Place
 from tests.event.made import quick_run
@@ -89,10 +90,27 @@ def test_a_building_across_two_files_is_whole_if_they_are_of_one_day(server, nam
     assert roof_bounds(*picture(server, name)) == pytest.approx([-10, -5, east_edge, 5], abs=0.6)
 
 
-def test_a_file_that_names_others_is_not_read(server, name, tmp_path):
-    rasterio.shutil.copy(paint(tmp_path / "private.tif", HOUSE), tmp_path / "after.tif", driver="VRT")
-    show(quick_run(server.folder, "run", HOUSE, ["damaged"], collection=name), tmp_path / "after.tif")
-    assert server.http.get(f"/review/{name}/buildings/run-0/after").status_code == 400
+@pytest.mark.parametrize("named_by", ["a job", "an earlier version", "the owner, among the uploads"])
+def test_a_file_that_names_others_is_not_read(server, name, tmp_path, named_by):
+    is_upload = "uploads" in named_by
+    path = (server.folder / STATE_FOLDER if is_upload else tmp_path) / "after.tif"
+    path.parent.mkdir(exist_ok=True)
+    rasterio.shutil.copy(paint(tmp_path / "private.tif", HOUSE), path, driver="VRT")
+    show(quick_run(server.folder, "run", HOUSE, ["damaged"], collection=name), path, trusted=is_upload)
+    if named_by == "an earlier version":
+        record = {"after": {"run.tif": str(path)}, "before": {}}
+        (server.folder / STATE_FOLDER / "imagery/run.json").write_text(json.dumps(record))
+    answer = server.http.get(f"/review/{name}/buildings/run-0/after")
+    assert answer.status_code == 400 and "self-contained" in answer.text
+
+
+def test_the_owners_vrt_and_world_file_are_pictured_as_geodet_run_read_them(server, name, tmp_path):
+    after = tmp_path / "after.vrt"
+    rasterio.shutil.copy(paint(tmp_path / "tile.tif", HOUSE), after, driver="VRT")
+    before = paint(tmp_path / "before.png", HOUSE, driver="PNG", worldfile="YES")
+    show(quick_run(server.folder, "run", HOUSE, ["damaged"], collection=name), after, before, trusted=True)
+    for role in "after", "before":
+        assert roof_bounds(*picture(server, name, role)) == pytest.approx([-10, -5, 10, 5], abs=0.6)
 
 
 def test_a_striped_scene_is_read_once_for_the_buildings_to_come(tmp_path, monkeypatch):
