@@ -76,11 +76,14 @@ def test_a_review_by_keyboard_changes_the_counts_the_interval_and_the_gis_layer(
         expect(page.locator("#accuracy")).to_contain_text(re.compile(r"Precision.*destroyed\d+%"))
         assert widths[1] < widths[0]
 
+        # On a busy machine the layer answers from its last state rather than wait for the index.
+        signed = {"reviewer": NAME}
+        wait_for(lambda: server.http.get(f"{layer}/items", params=signed).json()["numberReturned"] == 30, "the index")
         now = server.http.get(layer).json()["geodet:counts"]
         assert now != counts
         for name in KEYS:
             expect(page.locator(f"[data-class={name}] .mapped")).to_have_text(f"{now[name]} on the map")
-        features = server.http.get(f"{layer}/items", params={"reviewer": NAME}).json()["features"]
+        features = server.http.get(f"{layer}/items", params=signed).json()["features"]
         assert {each["id"]: each["properties"]["class"] for each in features} == {
             name: town.truth[name] for name in answered
         }
@@ -93,6 +96,22 @@ def test_a_review_by_keyboard_changes_the_counts_the_interval_and_the_gis_layer(
         page.reload()
         assert shown(page) == answered[-1]
         expect(page.locator("#reviewer")).to_have_text(NAME)
+
+
+def test_the_first_key_after_drawing_a_sample_is_not_typed_into_the_form(browser, server, town):
+    note_the_focus = """() => new MutationObserver((_, observer) => {
+        if (!document.getElementById("stage").dataset.building) return;
+        observer.disconnect();
+        window.typedInto = document.activeElement.tagName;
+    }).observe(document.getElementById("stage"), { attributeFilter: ["data-building"] })"""
+    with reviewing(browser, server, town.name, "sample") as page:
+        size = page.locator("#state input")
+        size.wait_for()
+        page.evaluate(note_the_focus)
+        page.evaluate("() => void (window.setTimeout = () => 0)")  # Or a slow picture's message replaces the form.
+        size.press("Enter")
+        shown(page)
+        assert page.evaluate("window.typedInto") == "BODY"
 
 
 def test_a_held_key_answers_once_and_no_key_answers_before_the_picture(browser, server, town):

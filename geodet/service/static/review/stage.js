@@ -19,6 +19,7 @@ export function showBuilding(building, evidence) {
   shown = { building, ...evidence };
   isOutlined = true;
   $("state").hidden = true;
+  $("state").replaceChildren(); // A field that is only hidden keeps the focus for a moment, and would swallow a key.
   showPhotos(evidence.ground);
   draw();
 }
