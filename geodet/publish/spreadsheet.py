@@ -26,8 +26,17 @@ def write_csv(layer: Layer, path: Path) -> None:
         for batch in layer.batches():
             inside = shapely.bounds(shapely.point_on_surface(geometries(batch)))[:, :2].round(7)
             position = [pa.array(degrees, from_pandas=True) for degrees in inside.T]
-            rows = pa.record_batch([*map(inert, batch.columns[:-1]), *position], names)
+            cells = [inert(_in_whole_seconds(column)) for column in batch.columns[:-1]]
+            rows = pa.record_batch([*cells, *position], names)
             pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _in_whole_seconds(column: pa.Array) -> pa.Array:
+    """Where no time loses by it. Excel shows one that ends in `.000` as minutes and seconds, with no date."""
+    if not pa.types.is_timestamp(column.type):
+        return column
+    whole = column.cast(pa.timestamp("s", column.type.tz), safe=False)
+    return whole if whole.cast(column.type).equals(column) else column
 
 
 def inert(column: pa.Array) -> pa.Array:

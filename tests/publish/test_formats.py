@@ -61,6 +61,18 @@ def test_a_csv_has_one_column_of_each_name(tmp_path):
     assert heading == "source_Longitude,run_id,longitude,latitude"
 
 
+def test_a_csvs_times_and_booleans_read_as_such(tmp_path):
+    taken = pd.to_datetime(["2011-05-24 09:30:00", None])
+    reviewed = pd.to_datetime(["2011-05-25 10:00:00.25"] * 2, utc=True)
+    columns = {"taken": taken, "datetime": taken.tz_localize("UTC"), "reviewed_at": reviewed, "conflict": [True, False]}
+    path = tmp_path / "a.csv"
+    write_features(path, [shapes([[0, 0, 9, 9]] * 2, **columns)])
+    assert path.read_text("utf-8-sig").splitlines()[1].startswith("2011-05-24 09:30:00,2011-05-24 09:30:00Z,")
+    by_pandas = pd.read_csv(path, parse_dates=["taken", "datetime", "reviewed_at"])
+    for table in by_pandas, pyogrio.read_dataframe(path, AUTODETECT_TYPE="YES"):
+        assert table.loc[0, list(columns)].tolist() == [values[0] for values in columns.values()]
+
+
 def test_kml_names_and_colours_its_shapes_whatever_the_columns_are_called(tmp_path):
     columns = {"building_id": ["b1"], "class": "destroyed", "OGR_STYLE": "PEN(c:#00FF00)", "R&D": "a\x01", "floors": 2}
     courtyard = shapes([0, 0, 9, 9], **columns)
