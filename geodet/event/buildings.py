@@ -19,6 +19,7 @@ from geodet.detect.verdict import area_m2
 from geodet.event.columns import common_type, our_types
 from geodet.event.following import follow_bounds
 from geodet.event.graded import Graded
+from geodet.event.zones import is_off_footprints
 from geodet.lonlat import Shapes
 from geodet.publish.embeddings import read_embeddings
 from geodet.publish.layer import BBOX, PIECE_ROWS, Layer, geometries
@@ -119,6 +120,12 @@ class Buildings(Layer):
         cells = np.ravel_multi_index((self.graded.zone_positions(self.positions), self._class_positions()), shape)
         counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
         return pd.DataFrame(counts, columns=self.classes.by_severity)
+
+    def off_footprints_by_zone(self) -> Integers:
+        """For each row of `by_zone`, the buildings that the footprints lack."""
+        table = self.columns(["found_in", "run_id"])
+        is_off = is_off_footprints(table["found_in"], table["run_id"]).to_numpy(bool, na_value=False)
+        return self.take(is_off).by_zone().sum(axis=1).to_numpy()
 
     def follow(self, ids: Sequence[str], bounds: Floats) -> Integers:
         """Where some buildings of another time are now among these, or -1."""

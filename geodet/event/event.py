@@ -1,7 +1,7 @@
 """What stands in a collection, read from its folder alone: the runs, settled, with its lessons and reviews."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -189,10 +189,13 @@ class Event:
     def zones(self) -> GeoDataFrame | None:
         return self._graded.zoned.zones
 
-    def zone_table(self) -> GeoDataFrame | None:
+    def zone_table(self, footprints: Sequence[int | None] | None = None) -> GeoDataFrame | None:
+        """`footprints` take the place of the zones' own totals."""
         if self.zones is None:
             return None
-        return zone_table(self.zones, self.buildings.by_zone(), self.ground["assessed"])
+        zones = self.zones if footprints is None else self.zones.assign(footprints=pd.array(footprints, "Int64"))
+        buildings = self.buildings
+        return zone_table(zones, buildings.by_zone(), buildings.off_footprints_by_zone(), self.ground["assessed"])
 
     def _layer(self, name: str, rows: Integers) -> Buildings:
         return Buildings(self.folder / name, self._graded, rows, self.classes)

@@ -9,7 +9,8 @@ import shapely
 from geopandas import GeoDataFrame
 
 from geodet.boxes import Floats, Integers
-from geodet.classes import NOT_ASSESSED
+from geodet.classes import NOT_A_BUILDING, NOT_ASSESSED
+from geodet.event.final import REVIEW
 from geodet.lonlat import Bounds, Plane, Shapes, conform
 from geodet.vectors.columns import apart_from
 from geodet.vectors.read import LONLAT
@@ -97,8 +98,17 @@ def area_share(shapes: Shapes, assessed: shapely.Geometry) -> Floats:
     return share
 
 
-def zone_table(zones: GeoDataFrame, counts: pd.DataFrame, assessed: shapely.Geometry | Floats) -> GeoDataFrame:
-    """The table of an event's zones, whose `counts` have a last row for the buildings in none.
+def is_off_footprints(found_in: pd.Series, run: pd.Series) -> pd.Series:
+    """Which buildings the footprints lack. What a run without footprints found may well be one of another run's."""
+    is_footprint = found_in == "footprints"
+    had_footprints = run.isin(run[is_footprint].unique())
+    return (had_footprints & ~is_footprint) | (found_in == REVIEW)
+
+
+def zone_table(
+    zones: GeoDataFrame, counts: pd.DataFrame, off_footprints: Integers, assessed: shapely.Geometry | Floats
+) -> GeoDataFrame:
+    """The table of an event's zones. `counts` and `off_footprints` have a last row for the buildings in none.
 
     Where footprints give a zone's total, its share assessed is of its buildings. Otherwise it is of its area, given the
     `assessed` ground or what `area_share` says of it.
@@ -106,16 +116,19 @@ def zone_table(zones: GeoDataFrame, counts: pd.DataFrame, assessed: shapely.Geom
     counts = counts.reset_index(drop=True)
     of_area = assessed if isinstance(assessed, np.ndarray) else area_share(polygons(zones), assessed)
     in_zones = counts.iloc[:-1]
-    known = in_zones.sum(axis=1).to_numpy()
-    seen = in_zones.drop(columns=NOT_ASSESSED, errors="ignore").sum(axis=1).to_numpy()
-    footprints = zones["footprints"].to_numpy(float, na_value=0)
+    footprints = zones["footprints"].to_numpy(np.int64, na_value=0)
     has_total = footprints > 0
-    share = np.where(has_total, seen / np.maximum(footprints, known).clip(1), of_area)
+    known = in_zones.sum(axis=1).to_numpy()
+    away_from_imagery = (footprints + off_footprints[:-1] - known).clip(min=0)
+    total = known + away_from_imagery - np.asarray(in_zones.get(NOT_A_BUILDING, 0))
+    unseen = away_from_imagery + np.asarray(in_zones.get(NOT_ASSESSED, 0))
+    share = np.where(has_total, 1 - unseen / total.clip(min=1), of_area)
     head = {
         "zone": [*zones["zone"], OUTSIDE],
         "assessed_share": [*share.round(4), np.nan],
         "assessed_of": [*np.where(has_total, "buildings", "area").tolist(), None],
         "footprints": pd.array([*zones["footprints"], None], "Int64"),
+        "all_buildings": pd.array([*np.where(has_total, total, np.nan), None], "Int64"),
     }
     own = apart_from(zones.drop(columns=["zone", "footprints"]), [*head, *counts]).convert_dtypes()
     table = GeoDataFrame(pd.concat([pd.DataFrame(head), counts, own], axis=1))

@@ -43,10 +43,15 @@ def update_counts(connection: sa.Connection, name: str, layer: dict[str, Any]) -
     sums: Counter[str] = Counter(damage_removed=0, reviewed=0, conflicts=0)
     for total in totals(connection, name, "standing", "found_in", "class", "conflict"):
         sums["damage_removed"] += total["removals"]
-        if total["standing"]:
-            (unmatched if total["found_in"] == UNMATCHED else buildings)[total["class"]] += total["number"]
+        if not total["standing"]:
+            continue
+        if total["conflict"]:
+            sums["conflicts"] += total["number"]
+        if total["found_in"] == UNMATCHED:
+            unmatched[total["class"]] += total["number"]
+        else:
+            buildings[total["class"]] += total["number"]
             sums["reviewed"] += total["reviewed"]
-            sums["conflicts"] += total["number"] if total["conflict"] else 0
     classes = Classes.from_json(layer["run_meanings"]).with_found({*buildings, *unmatched})
     counted = {
         "meanings": classes.to_json(),

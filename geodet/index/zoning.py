@@ -14,7 +14,7 @@ from geopandas import GeoDataFrame
 from geodet.boxes import Floats
 from geodet.event.districts import zones_of
 from geodet.event.visits import assessed_ground, current
-from geodet.event.zones import area_share, polygons, zone_of, zone_table
+from geodet.event.zones import area_share, is_off_footprints, polygons, zone_of, zone_table
 from geodet.index import bulk
 from geodet.index.selection import geometries
 from geodet.index.tables import BUILDINGS, SIDES, ZONES, of_run
@@ -86,12 +86,20 @@ def table_of(connection: sa.Connection, collection: str, classes: Sequence[str])
     if zones.empty:
         return None
     row_of = {name: row for row, name in enumerate([*zones["zone"], None])}
+    kinds = ["standing", "found_in", "zone", "class", "run"]
+    tallies = [
+        (row_of[each["zone"]], classes.index(each["class"]), each["found_in"], each["run"], each["number"])
+        for each in totals(connection, collection, *kinds)
+        if each["standing"] and each["found_in"] != UNMATCHED
+    ]
+    table = pd.DataFrame(tallies, columns=["row", "column", "found_in", "run", "number"])
+    rows, columns, numbers = table[["row", "column", "number"]].to_numpy(np.int64).T
     counts = np.zeros((len(row_of), len(classes)), np.int64)
-    for total in totals(connection, collection, "standing", "found_in", "zone", "class"):
-        if total["standing"] and total["found_in"] != UNMATCHED:
-            counts[row_of[total["zone"]], classes.index(total["class"])] += total["number"]
+    np.add.at(counts, (rows, columns), numbers)
+    is_off = is_off_footprints(table["found_in"], table["run"]).to_numpy(bool)
+    off_footprints = np.bincount(rows[is_off], numbers[is_off], len(row_of)).astype(np.int64)
     of_area = zones.pop("area_share").to_numpy(float)
-    return zone_table(zones, pd.DataFrame(counts, columns=list(classes)), of_area)
+    return zone_table(zones, pd.DataFrame(counts, columns=list(classes)), off_footprints, of_area)
 
 
 def _stored(connection: sa.Connection, collection: str) -> GeoDataFrame:

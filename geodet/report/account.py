@@ -11,13 +11,13 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from geodet.classes import NOT_ASSESSED
+from geodet.classes import NOT_A_BUILDING, NOT_ASSESSED
 from geodet.event.buildings import Buildings
 from geodet.event.changes import KINDS, Changes, changes_since, parse_time
 from geodet.event.estimates import Estimate, Validation, is_estimable
 from geodet.event.event import Event
 from geodet.event.schemes import read_scheme
-from geodet.event.zones import OUTSIDE, polygons, zone_of, zone_table
+from geodet.event.zones import OUTSIDE, polygons, zone_of
 from geodet.lonlat import middles
 from geodet.report.places import stand_in_zones
 from geodet.report.ranking import INTERVAL_PARTS, blanked, unseen_zones
@@ -105,8 +105,8 @@ class Account:
         if self._footprints:
             beside = self.event.counts.get(NOT_ASSESSED, 0)
             return max(int((self._footprints.total - self._footprints.on_assessed_ground).sum()) - beside, 0)
-        known = self.event.buildings.by_zone().sum(axis=1)
-        return int((self.zones["footprints"] - known).clip(lower=0).sum())
+        known = self.event.buildings.by_zone().drop(columns=NOT_A_BUILDING, errors="ignore").sum(axis=1)
+        return int((self.zones["all_buildings"] - known).sum())
 
     @property
     def _districts(self) -> GeoDataFrame:
@@ -114,13 +114,9 @@ class Account:
         return self.event.zones
 
     def _whole_zones(self) -> GeoDataFrame:
-        zones = self._districts.copy()
-        if self._footprints:
-            zones["footprints"] = pd.array(self._footprints.total, "Int64")
-        elif self._zones_of_runs is not None:  # The file that the runs had may be given again.
-            totals = dict(zip(self._zones_of_runs.geometry.to_wkb(), self._zones_of_runs["footprints"], strict=True))
-            zones["footprints"] = pd.array([totals.get(outline) for outline in zones.geometry.to_wkb()], "Int64")
-        table = zone_table(zones, self.event.buildings.by_zone(), self.event.ground["assessed"]).copy()
+        table = self.event.zone_table(self._footprint_totals())
+        assert table is not None
+        table = table.copy()
 
         are_graded = any(run.footprint_counts for run in self.event.runs.values())
         if self._footprints and not are_graded:  # The buildings were found in imagery, and are not these.
@@ -128,6 +124,15 @@ class Account:
             share = self._footprints.on_assessed_ground[rows] / self._footprints.total[rows]
             table.loc[rows, "assessed_share"] = share.round(4)
         return table
+
+    def _footprint_totals(self) -> list[int | None] | None:
+        if self._footprints:
+            return list(self._footprints.total)
+        if self._zones_of_runs is None:
+            return None
+        # The file that the runs had may be given again.
+        totals = dict(zip(self._zones_of_runs.geometry.to_wkb(), self._zones_of_runs["footprints"], strict=True))
+        return [totals.get(outline) for outline in self._districts.geometry.to_wkb()]
 
     def _count_footprints(self, source: VectorSource) -> _ZoneFootprints:
         shapes = polygons(self._districts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from geodet.imagery.parts import files_of
 from geodet.imagery.scene import Scene
 from geodet.publish.alignment import ALIGNMENT, Alignment, read_alignment
 from geodet.publish.reopen import how_to_open
-from geodet.publish.whereabouts import Role
+from geodet.publish.whereabouts import Role, trusted_imagery
 from geodet.report.canvas import Canvas, Patch
 from geodet.report.close_ups import Shot, shifted
 from geodet.report.reader import MOST_BACKDROP_SCENES, Reader
@@ -31,9 +31,9 @@ _MOST_GUESSES = 8
 
 
 class Archive:
-    def __init__(self, event: Event, untrusted: bool) -> None:
+    def __init__(self, event: Event) -> None:
         self._event = event
-        self._untrusted = untrusted
+        self._trusted = cache(partial(trusted_imagery, event.out))
         self._for_maps = Reader(_MAP_MEGAPIXELS)
         self._for_close_ups = Reader(_CLOSE_UP_MEGAPIXELS)
         self._remote_failures = 0
@@ -95,8 +95,9 @@ class Archive:
         href = self._hrefs(run_id, role).get(name)
         if href is None or (is_remote(href) and self._remote_failures >= _MOST_REMOTE_FAILURES):
             return None
+        untrusted = href not in self._trusted(run_id)
         try:
-            scene = describe(*how_to_open(self._event.runs[run_id], role, name, href, self._untrusted))
+            scene = describe(*how_to_open(self._event.runs[run_id], role, name, href, untrusted))
         except GeodetError:
             self._remote_failures += is_remote(href)
             return None

@@ -1,6 +1,7 @@
 """Fills the page of an event's report."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +46,7 @@ class _Kind:
 
 def fill_page(account: Account) -> str:
     event = account.event
-    archive = Archive(event, account.request.untrusted)
+    archive = Archive(event)
     buildings = _placed(account.buildings)
     table = buildings.table
     pictured = Placed(table[table["run_id"].isin(archive.runs) & ~table["conflict"]], buildings.rows)
@@ -67,6 +68,8 @@ def fill_page(account: Account) -> str:
         captured=sorted(event.coverage["datetime"].dropna()),
         scenes=len(event.coverage.drop_duplicates(["run_id", "scene"])),
         conflicts=int(table["conflict"].sum()),
+        shown=_building_count(view.counts),
+        known=_building_count(event.counts),
         dismissed=view.counts.get(NOT_A_BUILDING, 0),
         unmatched=account.unmatched.class_counts,
         kinds=_kinds(account.changes, event.classes) if account.changes else [],
@@ -77,6 +80,10 @@ def fill_page(account: Account) -> str:
         models=_models(properties),
         licences=sorted({name for each in properties for name in each.get("geodet:imagery_licenses", [])}),
     )
+
+
+def _building_count(counts: Mapping[str, int]) -> int:
+    return sum(count for name, count in counts.items() if name != NOT_A_BUILDING)
 
 
 def _placed(buildings: Buildings) -> Placed:

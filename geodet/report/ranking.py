@@ -100,15 +100,13 @@ def _row(record: Mapping[Any, Any], shade: str, columns: Sequence[str]) -> dict[
         count = None if pd.isna(record[name]) else record[name]
         cells.append({"count": count, "interval": None if pd.isna(interval[0]) else interval})
     is_unseen = shade == UNSEEN
-    total = None
-    if str(record.get("assessed_of")) == "buildings":  # Imagery may have shown more than the footprints do.
-        total = max(record["footprints"], sum(cell["count"] or 0 for cell in cells))
+    total = record.get("all_buildings")
     return {
         "name": record["zone"],
         "position": None if pd.isna(record.get(POSITION)) else record[POSITION],
         "shade": shade if record["geometry"] else None,
         "assessed": _share_text(record["assessed_share"], is_unseen),
-        "total": total,
+        "total": None if pd.isna(total) else total,
         "cells": cells,
     }
 

@@ -20,5 +20,3 @@ class ReportRequest:
     where: str | None = None
     """CQL2."""
     title: str | None = None
-    untrusted: bool = False
-    """Open only imagery that cannot lead to another file, as the service must."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from geodet.classes import NO_GRADE, Classes
+from geodet.classes import NO_GRADE, NOT_A_BUILDING, Classes
 from geodet.lonlat import area_km2
 from geodet.publish.fields import UNMATCHED
 from geodet.report import maps
@@ -37,7 +37,9 @@ class View:
 
     @property
     def ungraded(self) -> dict[str, int]:
-        return {name: count for name, count in self.counts.items() if count and name not in self.grades}
+        """An outline that a reviewer rejected is no building at all."""
+        left_out = {*self.grades, NOT_A_BUILDING}
+        return {name: count for name, count in self.counts.items() if count and name not in left_out}
 
     @property
     def has_harm(self) -> bool:

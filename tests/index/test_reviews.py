@@ -50,7 +50,7 @@ def agreed(index, event=None):
         live = layer(connection, "storm")
         assert plain(live.pieces(connection, Query()), columns) == from_files
         assert list(live.counts.items()) == list(event.counts.items())
-        assert live.reviewed == sum(row["reviewer"] is not None for row in from_files)
+        assert live.reviewed == event.buildings.table["reviewer"].count()
         assert live.conflicts == sum(row["conflict"] for row in from_files)
         drawn = dots.every_dot(connection, "storm")
         assert sorted(drawn.kinds[kind].name for kind in drawn.points["kind"]) == sorted(r["class"] for r in from_files)

@@ -9,10 +9,13 @@ import pyogrio
 import pytest
 
 from geodet.errors import InputError, NotFoundError, OutputError
+from geodet.index.live import Index
 from geodet.lonlat import Plane
+from geodet.publish.layer import write_layer
 from geodet.report import handover, report
 from geodet.report.event import event_zones
 from tests.event.made import catalog, quick_run, review
+from tests.index.test_reviews import agreed
 from tests.publish.made import CLASSES, houses, shapes
 from tests.report.made import buildings, page, review_sample, words, zones
 
@@ -190,3 +193,28 @@ def test_a_damaged_run_is_named_on_the_page(small, tmp_path, cli):
 def test_a_report_inside_its_collection_is_not_taken_for_a_run(small):
     for _ in range(2):
         assert report("storm", small / "storm" / "report", out=small, formats="csv")["problems"] == {}
+
+
+def test_buildings_that_the_footprints_lack_do_not_hide_the_footprints_that_nobody_saw(tmp_path):
+    ward = shapes([0, 0, 999, 999], name=["Ward"])
+    found_in = ["footprints"] * 4 + ["before"] * 4 + ["unmatched"]
+    run = quick_run(tmp_path, "a", houses(9), "damaged", found_in=found_in, zones=ward)
+    layer = run.layer("zones")
+    write_layer(layer.path, [layer.read().assign(footprints_damaged=4, footprints_not_assessed=4)])
+    review(tmp_path, "a-0", "not_a_building")
+    review(tmp_path, "a-8", "not_a_building")
+
+    summary = report("storm", tmp_path / "r", out=tmp_path, where="score > 0 OR score IS NULL", formats="csv")
+    assert summary["reviewed"] == 1
+    assert zones(tmp_path / "r").loc["Ward", ["footprints", "all_buildings", "assessed_share"]].tolist() == [
+        8,
+        11,
+        0.6364,
+    ]
+    text = words(tmp_path / "r")
+    assert "63% of 11" in text and "4 more buildings lie" in text
+    assert "Only 7 of the 7 buildings" in text and "With no grade" not in text
+
+    index = Index(tmp_path)
+    index.refresh()
+    agreed(index)

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import shapely
 from affine import Affine
 from hypothesis import given
@@ -79,6 +80,18 @@ def test_imagery_that_is_gone_or_was_overwritten_gives_no_close_up(pictured, tmp
     paint(tmp_path / "after.tif", BOXES, (220, 30, 30), seed=1)
     report("storm", tmp_path / "r", out=pictured, formats="csv")
     assert middle_colours(tmp_path / "r") == "" and "no close-ups" in words(tmp_path / "r")
+
+
+@pytest.mark.parametrize(("trusted", "colours"), [(True, "r" * 12), (False, "")])
+def test_a_vrt_is_followed_only_if_the_catalogs_owner_named_it(tmp_path, trusted, colours):
+    vrt = str(tmp_path / "after.vrt")
+    rasterio.shutil.copy(paint(tmp_path / "after.tif", BOXES, (220, 30, 30)), vrt, driver="VRT")
+    scene_id = describe(Source(vrt), SceneOptions()).scene_id
+    out = tmp_path / "out"
+    quick_run(out, "a", BOXES, "destroyed", scene_id=scene_id)
+    write_whereabouts(out, "a", {"after": {f"{scene_id}.tif": vrt}}, trusted)
+    report("storm", tmp_path / "r", out=out, formats="csv")
+    assert middle_colours(tmp_path / "r") == colours
 
 
 def test_scattered_scenes_of_a_run_get_insets_with_the_worst_first(tmp_path):

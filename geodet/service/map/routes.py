@@ -107,9 +107,7 @@ async def report(
         if scheme is not None:
             scheme_named(scheme)  # Anything but a name would be read as a file.
         out = service.settings.folder
-        return event_page(
-            ReportRequest(collection, out, since=since, scheme=scheme, where=where, title=title, untrusted=True)
-        )
+        return event_page(ReportRequest(collection, out, since=since, scheme=scheme, where=where, title=title))
 
     content = await anyio.to_thread.run_sync(write, limiter=REPORT_THREADS)
     return HTMLResponse(content, headers={"Content-Security-Policy": REPORT_POLICY})

@@ -50,7 +50,7 @@ def buildings(collection: str, tile: Tile, service: Service, run: str | None = N
 async def imagery_tile(
     collection: str, role: Role, tile: Tile, request: Request, service: Service, run: str | None = None
 ) -> Response:
-    """Only the files that the runs were made from are read, and never one that could name others, such as a VRT."""
+    """Only the files that the runs were made from are read. A VRT is followed only if `geodet run` was given it."""
 
     def read() -> "ImageData | None":
         from geodet.service.map.scenes import scenes_of_tile
