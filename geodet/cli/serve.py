@@ -37,12 +37,9 @@ def serve(
     """Serve a results folder: STAC, GIS layers, jobs and a map."""
     logging.getLogger("stac_fastapi").setLevel(logging.ERROR)  # on import it warns of settings that are not in use
     from geodet.config import read_mapping
-    from geodet.hrefs import refuse_url_as_out
     from geodet.service import app
     from geodet.service.settings import ServiceSettings
 
-    if folder:
-        refuse_url_as_out(folder, "DIR")
     given = {name: value for name, value in context.params.items() if value not in (None, (), []) and name != "config"}
     run: dict[str, Any] = {name: given.pop(name) for name in RUN_OPTIONS if name in given}
     settings = ServiceSettings.parse((read_mapping(config) if config else {}) | given, config or "options")

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import DirectoryPath, Field
+from pydantic import DirectoryPath, Field, field_validator
 
 from geodet.config import Settings
+from geodet.hrefs import refuse_url_as_out
 
 
 class JobSettings(Settings):
@@ -19,3 +20,9 @@ class JobSettings(Settings):
     max_queued_jobs: int = Field(100, ge=1)
     run: dict[str, Any] = Field({})
     """Run settings for every job: model, grader, workers, device, scheduler and its TLS files."""
+
+    @field_validator("folder")
+    @classmethod
+    def _refuse_url(cls, folder: Path) -> Path:
+        refuse_url_as_out(folder, "the results folder")
+        return folder
