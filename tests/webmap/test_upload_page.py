@@ -140,6 +140,13 @@ def test_each_scene_that_needs_a_correction_gets_a_field_and_no_second_upload(pa
     assert server.http.get("/jobs?status=failed").json()["jobs"] == []
 
 
+def test_on_a_phone_the_field_is_in_sight_below_a_long_name(page, pixels, tmp_path):
+    page.set_viewport_size({"width": 390, "height": 800})
+    drop(page, write_scene(tmp_path / f"{'flight_20240928_' * 4}.tif", pixels, crs=None))
+    expect(page.locator("#tasks [name=crs]")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#tasks").get_by_text("Run again")).to_be_in_viewport(ratio=1)
+
+
 def test_the_good_files_run_with_their_sidecars_and_the_rest_are_named(page, server, pixels, tmp_path, shot):
     Image.fromarray(pixels.transpose(1, 2, 0)).save(tmp_path / "Zürich #1 [a].tif")
     text_file(tmp_path / "Zürich #1 [a].tfw", WORLD)
