@@ -16,6 +16,7 @@ from geodet.training.loop import Batches
 from geodet.training.photometry import vary
 from geodet.training.recipe import Recipe
 from geodet.training.rubble import paste, shatter, wither
+from geodet.training.water import flood
 
 ANYWHERE_SHARE = 0.2
 """The share of crops taken anywhere, so that fields, water and intact walls are seen too."""
@@ -98,6 +99,8 @@ class Crops(Batches):
         crop = self._view(random, (side, side))
         if augment.wither and random.random() < augment.wither:
             crop = wither(crop, random)
+        if augment.flood and random.random() < augment.flood:
+            return flood(crop, 0, min(1, self._last_class), random)
         if augment.shatter and random.random() < augment.shatter:
             return shatter(crop, self._last_class, random)
         if random.random() < augment.paste:

@@ -43,6 +43,12 @@ def _hull(outline: Floats) -> Floats:
     return outline[chosen]
 
 
+def hulls_of(image: LabelledImage) -> Floats:
+    """Those of its labels, then those of what is ignored."""
+    outlines = [*(image.outlines or corners(image.xyxy)), *corners(image.ignored)]
+    return np.array([_hull(outline) for outline in outlines], np.float32).reshape(-1, len(_ANGLES), 2)
+
+
 def read_pixels(image: LabelledImage) -> Pixels:
     try:
         with Image.open(image.path) as file:
@@ -65,10 +71,8 @@ def load(image: LabelledImage, recipe: Recipe) -> Example:
         scale = stored_m / recipe.resolution_m
     size = [max(1, round(side * scale)) for side in stored.shape[1::-1]]
     pixels = cv2.resize(stored, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-    outlines = [*(image.outlines or corners(image.xyxy)), *corners(image.ignored)]
-    hulls = np.array([_hull(outline) for outline in outlines], np.float32).reshape(-1, len(_ANGLES), 2)
     labels = np.concatenate([image.label, np.full(len(image.ignored), IGNORED)])
-    return Example(pixels.astype(np.uint8), hulls * scale, labels)
+    return Example(pixels.astype(np.uint8), hulls_of(image) * scale, labels)
 
 
 def warp(

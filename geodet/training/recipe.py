@@ -29,6 +29,8 @@ class Augmentation(Settings):
     """The share of crops in which buildings are broken into drawn rubble."""
     wither: float = Field(0.0, ge=0, le=1)
     """The share of crops in which trees lose their leaves."""
+    flood: float = Field(0.0, ge=0, le=1)
+    """The share of crops onto which water is drawn. Buildings of the mildest class that stand in it get the next."""
 
 
 class Recipe(Schedule):

@@ -19,6 +19,7 @@ from geodet.training.grader.recipe import NetworkRecipe
 from geodet.training.loop import Batches
 from geodet.training.photometry import vary
 from geodet.training.rubble import shatter, wither
+from geodet.training.water import flood
 
 PAIRED_SHARE = 0.45
 """Of the places that have a before chip, the share that is shown with it."""
@@ -62,12 +63,13 @@ class Chips(Batches):
     recipe: NetworkRecipe
 
     def __init__(
-        self, folders: Sequence[tuple[Places, float]], spec: ChipSpec, worst: int, recipe: NetworkRecipe
+        self, folders: Sequence[tuple[Places, float]], spec: ChipSpec, order: Sequence[int], recipe: NetworkRecipe
     ) -> None:
-        """Each folder comes with its share of the chips. `worst` is the class of rubble."""
+        """Each folder comes with its share of the chips. `order` is the classes from the mildest to the worst."""
         self.recipe = recipe
         self._spec = spec
-        self._worst = worst
+        self._order = order
+        self._worst = order[-1]
         self.places: list[Place] = []
         shares = dict(recipe.kinds)
         chances = []
@@ -109,7 +111,7 @@ class Chips(Batches):
         return _Drawn(cut(place, self._spec, turning, self.recipe.augment, random), place, number)
 
     def _altered(self, drawn: _Drawn, random: np.random.Generator) -> _Drawn:
-        """Sometimes with leafless trees, drawn rubble, or no surroundings."""
+        """Sometimes with drawn rubble, a flood, leafless trees, or no surroundings."""
         augment = self.recipe.augment
         chip = drawn.chip
         is_building = drawn.place.label != NO_BUILDING
@@ -118,11 +120,19 @@ class Chips(Batches):
             rubble = shatter(example, self._worst, random)
             if rubble.labels[0] == self._worst:
                 return _Drawn(replace(chip, pixels=rubble.pixels), replace(drawn.place, label=self._worst), IGNORED)
+        if is_building and drawn.place.exact and random.random() < augment.flood:
+            return self._flooded(drawn, random)
         if random.random() < augment.wither:
             chip = replace(chip, pixels=wither(example, random).pixels)
         if random.random() < EDGE_SHARE:
             chip = without_surroundings(chip, random)
         return replace(drawn, chip=chip)
+
+    def _flooded(self, drawn: _Drawn, random: np.random.Generator) -> _Drawn:
+        chip = drawn.chip
+        dry = Example(chip.pixels, chip.hulls, np.full(len(chip.hulls), drawn.place.label))
+        wet = flood(dry, self._order[0], self._order[:2][-1], random)
+        return _Drawn(replace(chip, pixels=wet.pixels), replace(drawn.place, label=int(wet.labels[0])), IGNORED)
 
     def _stack(self, rows: list[_Drawn], pairs: Integers, random: np.random.Generator) -> ChipBatch:
         prompts, outlines = zip(*(row.chip.masks(row.place) for row in rows), strict=True)

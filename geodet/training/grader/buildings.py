@@ -10,7 +10,7 @@ from geodet.boxes import Boxes, Floats, Pixels, area, corners, intersection, iou
 from geodet.inference.detector import Detector
 from geodet.labels.labelled import LabelledImage, LabelledSet
 from geodet.labels.twins import twin_of
-from geodet.training.examples import read_pixels
+from geodet.training.examples import hulls_of, read_pixels
 from geodet.training.grader.recipe import Folder
 
 NO_BUILDING = -1
@@ -29,6 +29,8 @@ HELD_OUT_RUN = 5
 class Picture:
     pixels: Pixels
     resolution_m: float
+    hulls: Floats
+    """Of all its buildings, as in an `Example`."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,11 @@ def read_places(folder: Folder, labelled: LabelledSet, before: LabelledSet | Non
     for number, image in enumerate(labelled.images):
         if is_held_out(number, folder):
             continue
-        picture = Picture(read_pixels(image), folder.resolution_m)
+        picture = Picture(read_pixels(image), folder.resolution_m, hulls_of(image))
         buildings = _buildings(image, picture, folder)
         earlier = None
         if twin := twin_of(image, before):
-            earlier = Picture(read_pixels(twin), folder.resolution_m)
+            earlier = Picture(read_pixels(twin), folder.resolution_m, hulls_of(twin))
             standing = _buildings(twin, earlier, folder)
             buildings = _paired(buildings, image, standing, twin)
             found = _detect(detector, earlier)

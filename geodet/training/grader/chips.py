@@ -29,6 +29,8 @@ class Chip:
     prompt: Floats
     outline: Floats
     """The prompt and the true outline, in the chip's pixels."""
+    hulls: Floats
+    """Those of the buildings in view, the nearest to that outline first."""
 
     def masks(self, place: Place) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         side = len(self.pixels)
@@ -86,7 +88,10 @@ def _cut(place: Place, spec: ChipSpec, turning: Floats, prompt: Floats, zoom: fl
     def in_chip(turned: Floats) -> Floats:
         return (turned - middle) * scale + spec.side / 2
 
-    return Chip(pixels, in_chip(prompt), in_chip(place.outline @ turning.T))
+    outline = in_chip(place.outline @ turning.T)
+    hulls = in_chip(picture.hulls @ turning.T)
+    away = np.abs(hulls.mean(axis=1) - outline.mean(axis=0)).max(axis=1)
+    return Chip(pixels, in_chip(prompt), outline, hulls[away.argsort()[: (away < spec.side).sum()]])
 
 
 def _warp_smoothly(pixels: Pixels, linear: Floats, centre: Floats, side: int, border: int) -> Pixels:

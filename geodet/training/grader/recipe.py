@@ -37,7 +37,7 @@ class Kinds(Settings):
 
 class NetworkRecipe(Schedule):
     network: ChipSpec | None = None
-    """Taken from `start_from` if there is one."""
+    """With `start_from`, it need only be given to change the chip."""
     pretrained: str | None = None
     """Backbone weights: a detector with the `residual` backbone, or the Hugging Face repository of a ResNet-18."""
     balance: float = Field(0.5, ge=0, le=1)
@@ -72,7 +72,7 @@ class GraderRecipe(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if any((own.network is None) == (self.start_from is None) for own in (self.glance, self.close)):
+        if self.start_from is None and not (self.glance.network and self.close.network):
             raise ValueError("give either `start_from`, or a `network` in both `glance` and `close`")
         if all(folder.held_out == 1 for folder in self.data):
             raise ValueError("every folder of `data` is held out")

@@ -75,8 +75,8 @@ class GraderTraining:
             (places, folder.share * (recipe.fine_favour if folder.resolution_m < card.fine_m else 1))
             for places, folder in zip(self._places, self._recipe.data, strict=True)
         ]
-        worst = card.classes.index(card.legend.by_severity[-1])
-        chips = Chips(folders, card.networks[name], worst, recipe)
+        order = [card.classes.index(own) for own in card.legend.by_severity if own in card.classes]
+        chips = Chips(folders, card.networks[name], order, recipe)
         torch.manual_seed(recipe.seed)
         network = ChipNetwork(card.networks[name], len(card.classes))
         if self._start:
@@ -121,9 +121,11 @@ def _draft_card(
     recipe: GraderRecipe, classes: list[str], start: Model[GraderCard] | None, severity: Sequence[str] | None
 ) -> GraderCard:
     values = recipe.model_dump(include={"name", "description", "training_data", "licence", "known_failures"})
-    values |= {GLANCE: recipe.glance.network, CLOSE: recipe.close.network}
     if start:
         values |= start.card.model_dump(include={GLANCE, CLOSE, "doubt", "fine_m", "candidate_score"})
+    for name, own in (GLANCE, recipe.glance), (CLOSE, recipe.close):
+        if own.network:
+            values[name] = own.network
     meanings = dict(stated_classes(classes, severity).meanings)
     return GraderCard(**values, classes=classes, meanings=meanings, weights_sha256="", recipe=recipe.name)
 
@@ -152,4 +154,5 @@ def _continue(network: ChipNetwork, name: str, start: Model[GraderCard], classes
     for key in "classes.weight", "classes.bias":
         rows = state[key]
         state[key] = torch.stack([rows[start.card.classes.index(old)] if old else rows.mean(0) for old in known])
-    network.load_state_dict(state)
+    with fitting(start.card.name):
+        network.load_state_dict(state)
