@@ -45,6 +45,8 @@ def fit_weighing(card: GraderCard, trials: Sequence[Trial]) -> GraderCard:
     # Beside ordinary imagery, the few fine images were picked for their damage, so their shares say nothing.
     card = _with(card, fine=_fit_classes(card, fine, card.weighing.fine, FINE_PULL, fit_bias=not coarse))
     card = _with(card, favour=_favour(card, usual))
+    if fine:
+        card = _with(card, fine_favour=_favour(card, fine))
     for found_in in AFTER, BEFORE:
         card = _fit_existence(card, usual, found_in)
     return card

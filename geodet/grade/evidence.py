@@ -19,7 +19,7 @@ NEIGHBOURS_M = 100
 SAME_SHARE = 0.45
 """Two outlines are one building if this much of the smaller lies in the other. Real buildings share nothing."""
 HEAP_GAP_M = 2.0
-HEAP_ODDS = 10
+HEAP_ODDS = 7
 """One house can leave several heaps. A heap this near to a surer one is that many times less likely to be a house."""
 SURE_BOX_SCORE = 0.3
 """A footprint under a box with this score holds a building, whatever the grader thinks."""
@@ -34,7 +34,8 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
         return Grades(np.empty(0, int), np.empty(0), no_rows, np.empty(0, bool), np.empty(0, object))
     weighing = card.weighing
     probability = class_probability(card, buildings, looks)
-    label = (probability * by_class(card, weighing.favour, 1)).argmax(axis=1)
+    favour = weighing.fine_favour if looks["fine"][0] and weighing.fine_favour else weighing.favour
+    label = (probability * by_class(card, favour, 1)).argmax(axis=1)
     of_its_class = probability[np.arange(len(label)), label]
 
     is_footprint = buildings["found_in"] == FOOTPRINTS

@@ -53,6 +53,8 @@ class Weighing(Settings):
     """Each class's usual share, from which a building's neighbours are measured. Without it, they are equal."""
     favour: dict[str, PositiveFloat] = Field(default_factory=dict)
     """The class given is the one whose probability, times this, is highest. A class without one has 1."""
+    fine_favour: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """Takes its place in fine imagery, if given."""
     least_presence: Share = 0.1
     """A footprint that is less likely to hold a building or a ruin, and has no box, is `not_detected`."""
 
@@ -99,7 +101,7 @@ class GraderCard(ModelCard):
     def check(self, where: object) -> None:
         super().check(where)
         weighing = self.weighing
-        tables = {"usual": weighing.usual, "favour": weighing.favour}
+        tables = {"usual": weighing.usual, "favour": weighing.favour, "fine_favour": weighing.fine_favour}
         tables |= {"coarse.bias": weighing.coarse.bias, "fine.bias": weighing.fine.bias}
         for key, table in tables.items():
             if table:

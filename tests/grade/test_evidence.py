@@ -103,6 +103,14 @@ def test_only_a_doubtful_heap_beside_a_surer_heap_is_taken_for_part_of_it(
     assert weigh(card(), *pair, None).keep.tolist() == [True, is_kept]
 
 
+@pytest.mark.parametrize(("is_fine", "fine_favour", "label"), [(False, 1, 2), (True, 1, 0), (True, None, 2)])
+def test_fine_imagery_may_favour_damage_less(is_fine, fine_favour, label):
+    buildings, looks = seen(FOOTPRINTS, [house(0)], [DOUBTFUL])
+    looks["fine"] = is_fine
+    leaning_card = card(favour={"destroyed": 2}, fine_favour={"destroyed": fine_favour} if fine_favour else {})
+    assert weigh(leaning_card, buildings, looks, None).label.tolist() == [label]
+
+
 def test_a_doubtful_house_leans_to_its_street_and_a_plain_one_does_not():
     street = [house(20 * number) for number in range(7)]
     probabilities = [RUINED, RUINED, DOUBTFUL, RUINED, INTACT, RUINED, RUINED, DOUBTFUL]
