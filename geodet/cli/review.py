@@ -46,8 +46,8 @@ def sample(
     as_json: AsJson = False,
 ) -> None:
     """Write a random sample of buildings with an empty `class`, to fill in. Repeat it to enlarge the sample."""
-    from geodet.classes import CANNOT_TELL, NOT_A_BUILDING
     from geodet.event.queues import Queues
+    from geodet.event.reviews import possible_answers
     from geodet.event.samples import draw, read_draws
     from geodet.event.sheets import check_destination, write_sheet
 
@@ -69,7 +69,7 @@ def sample(
         reasons = [waiting.why for waiting in queues.waiting(queue, size)]
     write_sheet(event, rows, to, reasons)
 
-    answers = [*event.grades, NOT_A_BUILDING, CANNOT_TELL]
+    answers = possible_answers(event.grades)
     if as_json:
         _print_json({"file": str(to), "queue": queue, "buildings": len(rows), "seed": seed, "answers": answers})
         return

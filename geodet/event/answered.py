@@ -4,24 +4,20 @@ import math
 import re
 from collections.abc import Collection, Sequence
 
-import numpy as np
 import pandas as pd
-from geopandas import GeoDataFrame
 
 from geodet.event.event import Event
-from geodet.event.following import SIDES
+from geodet.event.lookup import as_captured, look_up
 from geodet.event.pools import NONE, read_pools
 from geodet.event.queues import CONFLICTS
 from geodet.event.reviews import Drawn
 from geodet.event.samples import SAMPLE, Sampling
 from geodet.event.sheets import CONFLICT, Sheet
 from geodet.event.statements import Faults, Statements
-from geodet.vectors.read import LONLAT
 
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?"
 _KEPT_DIGITS = 15
 """Of a number, by a spreadsheet."""
-_SEEN = ["building_id", "detection_id", "model_class", "run_id", "scene", "datetime", "geometry"]
 
 
 def read_answers(event: Event, sheet: Sheet) -> Statements:
@@ -31,7 +27,7 @@ def read_answers(event: Event, sheet: Sheet) -> Statements:
     sampled_ids = set(sampling.entries["building_id"].iloc[entries])
     written = sheet.ids[sheet.answers != ""]
     ids = _restored(event, written, sampled_ids)
-    buildings = _named(event, sampling, ids.unique().tolist())
+    buildings = look_up(event, ids.unique().tolist())
 
     said: dict[str, tuple[int, str]] = {}
     for number, building_id in ids.items():
@@ -50,6 +46,8 @@ def read_answers(event: Event, sheet: Sheet) -> Statements:
 
     answers = [answer for _, answer in said.values()]
     drawn = _how_drawn(sheet, sampled_ids, said)
+    if drawn == SAMPLE:
+        buildings = as_captured(event, buildings, _capture_times(event, sampling, entries))
     return Statements(buildings.loc[list(said)].assign(said=answers), drawn, len(sheet.ids) - len(written))
 
 
@@ -60,39 +58,18 @@ def _how_drawn(sheet: Sheet, sampled_ids: set[str], answered: Collection[str]) -
     return SAMPLE if 2 * len(sampled_ids.intersection(answered)) > len(answered) else "import"
 
 
-def _named(event: Event, sampling: Sampling, ids: Sequence[str]) -> GeoDataFrame:
-    """By the id that the sheet gives. A rerun may have come between writing the sheet and reading it."""
-    found = event.find(ids).read()[_SEEN]
-    found = found.set_axis(found["building_id"].to_numpy(object))
-    if missing := set(ids) - set(found.index):
-        found = pd.concat([found, _superseded(event, missing)])
-    if (missing := set(ids) - set(found.index)) and sampling.draws.pools:
-        found = pd.concat([found, _followed(event, sampling.draws.pools, missing)])
-    return found[~found.index.duplicated()]
-
-
-def _superseded(event: Event, ids: set[str]) -> GeoDataFrame:
-    """As the latest run that has the id saw each. The review then follows it by place, like any other."""
-    rows = np.flatnonzero(event.sightings["building_id"].isin(ids))[::-1]
-    table = event.sightings.iloc[rows].rename(columns={"class": "model_class"}).reindex(columns=_SEEN[:-1])
-    return GeoDataFrame(
-        table.set_axis(table["building_id"].to_numpy(object)), geometry=event.outlines(rows), crs=LONLAT
-    )
-
-
-def _followed(event: Event, pools: Sequence[str], ids: set[str]) -> GeoDataFrame:
-    """Where the run itself has been deleted, the sample still knows the places."""
-    entries = read_pools(event.folder, pools)
-    entries = entries[entries["building_id"].isin(ids)]
-    names = entries["building_id"].to_numpy(object)
-    rows = event.buildings.follow(names, entries[SIDES].to_numpy(float))
-    distinct, order = np.unique(rows[rows != NONE], return_inverse=True)
-    return event.buildings.take(distinct).read()[_SEEN].iloc[order].set_axis(names[rows != NONE])
+def _capture_times(event: Event, sampling: Sampling, entries: Sequence[int]) -> pd.Series:
+    """By id, when the picture was taken that a row was drawn in, if the building is graded in a later one now."""
+    rows = sampling.entries.iloc[sorted(entries)].drop_duplicates("building_id", keep="last")
+    ended = rows.index[rows["sighting"] == NONE]
+    if ended.empty:
+        return pd.Series()
+    return read_pools(event.folder, sampling.draws.pools).loc[ended].set_index("building_id")["datetime"]
 
 
 def _restored(event: Event, written: pd.Series, sampled_ids: set[str]) -> pd.Series:
     """A spreadsheet takes one id in a thousand for a number, and rounds it. Some also change the case of letters."""
-    known = event.sightings["building_id"]
+    known = pd.concat([event.sightings["building_id"].astype("string"), pd.Series(list(sampled_ids), dtype="string")])
     ids = written.where(written.isin(known) | ~written.str.lower().isin(known), written.str.lower())
     rounded = ids[ids.str.fullmatch(_NUMBER) & ~ids.isin(known)]
     if rounded.empty:

@@ -11,6 +11,7 @@ from geodet.classes import CANNOT_TELL, NOT_A_BUILDING, spelling_key
 from geodet.errors import InputError
 from geodet.event.event import Event
 from geodet.event.final import LESSON, MODEL, REVIEW
+from geodet.event.lookup import as_run_gave, by_id, layers_of_runs, look_up
 from geodet.event.sheets import Sheet, texts
 from geodet.event.statements import Faults, Statements
 from geodet.publish.folder import RunFolder
@@ -27,9 +28,7 @@ def read_edits(event: Event, sheet: Sheet, edited_before: set[str]) -> Statement
     """`edited_before` are the buildings of earlier imports of this file, whose class may have been changed back."""
     is_of_event = "graded_by" in sheet.rows.table
     run = None if is_of_event else _run_of(event, sheet)
-    originals = event.find(sheet.ids).read() if run is None else _as_written(run, sheet)
-    originals = originals.set_axis(originals["building_id"].to_numpy(object))
-    originals = originals[~originals.index.duplicated()]
+    originals = look_up(event, sheet.ids[sheet.ids != ""].tolist()) if run is None else _as_written(run, sheet)
     came_as = _event_classes(event, sheet) if is_of_event else sheet.ids.map(originals["class"]).fillna("")
 
     is_new = _is_new(sheet, originals)
@@ -63,19 +62,26 @@ def read_edits(event: Event, sheet: Sheet, edited_before: set[str]) -> Statement
 
 def _run_of(event: Event, sheet: Sheet) -> RunFolder:
     """The file may have been copied anywhere, so its run is known by the scores."""
-    keys = ["building_id", "score"]
     written = pd.DataFrame({"building_id": sheet.ids, "score": _scores(sheet.rows.table["score"])}).drop_duplicates()
-    seen = event.sightings[["building_id", "run_id"]].assign(score=_scores(event.sightings["score"]))
-    matches = seen.astype({"building_id": "string"}).merge(written, on=keys)["run_id"].value_counts()
-    if matches.empty or matches.max() < min(len(written), (seen["run_id"] == matches.idxmax()).sum()) / 2:
+    best = None
+    most_matches = 0
+    for run, layer in layers_of_runs(event):
+        matches = 0
+        for batch in layer.batches(["building_id", "score"]):
+            stored = batch.to_pandas().astype({"building_id": "string"})
+            matches += len(stored.assign(score=_scores(stored["score"])).merge(written))
+        if matches > most_matches and 2 * matches >= min(len(written), layer.rows):
+            best = run
+            most_matches = matches
+    if best is None:
         fix = "Check the collection. To take every row as an answer, keep only the columns `building_id` and `class`"
         raise InputError(sheet.source, f"has a model's scores, but is not the buildings of a run of {event.name}", fix)
-    return event.runs[max(reversed(event.runs), key=lambda name: matches.get(name, 0))]
+    return best
 
 
 def _as_written(run: RunFolder, sheet: Sheet) -> GeoDataFrame:
     layer = run.layer("unmatched" if sheet.rows.layer == "unmatched" and run.has("unmatched") else "buildings").read()
-    return layer.assign(model_class=layer["class"], run_id=run.path.name)
+    return by_id(as_run_gave(run, layer))
 
 
 def _other_edits(run: RunFolder, sheet: Sheet) -> list[str]:

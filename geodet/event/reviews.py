@@ -90,9 +90,13 @@ def checked_reviewer(name: str) -> str:
     return name
 
 
+def possible_answers(grades: Sequence[str]) -> list[str]:
+    return [*grades, NOT_A_BUILDING, CANNOT_TELL]
+
+
 def checked_answer(text: str, grades: Sequence[str]) -> str:
     """The answer that `text` spells."""
-    answers = [*grades, NOT_A_BUILDING, CANNOT_TELL]
+    answers = possible_answers(grades)
     if text in answers:
         return text
     for answer in answers:

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from geodet.boxes import Integers
-from geodet.classes import CANNOT_TELL, NOT_A_BUILDING, spelling_key
+from geodet.classes import spelling_key
 from geodet.errors import GeodetError, InputError, OutputError
 from geodet.event.columns import our_types
 from geodet.event.event import Event
+from geodet.event.reviews import possible_answers
 from geodet.publish.formats import write_features
 from geodet.publish.tree import explained_writes
 from geodet.vectors.columns import free_names
@@ -99,7 +100,7 @@ def write_sheet(event: Event, rows: Integers, path: Path, reasons: Sequence[str 
     if reasons is not None:
         table.insert(2, CONFLICT, pd.array(reasons, "string"))
 
-    answers = [*event.grades, NOT_A_BUILDING, CANNOT_TELL]
+    answers = possible_answers(event.grades)
     palette = {"": _UNANSWERED_COLOUR} | {name: event.classes.colours.get(name, _ANSWERED_COLOUR) for name in answers}
     with explained_writes(path):
         path.parent.mkdir(parents=True, exist_ok=True)

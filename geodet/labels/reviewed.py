@@ -12,6 +12,7 @@ from geodet.detect.places import grown
 from geodet.errors import InputError
 from geodet.event.event import Event
 from geodet.event.final import REVIEW
+from geodet.event.following import SIDES
 from geodet.event.log import LOG
 from geodet.publish.stac import COLLECTION
 from geodet.vectors.read import LONLAT, read_area
@@ -35,8 +36,8 @@ def read_reviewed(source: VectorSource, aoi: VectorSource | None) -> Reviewed | 
     if source.table is not None or not any((folder / name).is_file() for name in (LOG, COLLECTION)):
         return None
     event = Event.open(folder.parent, folder.name)
-    table = event.buildings.columns(["class", "graded_by", "west", "south", "east", "north"])
-    bounds = table[["west", "south", "east", "north"]].to_numpy(float)
+    table = event.buildings.columns(["class", "graded_by", *SIDES])
+    bounds = table[SIDES].to_numpy(float)
     is_reviewed = (table["graded_by"] == REVIEW).to_numpy(bool)
     is_building = (table["class"] != NOT_A_BUILDING).to_numpy(bool)
     if not (is_reviewed & is_building).any():

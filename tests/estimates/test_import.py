@@ -173,6 +173,38 @@ def test_a_sample_is_read_back_after_a_rerun_gave_other_ids(street, tmp_path, is
     assert len(classes(street)) == 6
 
 
+@pytest.mark.parametrize(("queue", "is_deleted"), [("sample", False), ("sample", True), ("doubtful", False)])
+def test_an_answer_is_kept_when_a_rerun_has_lost_its_building(street, tmp_path, queue, is_deleted):
+    review("sample", street, "--size", 6, "--to", tmp_path / "s.csv", "--queue", queue)
+    made.quick_run(street, "two", houses(6, 25)[:2] + 1, "undamaged", scene_id="one")
+    if is_deleted:
+        shutil.rmtree(street / "storm/one")
+    review("import", street, write_answers(tmp_path / "s.csv", {"a1": "damaged", "a3": "destroyed"}))
+    assert classes(street) == {"two-0": "undamaged", "two-1": "damaged", "a3": "destroyed"}
+
+
+def test_a_sample_is_about_the_picture_that_it_was_drawn_in(tmp_path):
+    out = tmp_path / "out"
+    footprints = {"ids": ["x", "y"], "found_in": "footprints"}
+    made.quick_run(out, "monday", houses(2), "undamaged", **footprints)
+    review("sample", out, "--size", 2, "--to", tmp_path / "s.csv")
+    made.quick_run(out, "friday", houses(2), ["destroyed", "undamaged"], day=5, **footprints)
+    review("import", out, write_answers(tmp_path / "s.csv", {"x": "undamaged", "y": "undamaged"}))
+    assert list(opened(out).reviews["run_id"]) == ["monday", "monday"]
+    assert list(opened(out).buildings.table["conflict"]) == [True, False]
+
+
+@pytest.mark.parametrize("layer", ["a run's", "an event's"])
+def test_edits_are_read_after_a_rerun_gave_other_ids(street, geopackage, tmp_path, layer):
+    if layer == "an event's":
+        geopackage = tmp_path / "event.gpkg"
+        export(opened(street).buildings, geopackage, opened(street).classes.colours)
+    edit(geopackage, lambda table: table.assign(**{"class": table["class"].where(table.index != 1, "destroyed")}))
+    made.quick_run(street, "two", houses(6, 25) + 1, "undamaged", scene_id="one")
+    assert imported(street, geopackage)["reviews"] == 1
+    assert classes(street) == {f"two-{number}": "undamaged" for number in range(6)} | {"two-1": "destroyed"}
+
+
 def test_only_the_edits_of_a_runs_geopackage_are_reviews(street, geopackage):
     assert imported(street, geopackage)["reviews"] == 0
     drawn = shapely.transform(shapely.box(200, 200, 210, 210), JOPLIN.degrees)

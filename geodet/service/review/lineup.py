@@ -37,10 +37,9 @@ class Lineup:
                 return None
         answered = set(reviews.values())
         waiting = [building_id for building_id in self._reasons if building_id not in answered]
+        # An answer can also put a building in a queue, so only the collection can say that it is empty.
         if records and not waiting:
-            return (
-                None  # An answer can also put a building in a queue, so only the collection can say that it is empty.
-            )
+            return None
         return waiting if self._is_whole_queue or len(waiting) >= wanted else None
 
     def subjects(self, building_ids: Sequence[str]) -> list[Subject]:

@@ -4,11 +4,12 @@ import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from geodet.classes import CANNOT_TELL, NOT_A_BUILDING, NOT_ASSESSED
+from geodet.classes import NOT_ASSESSED
 from geodet.event.estimates import Estimate, Validation
 from geodet.event.event import Event
 from geodet.event.lessons import read_lessons
 from geodet.event.queues import QUEUES, Queues
+from geodet.event.reviews import possible_answers
 from geodet.index.ground import Ground
 from geodet.service.review.documents import Accuracy, Interval, Legend, Lesson, Progress, Status, ZoneEstimates
 
@@ -49,7 +50,7 @@ class Snapshot:
                 Legend(name=name, colour=classes.colours[name], damage=classes.meaning(name).damage)
                 for name in event.grades
             ],
-            answers=[*event.grades, NOT_A_BUILDING, CANNOT_TELL],
+            answers=possible_answers(event.grades),
             counts=event.counts,
             estimates=_intervals(estimate) if estimate else None,
             sentence=estimate.sentence if estimate else None,
