@@ -26,7 +26,7 @@ from geodet.imagery.gdal import open_raster
 from geodet.imagery.grid import Task, Tile, choose_overview, north_up_transform
 from geodet.imagery.restore import restore
 from geodet.imagery.scene import Bounds, Scene, to_map
-from geodet.imagery.strips import read_strips, resize, stack
+from geodet.imagery.strips import read_strips, read_whole, resize, stack
 
 CORNER = 4
 OWN_CONTEXT_M = 3 * uneven.SQUARE_M
@@ -145,12 +145,13 @@ def _evened_in_context(scene: Scene, picture: Picture) -> Picture:
 
 
 def _evened(scene: Scene, picture: Picture, context: Picture) -> Picture:
+    """The picture's pixels are changed in place."""
     if _metres(scene, context) > uneven.SAMPLE_M:
         return picture
     correction = uneven.find_correction(context.pixels, context.valid, context.transform, _metres(scene, context))
-    if correction is None:
-        return picture
-    return replace(picture, pixels=correction.apply(picture.pixels, picture.valid, picture.transform))
+    if correction is not None:
+        correction.apply(picture.pixels, picture.valid, picture.transform)
+    return picture
 
 
 def _metres(scene: Scene, picture: Picture) -> float:
@@ -159,7 +160,7 @@ def _metres(scene: Scene, picture: Picture) -> float:
 
 
 def _cut_tiles(task: Task) -> Iterator[tuple[int, Pixels]]:
-    """Each tile's number and reduced pixels, from the top of the file down."""
+    """Each tile's number and its own copy of its reduced pixels, from the top of the file down."""
     grid = task.grid
     corners = np.array([grid.corner(number) for number in task.numbers])
     first_column, first_row = corners.min(axis=0).tolist()
@@ -179,7 +180,7 @@ def _cut_tiles(task: Task) -> Iterator[tuple[int, Pixels]]:
             strips[rows_read] = strip
             rows_read += len(strip)
         parts = [strip[max(top - row, 0) : bottom - row, left:right] for row, strip in strips.items() if row < bottom]
-        yield number, stack(parts)
+        yield number, stack(parts) if len(parts) > 1 else parts[0].copy()
 
 
 def _read_reduced(
@@ -202,7 +203,7 @@ def _read_reduced(
     stored_stop = left_over + reduced_stop * shrinks
 
     stored = Window(*stored_start.tolist(), *(stored_stop - stored_start).tolist())
-    reduced = stack(list(read_strips(scene, overview, stored, tuple(shrinks.tolist()))))
+    reduced = read_whole(scene, overview, stored, tuple(shrinks.tolist()))
     return reduced, (*stored_start * scene_per_stored, *stored_stop * scene_per_stored)
 
 

@@ -41,10 +41,32 @@ def read_strips(scene: Scene, overview: int | None, window: Window, shrink: tupl
             yield resize(whole[:, : columns * across], columns, rows)
 
 
+def read_whole(scene: Scene, overview: int | None, window: Window, shrink: tuple[int, int]) -> Pixels:
+    """The same as one picture. Each strip's memory serves the next, since fresh pages cost as much as decoding."""
+    height = window.height // shrink[1]
+    strips = read_strips(scene, overview, window, shrink)
+    first = next(strips)
+    whole = first
+    filled = len(first)
+    for strip in strips:
+        if whole is first:
+            whole = np.empty((height, *first.shape[1:]), np.uint8)
+            whole[:filled] = first
+        if strip.shape[2] > whole.shape[2]:
+            whole = _with_alpha(whole)
+        whole[filled : filled + len(strip)] = _with_alpha(strip) if whole.shape[2] == 4 else strip
+        filled += len(strip)
+    return whole[:filled]
+
+
 def stack(strips: Sequence[Pixels]) -> Pixels:
     if len({strip.shape[2] for strip in strips}) > 1:
-        strips = [s if s.shape[2] == 4 else cv2.cvtColor(s, cv2.COLOR_RGB2RGBA).view(np.uint8) for s in strips]
+        strips = [_with_alpha(strip) for strip in strips]
     return strips[0] if len(strips) == 1 else np.concatenate(strips)
+
+
+def _with_alpha(strip: Pixels) -> Pixels:
+    return strip if strip.shape[2] == 4 else cv2.cvtColor(strip, cv2.COLOR_RGB2RGBA).view(np.uint8)
 
 
 def resize(image: Pixels, width: int, height: int) -> Pixels:

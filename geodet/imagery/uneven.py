@@ -53,15 +53,13 @@ class Correction:
     transform: Affine
     """From samples to the scene's CRS."""
 
-    def apply(self, pixels: Pixels, valid: Mask | None, transform: Affine) -> Pixels:
-        """`transform` leads from the pixels to the scene's CRS."""
+    def apply(self, pixels: Pixels, valid: Mask | None, transform: Affine) -> None:
+        """Changes the pixels in place. `transform` leads from them to the scene's CRS."""
         to_samples = ~self.transform @ transform
-        restored = pixels.copy()
         for left, top in self._touched_blocks(pixels, to_samples).tolist():
             block = np.s_[top : top + BLOCK, left : left + BLOCK]
             shown = None if valid is None else valid[block]
-            restored[block] = self._apply_to_block(pixels[block], shown, to_samples @ Affine.translation(left, top))
-        return restored
+            pixels[block] = self._apply_to_block(pixels[block], shown, to_samples @ Affine.translation(left, top))
 
     def _touched_blocks(self, pixels: Pixels, to_samples: Affine) -> Integers:
         """The left and top of each block that lies on or next to a sample that is changed."""
@@ -84,12 +82,13 @@ class Correction:
             for field in (self.gain, self.offset)
         )
         gained = cv2.multiply(pixels, cv2.merge([gain] * 3), dtype=cv2.CV_32F)
-        restored = cv2.add(gained, offset, dtype=cv2.CV_8U)
+        restored = np.maximum(cv2.add(gained, offset, dtype=cv2.CV_8U), np.minimum(pixels, PURE + 1))
         # Pure white means blown out, and pure black means fill.
         kept = pixels >= 255 - PURE
-        if valid is not None:
+        if valid is not None and not valid.all():
             kept |= ~valid[..., None]
-        return np.where(kept, pixels, np.maximum(restored, np.minimum(pixels, PURE + 1)))
+        np.copyto(restored, pixels, where=kept)
+        return restored
 
 
 def may_be_uneven(pixels: Pixels, valid: Mask | None, metres: float) -> bool:

@@ -94,14 +94,22 @@ def _collar(samples: Pixels, level: int) -> Mask:
 
     pure = within(PURE)
     least_edge = min(EDGE_SAMPLES, min(pure.shape) / 2)
-    if cv2.countNonZero(pure) < least_edge:
+    area = cv2.countNonZero(pure)
+    may_run_along_edge = min(area, np.count_nonzero(_edges(pure))) >= least_edge
+    if not (may_run_along_edge or area >= GAP_SAMPLES):
         return np.zeros(pure.shape, bool)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(pure, connectivity=4)
-    edge = np.bincount(np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]]), minlength=count)
+    edge = np.bincount(_edges(labels), minlength=count)
     is_collar = (edge >= least_edge) | (stats[:, cv2.CC_STAT_AREA] >= GAP_SAMPLES)
     is_collar[0] = False  # The label of everything else.
+    if not is_collar.any():
+        return np.zeros(pure.shape, bool)
     collar = is_collar.view(np.uint8)[np.asarray(labels, np.int32)]
     return (cv2.dilate(collar, np.ones((3, 3), np.uint8), iterations=NOISE_SAMPLES) > 0) & (within(NOISE) > 0)
+
+
+def _edges(image: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
 def _hidden(samples: Pixels, shown: Mask) -> Mask:
