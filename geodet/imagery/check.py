@@ -24,7 +24,7 @@ from geodet.imagery.placement import place
 from geodet.imagery.sample import Sampler
 from geodet.imagery.scene import DateSource, Scene, SceneOptions, Source, Storage
 from geodet.imagery.sparse import join_blocks, stored_blocks
-from geodet.imagery.tones import find_tones
+from geodet.imagery.tones import KnownTones, find_tones
 from geodet.imagery.truncation import is_truncated
 
 COARSEST_M = 1.0
@@ -44,23 +44,24 @@ def too_coarse(scene: Scene) -> InputError:
     return InputError(scene.location, cause, "Use finer imagery, or insist with --allow-coarse")
 
 
-def describe(source: Source, options: SceneOptions) -> Scene:
-    """A scene of any resolution."""
+def describe(source: Source, options: SceneOptions, known: KnownTones | None = None) -> Scene:
+    """A scene of any resolution. If its tones are `known` it is not sampled, and otherwise they are added."""
+    known = {} if known is None else known
     if not is_remote(source.href):
         path = os.path.abspath(source.href)  # noqa: PTH100 (links keep their names)
-        return _describe(replace(source, href=path), options, *_local_version(files_of(path)[0]))
+        return _describe(replace(source, href=path), options, known, *_local_version(files_of(path)[0]))
     size, version = files.version(files_of(source.href)[0])
     causes: set[str] = set()
     while True:  # A fault of the file has the same cause each time, and one of the connection rarely has.
         try:
-            return _describe(source, options, size, version)
+            return _describe(source, options, known, size, version)
         except InputError as error:
             if error.cause in causes or len(causes) >= network.RETRIES:
                 raise
             causes.add(error.cause)
 
 
-def _describe(source: Source, options: SceneOptions, size: int | None, version: str) -> Scene:
+def _describe(source: Source, options: SceneOptions, known: KnownTones, size: int | None, version: str) -> Scene:
     href = source.href
     where = redact(href)
     stamp = local_stamp(href)  # Before any pixel is read, so that a later change shows.
@@ -72,16 +73,29 @@ def _describe(source: Source, options: SceneOptions, size: int | None, version: 
         blocks = stored_blocks(dataset)
         chosen = options.bands or source.bands
         colour = find_bands(dataset, where, chosen)
-        sampler = Sampler(dataset, colour, placement, blocks)
-        tones = find_tones(sampler)
-        if sampler.is_empty:
-            raise NotImageryError(where, "has no valid pixels", "Check how it was exported")
-        colour = replace(colour, stretch=tones.stretch, restoration=tones.restoration)
+        # A GIS writes statistics to .aux.xml, and what matters in that file is in the state already.
+        parts = [_part_version(as_href(file)) for file in dataset.files[1:] if not file.endswith(".aux.xml")]
+        state = (where, size, version, parts, placement.crs, placement.transform[:6])
+        scene_id = identify(dataset, size)
+        overviews = dataset.overviews(1)
+        is_stale = False
+        key = _hash(*state, colour, scene_id, overviews, options.untrusted)
+        tones = known.get(key)
+        if tones is None:
+            sampler = Sampler(dataset, colour, placement, blocks)
+            tones = find_tones(sampler)
+            if sampler.is_empty:
+                raise NotImageryError(where, "has no valid pixels", "Check how it was exported")
+            shown = [patch.place for patch in sampler.patches]
+            is_stale = bool(overviews) and not overviews_agree(
+                dataset, href, options.untrusted, tones.given_to(colour), min(placement.metres), shown
+            )
+            if not (is_stale or sampler.has_failed):
+                known[key] = tones
+        colour = tones.given_to(colour)
         notes = [] if chosen else band_notes(dataset, colour)
         notes += tones.notes
-        overviews = dataset.overviews(1)
-        shown = [patch.place for patch in sampler.patches]
-        if overviews and not overviews_agree(dataset, href, options.untrusted, colour, min(placement.metres), shown):
+        if is_stale:
             overviews = []
             notes.append(STALE)
         storage = Storage(
@@ -94,9 +108,6 @@ def _describe(source: Source, options: SceneOptions, size: int | None, version: 
             stored=None if blocks is None else join_blocks(blocks),
         )
         date, date_source = _find_date(dataset, source, options)
-        # A GIS writes statistics to .aux.xml, and what matters in that file is in the state already.
-        parts = [_part_version(as_href(file)) for file in dataset.files[1:] if not file.endswith(".aux.xml")]
-        state = (where, size, version, parts, placement.crs, placement.transform[:6], colour, date, source.licence)
         return Scene(
             **vars(placement),
             href=href,
@@ -108,10 +119,14 @@ def _describe(source: Source, options: SceneOptions, size: int | None, version: 
             datetime=date,
             datetime_source=date_source,
             licence=source.licence,
-            fingerprint=hashlib.sha256(repr(state).encode()).hexdigest()[:32],
-            scene_id=identify(dataset, size),
+            fingerprint=_hash(*state, colour, overviews, date, source.licence),
+            scene_id=scene_id,
             notes=tuple(notes),
         )
+
+
+def _hash(*state: object) -> str:
+    return hashlib.sha256(repr(state).encode()).hexdigest()[:32]
 
 
 def as_utc(date: dt.datetime) -> dt.datetime:

@@ -28,6 +28,7 @@ from geodet.imagery.inputs import find_sources, no_imagery
 from geodet.imagery.parts import files_of
 from geodet.imagery.placement import UnreferencedError
 from geodet.imagery.scene import Scene, SceneOptions
+from geodet.imagery.tones import KnownTones
 
 
 @dataclass
@@ -60,7 +61,9 @@ class _Opened:
         return self.result.location if isinstance(self.result, Scene) else self.result.where
 
 
-def open_delivery(inputs: Sequence[str], options: SceneOptions, aoi: shapely.Geometry | None = None) -> Delivery:
+def open_delivery(
+    inputs: Sequence[str], options: SceneOptions, aoi: shapely.Geometry | None = None, known: KnownTones | None = None
+) -> Delivery:
     """`aoi` is in longitude and latitude. Scenes come in the order of their locations, each with its own name."""
     delivery = Delivery()
     wanted = []
@@ -73,30 +76,30 @@ def open_delivery(inputs: Sequence[str], options: SceneOptions, aoi: shapely.Geo
             delivery.skipped.append(outside)
         else:
             wanted.append(entry)
-    opened = _open_all(wanted, options)
+    opened = _open_all(wanted, options, known)
     delivery.failed += _inputs_with_only_vectors(wanted, opened)
     _sort(opened, options, aoi, delivery)
     delivery.scenes = _name_apart(sorted(delivery.scenes, key=lambda scene: scene.location))
     return delivery
 
 
-def _open_all(wanted: list[Found], options: SceneOptions) -> list[_Opened]:
+def _open_all(wanted: list[Found], options: SceneOptions, known: KnownTones | None) -> list[_Opened]:
     threads = network.THREADS if any(is_remote(found.href) for found in wanted) else cpu_cores()
     with ThreadPoolExecutor(threads) as pool:
-        by_file = list(pool.map(lambda found: _open_file(found, options), wanted))
+        by_file = list(pool.map(lambda found: _open_file(found, options, known), wanted))
     by_href = {opened.found.href: opened for pictures in by_file for opened in pictures}  # A page may be named too.
     return list(by_href.values())
 
 
-def _open_file(found: Found, options: SceneOptions) -> list[_Opened]:
+def _open_file(found: Found, options: SceneOptions, known: KnownTones | None) -> list[_Opened]:
     found = _within_reach(found)
     try:
         pictures = pictures_in(found, options.untrusted)
     except InputError as error:
         # Describing a file gives the plainer cause, such as that it is empty.
-        plainer = None if is_remote(found.href) else _described(found, options)
+        plainer = None if is_remote(found.href) else _described(found, options, known)
         return [_Opened(found, plainer if isinstance(plainer, InputError) else error.with_traceback(None))]
-    return [_Opened(picture, _described(picture, options)) for picture in pictures]
+    return [_Opened(picture, _described(picture, options, known)) for picture in pictures]
 
 
 def _within_reach(found: Found) -> Found:
@@ -111,12 +114,12 @@ def _within_reach(found: Found) -> Found:
     return found
 
 
-def _described(found: Found, options: SceneOptions) -> Scene | InputError:
+def _described(found: Found, options: SceneOptions, known: KnownTones | None) -> Scene | InputError:
     if found.other_colours and not options.bands:
         cause = f"has the bands {', '.join(found.other_colours)}, where red, green and blue are needed"
         return InputError(redact(found.href), cause, "Give a true-colour image, or insist with --bands")
     try:
-        scene = describe(found, options)
+        scene = describe(found, options, known)
     except InputError as error:
         return error.with_traceback(None)
     return replace(scene, name=file_name(_first_location(scene)))

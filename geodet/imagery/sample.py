@@ -76,6 +76,8 @@ class Sampler:
         self._taken: set[tuple[int, int]] = set()
         self.patches: list[Patch] = []
         self._failures = 0
+        self.has_failed = False
+        """Whether any read failed, so that another attempt might see more."""
         self.any_valid = False
         self._scanned = blocks is not None and not len(blocks)
 
@@ -116,6 +118,7 @@ class Sampler:
         for top in range(0, self._dataset.height, rows):
             read = read_patch(self._dataset, self._colour, Window(0, top, self._dataset.width, rows))
             if read is None:
+                self.has_failed = True
                 self.any_valid = True  # Ground that cannot be read must fail as tiles, not be skipped as empty.
                 continue
             planes, valid = read
@@ -156,6 +159,7 @@ class Sampler:
         read = read_patch(self._dataset, self._colour, window)
         if read is None:
             self._failures += 1
+            self.has_failed = True
             return None
         planes, valid = read
         self.any_valid |= valid is None or bool(valid.any())

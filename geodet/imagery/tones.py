@@ -9,7 +9,7 @@ import numpy as np
 
 from geodet.imagery.colour import PURE, Planes, stretch_bytes, to_rgb
 from geodet.imagery.sample import DENSE_RINGS, RINGS, Sampler
-from geodet.imagery.scene import Stretch
+from geodet.imagery.scene import Colour, Stretch
 from geodet.imagery.uneven import is_green
 
 PERCENTILES = (1, 99)
@@ -60,6 +60,13 @@ class Tones:
     stretch: Stretch | None = None
     restoration: Stretch | None = None
     notes: tuple[str, ...] = ()
+
+    def given_to(self, colour: Colour) -> Colour:
+        return replace(colour, stretch=self.stretch, restoration=self.restoration)
+
+
+KnownTones = dict[str, Tones]
+"""Those of files that were read without fault and whose overviews agree, by a hash of all that they depend on."""
 
 
 def find_tones(sampler: Sampler) -> Tones:

@@ -49,8 +49,8 @@ class KeptWork:
     """A key must change with anything that could change its result, other than the scene and the `method`."""
 
     def __init__(self, out: Path, method: object) -> None:
-        self._folder = out / STATE_FOLDER / "work"
-        self._method = digest(method, _software())
+        self._folder = work_folder(out)
+        self._method = digest(method, software())
         self._keys: dict[str, set[str]] = {}
         """By file, for each scene that this run has used."""
         self._has_warned = False
@@ -128,6 +128,10 @@ class KeptWork:
         self._has_warned = True
 
 
+def work_folder(out: Path) -> Path:
+    return out / STATE_FOLDER / "work"
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     """A database that turns out to be damaged is deleted, so that the next result starts a sound one."""
@@ -168,7 +172,7 @@ def _type_of(text: str) -> np.dtype[Any]:
 
 
 @cache
-def _software() -> tuple[str, ...]:
+def software() -> tuple[str, ...]:
     """Kept work outlasts an upgrade, and one from a checkout need not change geodet's version number."""
     source = hashlib.sha256()
     for path in sorted(Path(__file__).parent.parent.rglob("*.py")):

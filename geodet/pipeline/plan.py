@@ -18,6 +18,7 @@ from geodet.harness import digest, run_id
 from geodet.imagery.delivery import Delivery, open_delivery
 from geodet.imagery.grid import Task, Tiling, near, plan_grid, plan_tasks
 from geodet.imagery.scene import Scene, SceneOptions
+from geodet.imagery.tones import KnownTones
 from geodet.inference.grader_card import GraderCard
 from geodet.inference.models import Model
 from geodet.lonlat import Plane, span
@@ -140,11 +141,17 @@ def _identity(scene: Scene) -> tuple[str, str, str]:
     return scene.name, scene.fingerprint, scene.scene_id
 
 
-def make_plan(settings: RunSettings, model: Model, grader: Model[GraderCard] | None, untrusted: bool) -> Plan:
+def make_plan(
+    settings: RunSettings,
+    model: Model,
+    grader: Model[GraderCard] | None,
+    untrusted: bool,
+    tones: KnownTones | None = None,
+) -> Plan:
     aoi, zones = read_vectors(settings)
-    delivery, tiling = open_inputs(settings, model, aoi, untrusted)
+    delivery, tiling = open_inputs(settings, model, aoi, untrusted, tones)
     delivery.require_scenes()
-    before_delivery = _open_before(settings, untrusted)
+    before_delivery = _open_before(settings, untrusted, tones)
     _leave_out_before(delivery, before_delivery)
 
     scenes = [_plan_scene(scene, tiling, aoi) for scene in delivery.scenes]
@@ -167,20 +174,25 @@ def read_vectors(settings: RunSettings) -> tuple[shapely.Geometry | None, "GeoDa
 
 
 def open_inputs(
-    settings: RunSettings, model: Model, aoi: shapely.Geometry | None, untrusted: bool = False
+    settings: RunSettings,
+    model: Model,
+    aoi: shapely.Geometry | None,
+    untrusted: bool = False,
+    tones: KnownTones | None = None,
 ) -> tuple[Delivery, Tiling]:
     """The after imagery, and how it is to be cut for the model."""
     assert model.card.resolution_m
     options = SceneOptions(settings.crs, settings.bands, settings.datetime, settings.allow_coarse, untrusted)
     tiling = Tiling(model.card.resolution_m, model.card.input_size, settings.overlap_m)
-    return open_delivery(settings.inputs, options, aoi), tiling
+    return open_delivery(settings.inputs, options, aoi, tones), tiling
 
 
-def _open_before(settings: RunSettings, untrusted: bool) -> Delivery:
+def _open_before(settings: RunSettings, untrusted: bool, tones: KnownTones | None) -> Delivery:
     """It is another delivery, so the corrections for the after imagery would be wrong for it."""
     if not settings.before:
         return Delivery()
-    delivery = open_delivery(settings.before, SceneOptions(allow_coarse=settings.allow_coarse, untrusted=untrusted))
+    options = SceneOptions(allow_coarse=settings.allow_coarse, untrusted=untrusted)
+    delivery = open_delivery(settings.before, options, known=tones)
     delivery.failed = [_without_corrections(error) for error in delivery.failed]
     delivery.require_scenes()
     return delivery

@@ -57,9 +57,12 @@ def execute(
         if is_local and not depends_on_size:
             processes = start_workers(choose_device(settings.device, model.card))
 
+        from geodet.pipeline.kept_tones import KeptTones
         from geodet.pipeline.plan import make_plan
 
-        plan = make_plan(settings, model, grader, untrusted)
+        tones = KeptTones(settings.out)
+        plan = make_plan(settings, model, grader, untrusted, tones.known)
+        stack.callback(tones.save)
         if depends_on_size:
             processes = start_workers(device_for(plan))
 

@@ -77,14 +77,26 @@ def contents(result):
     return {path.name: path.read_bytes() for path in files if path.suffix in (".parquet", ".geojson", ".csv", ".png")}
 
 
-def kept_files(tmp_path):
-    return sorted((tmp_path / "out/.geodet/work").iterdir())
+def kept_files(tmp_path, pattern="*.sqlite"):
+    return sorted((tmp_path / "out/.geodet/work").glob(pattern))
 
 
 def test_a_folder_that_grows_is_worked_on_only_in_its_new_files(run, again, flight, grader):
     run(flight, grader=grader)
     deliver(flight, 5)
     assert again() == {("detect", "5.tif"), ("grade", "5.tif")}
+
+
+def test_a_file_is_sampled_once_and_keeps_its_tones(run, flight, monkeypatch):
+    noise = np.random.default_rng(0).integers(0, 4000, (SIDE // 6, SIDE // 6, 3))
+    ground = noise.repeat(6, axis=0).repeat(6, axis=1) * np.linspace(0.3, 1, SIDE)[:, None, None]
+    save(flight / "dark.tif", (ground // 50).astype(np.uint8).transpose(2, 0, 1), GRID @ Affine.translation(9000, 0))
+    first = run(flight)
+    assert any("brightened" in note for note in first.attrs["notes"])
+    monkeypatch.setattr("geodet.imagery.check.find_tones", None)
+    second = run(flight)
+    assert second.attrs["reused"]
+    assert run(flight, collection="other").attrs["notes"] == first.attrs["notes"]
 
 
 def test_the_before_imagery_of_a_growing_folder_is_read_once(run, again, flight, grader, tmp_path):
@@ -135,14 +147,14 @@ def test_another_grader_area_or_geodet_is_not_answered_from_old_work(run, again,
     write_card(grader, find_grader(grader).card.model_copy(update={"fine_m": 0.11}))
     assert again() == {("grade", "0.tif"), ("grade", "1.tif")}
     assert ("grade", "0.tif") in again(aoi=vector(tmp_path / "area.gpkg", (0, 0, 100, 100)))
-    monkeypatch.setattr("geodet.pipeline.kept._software", lambda: "upgraded")
+    monkeypatch.setattr("geodet.pipeline.kept.software", lambda: "upgraded")
     assert len(again(collection="other")) == 4
 
 
 @pytest.mark.parametrize("damage", ["noise", "cut", "header", "folder"])
 def test_damaged_work_is_done_again(run, again, flight, grader, tmp_path, damage):
     run(flight, grader=grader)
-    for path in kept_files(tmp_path):
+    for path in kept_files(tmp_path, "*"):
         content = np.fromfile(path, np.uint8)
         if damage == "noise":
             content[20_000::1001] ^= 0xFF
