@@ -123,7 +123,8 @@ def start_grading(plan: Plan, dispatcher: Dispatcher, scene: Scene, buildings: B
     from geodet.grade.looks import group
 
     buildings = in_classes(buildings, plan.model.card.classes, plan.grades)
-    pending = Pending(plan, dispatcher, scene, buildings, group(scene, buildings))
+    groups = sorted(group(scene, buildings), key=len, reverse=True)  # So that no worker ends long after the others.
+    pending = Pending(plan, dispatcher, scene, buildings, groups)
     pending.outcomes = pending.start(pending.groups)
     return pending
 

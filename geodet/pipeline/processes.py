@@ -27,7 +27,11 @@ GPU_THREADS = range(2, 9)
 MOST_DEATHS = 6
 ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 # Otherwise glibc hands each picture's memory back to the system, and pays for fresh pages with the next.
-REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+REUSE_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_TOP_PAD_": str(64 << 20),  # A thread's spare heap is otherwise unmapped, whatever the trim threshold.
+}
 
 
 class Processes:
