@@ -26,6 +26,7 @@ Drawn = Literal["sample", "doubtful", "conflicts", "picked", "import", "added"]
 LONGEST_NAME = 100
 _ADDED = "added-"
 """Begins the id of a building that a person added."""
+_FURTHEST_DEGREES = 0.5
 
 
 def _now() -> datetime:
@@ -138,7 +139,10 @@ def added_building(
         raise InputError(f"`{answer}`", "cannot be the class of a building that is added", "Give it a grade")
     name = id or _new_id()
     outlines = conform(np.array([outline]))
-    (picture,) = latest_over(pictures, middles(shapely.bounds(outlines)))
+    middle = middles(shapely.bounds(outlines))
+    (picture,) = latest_over(pictures, middle)
+    if picture is None:
+        _check_is_near(pictures, *middle[0])
     seen: dict[str, Any] = {}
     if picture:
         seen = {"run_id": picture.run_id, "scene": picture.visit.name, "scene_id": picture.visit.scene_id or None}
@@ -153,6 +157,15 @@ def added_building(
         outline=_texts(outlines)[0],
         **seen,
     )
+
+
+def _check_is_near(pictures: Sequence[Picture], lon: float, lat: float) -> None:
+    """A building may be known from the ground, beside the imagery. One far away is a slip, and would be counted."""
+    grounds = np.array([picture.visit.ground for picture in pictures if not picture.visit.ground.is_empty], object)
+    points = shapely.points([(lon + turn, lat) for turn in (-360, 0, 360)])
+    if len(grounds) and shapely.distance(grounds[:, None], points).min() > _FURTHEST_DEGREES:
+        where = f"the building added at longitude {lon:.5f}, latitude {lat:.5f}"
+        raise InputError(where, "is far from all the collection's imagery", "Check its CRS, and give longitude first")
 
 
 def outlines_of(reviews: Sequence[Review]) -> Shapes:

@@ -115,6 +115,20 @@ def test_a_missed_building_is_added_once_and_can_be_taken_back(server, town):
     assert feature(server, town, receipt["building_id"]).status_code == 404
 
 
+def test_a_building_is_added_neither_twice_nor_far_away(server, town):
+    known = next(iter(town.truth))
+    place = server.http.get(f"{town.routes}/buildings/{known}").json()
+    missed = {"class": "destroyed", "reviewer": "Ann"}
+    far = {"type": "Point", "coordinates": [-place["lon"], place["lat"]]}
+    refusal = server.http.post(f"{town.routes}/buildings", json=missed | {"geometry": far})
+    assert refusal.status_code == 400 and "far from all the collection's imagery" in refusal.text
+
+    on_it = {"type": "Point", "coordinates": [place["lon"], place["lat"]]}
+    assert post(server, f"{town.routes}/buildings", **missed, geometry=on_it)["building_id"] == known
+    assert feature(server, town, known).json()["properties"]["class"] == "destroyed"
+    assert sum(server.http.get(town.routes).json()["counts"].values()) == BUILDINGS
+
+
 def test_learning_says_what_it_gained_and_can_be_undone(server, town):
     assert post(server, f"{town.routes}/learning")["applied"] is False
     post(server, f"{town.routes}/sample", size=50, seed=1)

@@ -5,14 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+import sqlalchemy as sa
 from geopandas import GeoDataFrame
 
 from geodet.classes import spelling_key
 from geodet.errors import InputError
+from geodet.event.following import follow
 from geodet.event.log import append, read_log
 from geodet.event.reviews import Review, added_building, checked_answer, reviews_of
 from geodet.index.buildings import layer
 from geodet.index.live import Index
+from geodet.index.nearby import StandingSightings
+from geodet.index.tables import BUILDINGS
 from geodet.index.visits import pictures_of
 from geodet.lonlat import Plane
 from geodet.service.review.desk import Desk
@@ -47,10 +51,14 @@ def _as_seen(desk: Desk, index: Index, new: NewReview) -> tuple[GeoDataFrame, Se
 
 
 def add_building(desk: Desk, index: Index, missed: MissedBuilding) -> Receipt:
+    """On a building that is known already it is a review of that one, whose id the receipt then has."""
     with index.reading() as connection:
         answer = checked_answer(missed.answer, layer(connection, desk.folder.name).grades)
         pictures = pictures_of(connection, desk.folder.name)
-    return _logged(desk.folder, added_building(_outline(missed), answer, missed.reviewer, missed.id, pictures))
+        review = added_building(_outline(missed), answer, missed.reviewer, missed.id, pictures)
+        (key,) = follow([review], StandingSightings(connection, desk.folder.name)).tolist()
+        known_as = connection.scalar(sa.select(BUILDINGS.c.feature).where(BUILDINGS.c.key == key))
+    return _logged(desk.folder, review).model_copy(update={"building_id": known_as or review.building_id})
 
 
 def _logged(folder: Path, review: Review) -> Receipt:
