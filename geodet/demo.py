@@ -1,5 +1,6 @@
 """Draws a small town with a tornado's track through it, as it would look from the air at 0.5 m."""
 
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,9 @@ from geodet.boxes import Floats, Pixels
 
 SIZE_PX = 1024
 RESOLUTION_M = 0.5
+CRS = "EPSG:32625"
+_TOP_LEFT = (500_000, 3_320_000)
+"""In the open Atlantic, where nobody can take the town for a real place."""
 _FINE = 4
 """Pixels per metre while drawing. Shrinking afterwards softens edges as a camera does."""
 _SIDE_M = SIZE_PX * RESOLUTION_M
@@ -33,20 +37,26 @@ _RUBBLE = [_TIMBER, _TIMBER, _SHADOW, _EARTH, (214, 210, 200), (150, 144, 136), 
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 
 
-def write_town(path: Path) -> list[tuple[Floats, str]]:
-    """Save the town as a GeoTIFF. It lies in the open Atlantic, where nobody can take it for a real place.
-
-    Returns each house's middle, in metres from the top left corner, and the class that it was drawn as.
-    """
-    town = _Town()
-    pixels = town.draw()
-    place = {"crs": "EPSG:32625", "transform": from_origin(500_000, 3_320_000, RESOLUTION_M, RESOLUTION_M)}
+def write_town(path: Path) -> None:
+    """Save the town as a GeoTIFF."""
+    place = {"crs": CRS, "transform": from_origin(*_TOP_LEFT, RESOLUTION_M, RESOLUTION_M)}
     unfinished = path.with_suffix(".part")
     with rasterio.open(unfinished, "w", "GTiff", SIZE_PX, SIZE_PX, 3, dtype="uint8", tiled=True, **place) as file:
-        file.write(pixels.transpose(2, 0, 1))
+        file.write(_drawn()[0].transpose(2, 0, 1))
         file.update_tags(TIFFTAG_IMAGEDESCRIPTION="A town drawn by geodet demo. It is not real imagery.")
     unfinished.replace(path)
-    return town.houses
+
+
+def drawn_houses() -> tuple[Floats, list[str]]:
+    """Each house's middle in `CRS`, and the class that it was drawn as."""
+    middles, classes = zip(*_drawn()[1], strict=True)
+    return np.add(_TOP_LEFT, np.multiply(middles, (1, -1))), list(classes)
+
+
+@cache
+def _drawn() -> tuple[Pixels, list[tuple[Floats, str]]]:
+    town = _Town()
+    return town.draw(), town.houses
 
 
 def _turned(points: Floats, angle: float) -> Floats:

@@ -45,7 +45,7 @@ def report(
     if as_json:
         typer.echo(json.dumps(summary))
     else:
-        _print(summary)
+        print_summary(summary)
     if not formats and "buildings.kml" not in summary["files"]:
         typer.echo("Note: for this many buildings, GeoJSON, KML and a shapefile need --format.", err=True)
     if summary["failed"]:
@@ -56,7 +56,7 @@ def report(
         raise typer.Exit(3)
 
 
-def _print(summary: dict[str, Any]) -> None:
+def print_summary(summary: dict[str, Any]) -> None:
     estimates = summary["estimates"] or {}
     rows = []
     for name, count in summary["counts"].items():

@@ -1,5 +1,7 @@
 """The demo and the assessment, through the command line and the shipped model."""
 
+import json
+
 import geopandas
 import pandas as pd
 import shapely
@@ -14,6 +16,13 @@ def test_the_demo_says_it_is_drawn_and_finds_buildings(tmp_path, cli):
     assert run.complete and sum(run.counts.values()) > 50
     assert "drawn-town" in (run.path / "report.html").read_text("utf-8")
     assert "holds no imagery" in str(find_sources([str(tmp_path)])[0])
+
+    log = (tmp_path / "geodet-out/demo/reviews.jsonl").read_bytes()
+    assert json.loads(cli("demo", "--json", cwd=tmp_path).stdout)["counts"] == run.counts
+    assert (tmp_path / "geodet-out/demo/reviews.jsonl").read_bytes() == log
+    destroyed = json.loads(cli("review", "status", "demo", "--json", cwd=tmp_path).stdout)["estimates"]["destroyed"]
+    assert 0 < destroyed["low"] <= destroyed["value"] <= destroyed["high"]
+    assert "not a real place" in (tmp_path / "geodet-out/.demo/report/report.html").read_text("utf-8")
 
 
 def test_a_dense_real_town_is_graded_alike_when_its_footprints_are_3_m_off(tmp_path, cli, data, validate):
