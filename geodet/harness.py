@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from geodet.errors import writing
 from geodet.publish.folder import FORMAT_VERSION, RunFolder
-from geodet.publish.whereabouts import STATE_FOLDER, Role, write_whereabouts
+from geodet.publish.whereabouts import STATE_FOLDER, Role, trusted_imagery, write_whereabouts
 from geodet.settings import JobSettings
 
 PUBLISHING = "Publishing"
@@ -41,6 +41,8 @@ class Destination:
     run_id: str
     inputs: Mapping[Role, Mapping[str, str]]
     """The path or URL of each input by its name, in the order in which a map stacks them."""
+    trusted: bool = False
+    """Whether the catalog's owner named the inputs, rather than a client of the service."""
 
     @property
     def folder(self) -> Path:
@@ -67,7 +69,8 @@ class Destination:
         if not earlier.complete:
             return False
         earlier.require_files()
-        if not earlier.imagery():
+        gains_trust = self.trusted and not trusted_imagery(self.settings.out, self.run_id)
+        if gains_trust or not earlier.imagery():
             self._record_inputs()
         return True
 
@@ -82,4 +85,4 @@ class Destination:
 
     def _record_inputs(self) -> None:
         with writing(self.settings.out):
-            write_whereabouts(self.settings.out, self.run_id, self.inputs)
+            write_whereabouts(self.settings.out, self.run_id, self.inputs, self.trusted)

@@ -97,7 +97,8 @@ def _finish(plan: "Plan", cluster: "Cluster", watch: "_Watch") -> Summary:
     from geodet.publish.folder import RunFolder
     from geodet.publish.renewal import renew
 
-    destination = Destination(plan.settings, plan.run_id(cluster.device), input_hrefs(plan))
+    trusted = not any(part.scene.storage.untrusted for part in plan.scenes)
+    destination = Destination(plan.settings, plan.run_id(cluster.device), input_hrefs(plan), trusted)
     summary = partial(summarise, destination.folder, plan, cluster.device)
     waiting = partial(watch.report, "Waiting for the same run in another process")
     with destination.turn(waiting), ExitStack() as stack:
