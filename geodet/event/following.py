@@ -61,7 +61,7 @@ def follow(reviews: Sequence[Review], standing: Standing) -> Integers:
     rest = np.flatnonzero((keys == LOST) & ~np.isnan(shapely.bounds(outlines)[:, 0]))
     if len(rest):
         near = standing.near(grown(_places(outlines[rest]), DETECTION_REACH_M + 2 * REACH_M))
-        pairs = _fitting([reviews[row] for row in rest], outlines[rest], near)
+        pairs = _fitting([reviews[row] for row in rest.tolist()], outlines[rest], near)
         pairs["building_id"] = near["building_id"].to_numpy(object)[pairs["other"]]
         best = pairs.sort_values(["fit", "building_id"], ascending=False).drop_duplicates("review")
         keys[rest[best["review"]]] = near["key"].to_numpy()[best["other"]]

@@ -22,7 +22,7 @@ def matches(layer: Layer, where: str, classes: Sequence[str]) -> NDArray[np.bool
     kinds: Kinds = {field.name: arrow_kind(field.type) for field in layer.schema}
     kinds |= {"datetime": "time", "reviewed_at": "time", "geometry": "geometry"}
     # A user's names are only keys here, so any name will do.
-    columns = [
+    columns: list[sa.Column[Any]] = [
         sa.Column(f"c{number}", _TYPES.get(kind, sa.Double), key=name)
         for number, (name, kind) in enumerate(kinds.items())
     ]
