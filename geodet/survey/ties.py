@@ -34,11 +34,6 @@ COLUMNS = {
 }
 
 
-def read_ties(run: RunFolder) -> GeoDataFrame:
-    """A row for each file of a survey. Its geometry is its building's outline, or else its camera's position."""
-    return as_ties(tie_rows(run))
-
-
 def catalog_ties(out: Path) -> GeoDataFrame:
     rows = []
     for run in find_runs(out):
@@ -54,6 +49,7 @@ def as_ties(rows: Sequence[dict[str, Any]]) -> GeoDataFrame:
 
 
 def tie_rows(run: RunFolder) -> list[dict[str, Any]]:
+    """One for each file of a survey. Its geometry is its building's outline, or else its camera's position."""
     if not is_survey(run):
         return []
     survey = read_survey(run.path)
