@@ -1,6 +1,7 @@
 """`geodet report`."""
 
 import json
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -48,6 +49,9 @@ def report(
         print_summary(summary)
     if not formats and "buildings.kml" not in summary["files"]:
         typer.echo("Note: for this many buildings, GeoJSON, KML and a shapefile need --format.", err=True)
+    changes = summary["changes"]
+    if changes and datetime.fromisoformat(changes["since"]) > datetime.fromisoformat(summary["made"]):
+        typer.echo("Note: --since is in the future, so nothing has changed. A time with no zone is UTC.", err=True)
     if summary["failed"]:
         typer.echo(
             f"Note: some inputs could not be read ({len(summary['failed']):,}): the report lists them.", err=True

@@ -90,3 +90,9 @@ def test_what_learning_regraded_is_a_change(tmp_path):
     learnt = learn(Event.open(tmp_path, "storm"))
     causes = [cause for _, _, cause in listed(tmp_path, since).values()]
     assert learnt.changed and causes == ["learning"] * learnt.changed
+
+
+def test_a_local_time_that_has_not_come_in_utc_gets_a_note(tmp_path, cli):
+    quick_run(tmp_path, "a", houses(4), FIRST)
+    options = ["--out", tmp_path, "--to", tmp_path / "r", "--format", "csv"]
+    assert "--since is in the future" in cli("report", "storm", *options, "--since", "2999-01-01T09:00").stderr
