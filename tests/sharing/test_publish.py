@@ -13,7 +13,9 @@ from geodet.event.estimates import Validation
 from geodet.event.event import Event
 from geodet.event.samples import draw
 from geodet.fetch import buckets
+from geodet.jobs.settings import JobSettings
 from geodet.publish.folder import find_runs
+from geodet.report import report
 from geodet.sharing.parcels import CHUNK_BYTES, ChangedError, Content
 from geodet.sharing.publishing import publish
 from geodet.sharing.targets import Folder
@@ -252,3 +254,10 @@ def test_an_asset_outside_its_run_is_not_published(out, folder):
 def test_a_url_as_out_is_refused_with_publish_named(cli, tmp_path, command):
     assert "`geodet publish`" in cli(*command.split(), "s3://bucket/x", status=2, cwd=tmp_path).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_url_is_refused_as_the_folder_to_serve_or_to_report_on(tmp_path):
+    with pytest.raises(InputError, match="`geodet publish`"):
+        JobSettings.parse({"folder": "s3://bucket/x"}, "options")
+    with pytest.raises(InputError, match="`geodet publish`"):
+        report("storm", tmp_path, out="s3://bucket/x")
