@@ -1,11 +1,13 @@
 """An event's report: the folder that `geodet report` writes, and the parts that the service and `publish` give."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from geopandas import GeoDataFrame
 
+from geodet.publish.formats import write_features
 from geodet.report import handover
 from geodet.report.account import Account
 from geodet.report.destination import check_free, replacing
@@ -30,6 +32,15 @@ def write_event_report(request: ReportRequest, to: Path, formats: Sequence[str] 
 def event_page(request: ReportRequest) -> str:
     """report.html alone. Nothing is written."""
     return fill_page(Account(request))
+
+
+def event_zones_csv(request: ReportRequest) -> bytes:
+    """zones.csv alone."""
+    zones = Account(request).zones
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, handover.ZONES)
+        write_features(path, [zones])
+        return path.read_bytes()
 
 
 def event_zones(out: Path, collection: str) -> GeoDataFrame | None:

@@ -117,7 +117,10 @@ def test_a_collection_counts_each_building_once_and_its_worst_zone_is_one_click_
     zones = "map.getSource('zones').serialize().data.features.filter((_, n) => n % 2).map(f => f.properties.shade)"
     worst, intact, unseen = on_map(page, zones)
     assert unseen == "transparent" != intact != worst
-    assert page.request.get(page.locator("#report").get_attribute("href")).ok
+    page.get_by_text("Download, or open in a GIS").click()
+    page.locator("#since").fill("2011-01-01T06:00")
+    assert "Since 2011-01-01 06:00:00 UTC" in page.request.get(page.locator("#report").get_attribute("href")).text()
+    assert "newly_assessed" in page.request.get(page.locator("#zone-table").get_attribute("href")).text()
 
     page.locator("#zone-list button").first.click()
     assert camera(page)[:2] == pytest.approx(JOPLIN.degrees((1500, 500)), abs=0.001)

@@ -7,6 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from geodet.lonlat import Plane
+from geodet.report import report
 from geodet.service.app import create_app
 from geodet.service.settings import ServiceSettings
 from geodet.vectors.footprints import identified
@@ -92,6 +93,14 @@ def test_a_run_that_found_nothing_has_a_map(http, tmp_path):
     assert http.get(f"{MAP}/zones").json()["features"] == []
     assert http.get(f"{MAP}/ground").json()["assessed_km2"] == pytest.approx(0.09, rel=0.01)
     assert [http.get(f"{MAP}/buildings/{z}/0/0").content for z in (0, 17)] == [b"", b""]
+
+
+def test_the_table_by_zone_is_the_reports(http, tmp_path, tmp_path_factory):
+    quick_run(tmp_path, "a", houses(9), ["destroyed", "undamaged"])
+    folder = tmp_path_factory.mktemp("report")
+    report("storm", folder, out=tmp_path, where="class = 'destroyed'", formats="csv")
+    answer = http.get(f"{MAP}/zones.csv", params={"where": "class = 'destroyed'"})
+    assert answer.content == (folder / "zones.csv").read_bytes()
 
 
 def test_the_report_is_of_a_served_collection_and_reads_no_file_as_a_scheme(http, tmp_path):

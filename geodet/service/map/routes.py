@@ -4,12 +4,14 @@ from http import HTTPStatus
 from typing import Annotated
 
 import anyio
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from geodet.errors import NotFoundError
+from geodet.event.schemes import scheme_named
 from geodet.index.buildings import layer, layers
 from geodet.index.ground import ground as ground_surveys
+from geodet.report.request import ReportRequest
 from geodet.service.map import page, tiles
 from geodet.service.map.basemap import describe_basemap
 from geodet.service.map.ground import ground
@@ -25,6 +27,10 @@ RunId = Annotated[str | None, Query(description="Only what stands from this run"
 router = APIRouter(tags=["Map"])
 router.include_router(page.router)
 router.include_router(tiles.router)
+
+
+class CSVResponse(Response):
+    media_type = "text/csv"
 
 
 @router.get("/map/collections")
@@ -86,28 +92,42 @@ def photographed(collection: str, service: Service) -> JSONResponse:
     return JSONResponse({"type": "MultiPoint", "coordinates": places})
 
 
-@router.get("/map/collections/{collection}/report", response_class=HTMLResponse)
-async def report(
+def _report_request(
     collection: str,
     service: Service,
     since: Annotated[str | None, Query(description="Also list what changed since this time")] = None,
     scheme: Annotated[str | None, Query(description="fema, copernicus or unosat")] = None,
     where: Annotated[str | None, Query(description="CQL2: only these buildings")] = None,
     title: str | None = None,
-) -> HTMLResponse:
+) -> ReportRequest:
+    with service.index.reading() as connection:
+        layer(connection, collection)
+    if scheme is not None:
+        scheme_named(scheme)  # Anything but a name would be read as a file.
+    return ReportRequest(collection, service.settings.folder, since=since, scheme=scheme, where=where, title=title)
+
+
+@router.get("/map/collections/{collection}/report", response_class=HTMLResponse)
+async def report(asked: Annotated[ReportRequest, Depends(_report_request)]) -> HTMLResponse:
     """The page that `geodet report` writes."""
 
     def write() -> str:
-        from geodet.event.schemes import scheme_named
         from geodet.report.event import event_page
-        from geodet.report.request import ReportRequest
 
-        with service.index.reading() as connection:
-            layer(connection, collection)
-        if scheme is not None:
-            scheme_named(scheme)  # Anything but a name would be read as a file.
-        out = service.settings.folder
-        return event_page(ReportRequest(collection, out, since=since, scheme=scheme, where=where, title=title))
+        return event_page(asked)
 
     content = await anyio.to_thread.run_sync(write, limiter=REPORT_THREADS)
     return HTMLResponse(content, headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+@router.get("/map/collections/{collection}/zones.csv", response_class=CSVResponse)
+async def zones_csv(asked: Annotated[ReportRequest, Depends(_report_request)]) -> CSVResponse:
+    """The table by zone that `geodet report` writes."""
+
+    def write() -> bytes:
+        from geodet.report.event import event_zones_csv
+
+        return event_zones_csv(asked)
+
+    content = await anyio.to_thread.run_sync(write, limiter=REPORT_THREADS)
+    return CSVResponse(content, headers={"Content-Disposition": 'attachment; filename="zones.csv"'})

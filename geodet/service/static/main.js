@@ -7,6 +7,7 @@ import "./swipe.js";
 import "./panel/collections.js";
 import "./panel/display.js";
 import "./panel/downloads.js";
+import "./panel/report.js";
 import "./panel/run.js";
 import "./panel/runs.js";
 import "./panel/totals.js";

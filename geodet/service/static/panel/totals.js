@@ -83,7 +83,6 @@ watch(() => [known.summary, known.ground], () => {
   ];
   $("facts").textContent = facts.filter(Boolean).join(" · ");
   $("review").href = url`review?collection=${summary.id}`;
-  $("report").href = url`map/collections/${summary.id}/report`;
   $("gaps").replaceChildren(...gaps(summary));
 });
 
