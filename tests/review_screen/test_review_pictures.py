@@ -13,10 +13,12 @@ from affine import Affine
 from geodet.imagery.check import describe
 from geodet.imagery.scene import SceneOptions, Source
 from geodet.lonlat import metres_per_degree
+from geodet.pipeline.run import execute
 from geodet.publish.alignment import AlignmentWriter
-from geodet.publish.whereabouts import STATE_FOLDER
+from geodet.publish.whereabouts import STATE_FOLDER, trusted_imagery
 from geodet.service.review import chips
 from geodet.service.review.places import Place
+from geodet.settings import RunSettings
 from tests.event.made import quick_run
 from tests.publish.made import JOPLIN, houses
 from tests.review_screen.made import paint, show
@@ -126,3 +128,13 @@ def test_a_striped_scene_is_read_once_for_the_buildings_to_come(tmp_path, monkey
     assert len(reads) == 1
     for chip in together:
         assert roof_bounds(chip.pixels, {"transform": chip.to_metres[:6]}) == pytest.approx([-5, -5, 5, 5], abs=0.6)
+
+
+def test_a_jobs_imagery_is_trusted_only_once_the_owner_has_run_it(tmp_path):
+    scene = paint(tmp_path / "after.tif", HOUSE, (100, 100, 200, 200))
+    settings = RunSettings(inputs=[str(scene)], out=tmp_path / "out", workers=1, grader="none")
+    trusted = []
+    for untrusted in True, False, True:
+        run_id = execute(settings, untrusted=untrusted).folder.name
+        trusted.append(trusted_imagery(settings.out, run_id))
+    assert trusted == [set(), {str(scene)}, {str(scene)}]
