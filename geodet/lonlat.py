@@ -1,6 +1,7 @@
 """Geometry in longitude and latitude: the rules of RFC 7946, and a plane in metres for measuring and drawing."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -111,11 +112,15 @@ class Plane:
         west, south, east, north = bounds
         return cls(west + (east - west) % 360 / 2, (south + north) / 2)
 
+    @cached_property
+    def _metres_per_degree(self) -> Floats:
+        return metres_per_degree(self.lat)
+
     def metres(self, lonlat: Floats) -> Floats:
-        return ((lonlat - (self.lon, self.lat) + 180) % 360 - 180) * metres_per_degree(self.lat)
+        return ((lonlat - (self.lon, self.lat) + 180) % 360 - 180) * self._metres_per_degree
 
     def degrees(self, xy: Floats) -> Floats:
-        return (xy / metres_per_degree(self.lat) + (self.lon, self.lat) + 180) % 360 - 180
+        return (xy / self._metres_per_degree + (self.lon, self.lat) + 180) % 360 - 180
 
     def project(self, shapes: Shapes) -> Shapes:
         return shapely.transform(shapes, self.metres)

@@ -21,7 +21,8 @@ class Footprints:
         """`table` is in longitude and latitude, with `building_id` and the user's own columns."""
         outlines = cut_at_180(table.geometry.to_numpy())
         self.columns = pd.DataFrame(table.drop(columns="geometry")).reset_index(drop=True)
-        self._bounds = shapely.bounds(outlines).T
+        self._ids = self.columns["building_id"].array
+        self._bounds = shapely.bounds(outlines).T.copy()
         pieces = (shapely.to_wkb(outlines[start : start + _PIECE]) for start in range(0, len(outlines), _PIECE))
         chunks = [pa.array(piece, pa.large_binary()) for piece in pieces]
         self._wkb = pa.chunked_array(chunks, pa.large_binary()).combine_chunks()
@@ -43,5 +44,5 @@ class Footprints:
         outlines = self.outlines(rows)
         shapely.prepare(ground)
         meets = shapely.intersects(ground, outlines)
-        ids = self.columns["building_id"].iloc[rows[meets]].to_numpy(object)
+        ids = self._ids.take(rows[meets]).to_numpy(object)
         return from_outlines(ids, FOOTPRINTS, outlines[meets])

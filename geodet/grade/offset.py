@@ -4,6 +4,7 @@ Every outline votes, with each detection near it, for the step between their cen
 and the others scatter, so the densest cluster is the offset, even where houses are closer together than it is long.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -125,6 +126,7 @@ def _votes(outlines: Floats, detections: Floats, reach_m: int) -> _Votes:
     return _Votes(voter, steps, weights)
 
 
+@cache
 def _grid_steps(reach_m: int) -> Floats:
     """(n, 2): every step of whole metres, in the order of `_support`."""
     return np.mgrid[-reach_m : reach_m + 1, -reach_m : reach_m + 1].reshape(2, -1).T.astype(float)

@@ -75,7 +75,9 @@ class Pending:
             return Graded(self._ungraded(), looked_at, failure=failure)
         if failure:
             looks = looks[looked_at]
-        return Graded(self._weighed(looks, looked_at), looked_at, looks["embedding"], failure)
+        grades = self._weighed(looks, looked_at)
+        embeddings = looks["embedding"].copy()  # A view would hold the rest, which is twice the memory.
+        return Graded(grades, looked_at, embeddings, failure)
 
     def _outcomes(self) -> Iterator[tuple[Integers, Outcome]]:
         second_try = []

@@ -35,7 +35,7 @@ MOST_BYTES = 2 << 30
 """Of the work on scenes other than the last run's."""
 MOST_AGE_S = 30 * 24 * 3600
 LARGEST_RESULT_BYTES = 128 << 20
-"""Saving takes three times a result's memory."""
+"""Saving takes twice a result's memory."""
 BUSY_SECONDS = 10
 # The default journal needs no shared memory, which network drives lack. What a power cut damages, the checksums find.
 _SCHEMA = """
@@ -148,7 +148,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
 def _packed(arrays: Arrays) -> tuple[str, bytes]:
     """Their types and shapes as JSON, and their bytes. numpy's own format is slow to read for small arrays."""
     layout = [(_type_text(array.dtype), array.shape, array.nbytes) for array in arrays]
-    return json.dumps(layout), b"".join(array.tobytes() for array in arrays)
+    return json.dumps(layout), b"".join(np.ravel(array).view(np.uint8).data for array in arrays)
 
 
 def _unpacked(layout: str, content: bytes) -> Arrays:

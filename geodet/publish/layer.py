@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
 from geopandas import GeoDataFrame
@@ -64,11 +63,6 @@ class Layer:
     def empty(self) -> GeoDataFrame:
         """The columns, with no features."""
         return _frame(self.schema.empty_table())
-
-    def shapes_of(self, name: str) -> Iterator[Shapes]:
-        """The geometries of one class."""
-        for batch in self.batches(["class", "geometry"]):
-            yield geometries(batch.filter(pc.equal(batch["class"], name)))
 
     def centres(self) -> Iterator[pd.DataFrame]:
         """Each feature's `class` and `found_in`, with the `lon` and `lat` of the middle of its bounds."""
