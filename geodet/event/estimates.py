@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from geodet.boxes import Integers
 from geodet.classes import CANNOT_TELL, NOT_ASSESSED
 from geodet.event.event import Event
-from geodet.event.intervals import UNREVIEWED, UNTOLD, Evidence, Interval, totals, weights
+from geodet.event.intervals import NO_CLASS, UNREVIEWED, UNTOLD, Evidence, Interval, totals, weights
 from geodet.event.pools import NONE, labels_of
 from geodet.event.samples import Sampling
 
@@ -30,7 +30,7 @@ class Estimate:
     validated: dict[str, Interval]
     """The same without the unvalidated buildings."""
     buildings: int
-    """The known buildings on assessed ground."""
+    """The known buildings on assessed ground, without what was answered `not_a_building`."""
     sampled: int
     """The reviews that count."""
     cannot_tell: int
@@ -125,7 +125,7 @@ class Validation:
         return Estimate(
             totals=whole,
             validated=self._totals(evidence.take(~is_unvalidated)) if is_unvalidated.any() else whole,
-            buildings=len(rows),
+            buildings=int(np.sum(evidence.answer != NO_CLASS)),
             sampled=int(evidence.counted.sum()),
             cannot_tell=int(widens.sum()),
             unvalidated=int(is_unvalidated.sum()),

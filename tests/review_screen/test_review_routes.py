@@ -129,6 +129,12 @@ def test_a_building_is_added_neither_twice_nor_far_away(server, town):
     assert sum(server.http.get(town.routes).json()["counts"].values()) == BUILDINGS
 
 
+def test_what_is_no_building_is_not_among_those_that_the_intervals_cover(server, town):
+    post(server, f"{town.routes}/sample", size=1, seed=1)
+    answer(server, town, hand(server, town)[0], **{"class": "not_a_building"})
+    assert f"cover the {BUILDINGS - 1} known buildings" in server.http.get(town.routes).json()["sentence"]
+
+
 def test_learning_says_what_it_gained_and_can_be_undone(server, town):
     assert post(server, f"{town.routes}/learning")["applied"] is False
     post(server, f"{town.routes}/sample", size=50, seed=1)
