@@ -67,7 +67,8 @@ class Correction:
         sums = cv2.integral(touched.view(np.uint8))
         origins = np.mgrid[: pixels.shape[1] : BLOCK, : pixels.shape[0] : BLOCK].reshape(2, -1).T
         in_pixels = corners(np.hstack([origins, origins + BLOCK]))
-        in_samples = np.stack(to_samples @ (in_pixels[..., 0], in_pixels[..., 1]), axis=-1)  # type: ignore[operator]
+        x, y = to_samples @ (in_pixels[..., 0], in_pixels[..., 1])  # type: ignore[operator]
+        in_samples = np.dstack([x, y])
         last = np.array(touched.shape[::-1]) - 1
         left, top = (in_samples.min(axis=1) - 1).clip(0, last).astype(int).T
         right, bottom = (in_samples.max(axis=1) + 1).clip(0, last).astype(int).T + 1

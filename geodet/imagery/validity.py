@@ -95,7 +95,7 @@ def _collar(samples: Pixels, level: int) -> Mask:
     pure = within(PURE)
     least_edge = min(EDGE_SAMPLES, min(pure.shape) / 2)
     area = cv2.countNonZero(pure)
-    may_run_along_edge = min(area, np.count_nonzero(_edges(pure))) >= least_edge
+    may_run_along_edge = area >= least_edge and np.count_nonzero(_edges(pure)) >= least_edge
     if not (may_run_along_edge or area >= GAP_SAMPLES):
         return np.zeros(pure.shape, bool)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(pure, connectivity=4)
