@@ -39,14 +39,15 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
     of_its_class = probability[np.arange(len(label)), label]
 
     is_footprint = buildings["found_in"] == FOOTPRINTS
-    outline = outlines(buildings, looks)
-    existence = np.where(is_footprint, 1, existence_of(card, buildings, looks))
-    is_heap = (buildings["found_in"] == AFTER) & np.isin(label, _ruins(card))
-    existence[is_heap] = _among_heaps(shapely.transform(outline[is_heap], _plane(buildings).metres), existence[is_heap])
+    found = ~is_footprint
+    outline = np.full(len(buildings), None)
+    existence = np.ones(len(buildings))
+    if found.any():
+        outline[found], existence[found] = _as_found(card, buildings[found], looks[found], label[found])
     score = existence * of_its_class
     threshold = np.where(buildings["found_in"] == BEFORE, weighing.before.threshold, weighing.after.threshold)
     reported = existence >= threshold if min_score is None else score >= min_score
-    candidates = np.flatnonzero(reported & ~is_footprint)
+    candidates = np.flatnonzero(reported & found)
     keep = is_footprint.copy()
     keep[candidates] = is_best_of_its_place(outline[candidates], existence[candidates])
 
@@ -54,7 +55,16 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
     label[nothing_there] = NONE
     score[nothing_there] = np.nan
     probability[nothing_there] = np.nan
-    return Grades(label, score, probability, keep, np.where(is_footprint, None, outline))  # type: ignore[call-overload]
+    return Grades(label, score, probability, keep, outline)
+
+
+def _as_found(card: GraderCard, buildings: Buildings, looks: Looks, label: Integers) -> tuple[Shapes, Floats]:
+    """For buildings that were found in imagery, each one's outline and the chance that it is there."""
+    outline = outlines(buildings, looks)
+    existence = existence_of(card, buildings, looks)
+    is_heap = (buildings["found_in"] == AFTER) & np.isin(label, _ruins(card))
+    existence[is_heap] = _among_heaps(shapely.transform(outline[is_heap], _plane(buildings).metres), existence[is_heap])
+    return outline, existence
 
 
 def by_class(card: GraderCard, table: Mapping[str, float], default: float) -> Floats:
