@@ -76,12 +76,18 @@ def _commit(work: Path, target: Path) -> None:
     (work / CATALOG).replace(out / CATALOG)
 
 
+def edited_mark() -> str:
+    """What goes before the name of a user's file that must make way for a new one."""
+    return f"{datetime.now(UTC):edited-%Y%m%d-%H%M%S-}"
+
+
 def copy_users_files(old: Path, new: Path) -> list[Path]:
     """Keep what a user added to a run that is being replaced, or changed in it. Returns the copies."""
     if not old.exists():
         return []
     assets = RunFolder(old).item["assets"] if (old / ITEM).is_file() else {}
-    mark = f"{datetime.now(UTC):edited-%Y%m%d-%H%M%S-}"
+    taken = {*assets, *(path.relative_to(new).as_posix() for path in new.rglob("*"))}
+    mark = edited_mark()
     copies = []
     for path in filter(Path.is_file, old.rglob("*")):
         name = path.relative_to(old).as_posix()
@@ -92,7 +98,7 @@ def copy_users_files(old: Path, new: Path) -> list[Path]:
         # A GeoPackage's journal must stay with the file that it belongs to.
         owner = re.sub(r"-(wal|shm|journal)$", "", name)
         copy = new / name
-        if owner in assets or (new / owner).exists():
+        if owner in taken:
             copy = copy.with_name(mark + copy.name)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copies.append(shutil.copyfile(path, copy))

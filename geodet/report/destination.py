@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
@@ -12,7 +11,7 @@ from filelock import FileLock
 from geodet.errors import OutputError
 from geodet.event.stamps import REPORT_MARK
 from geodet.publish.stac import checksum
-from geodet.publish.tree import explained_writes
+from geodet.publish.tree import edited_mark, explained_writes
 from geodet.vectors.read import check_name
 
 _JOURNALS = ("-wal", "-shm", "-journal")
@@ -73,7 +72,7 @@ def _retire(path: Path, checksums: list[str], is_replaced: bool) -> None:
         if not is_replaced:
             path.unlink()
         return
-    mark = f"{datetime.now(UTC):edited-%Y%m%d-%H%M%S-}"
+    mark = edited_mark()
     while path.with_name(mark + path.name).exists():
         mark += "2-"
     for each in path, *journals:
