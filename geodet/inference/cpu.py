@@ -35,36 +35,45 @@ def import_openvino() -> ModuleType:
 
 def compile_graph(graph: Path | bytes, threads: int) -> Any:
     """An OpenVINO request, which one thread at a time may use."""
-    options = {
+    core = import_openvino().Core()
+    source = core.read_model(graph) if isinstance(graph, bytes) else graph
+    return core.compile_model(source, "CPU", _options(threads)).create_infer_request()
+
+
+def _options(threads: int) -> dict[str, object]:
+    return {
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_CPU_PINNING": False,  # Or every worker would take the first core.
         "INFERENCE_PRECISION_HINT": "f32",  # The default, bfloat16 on newer CPUs, moves boxes by pixels.
     }
-    core = import_openvino().Core()
-    source = core.read_model(graph) if isinstance(graph, bytes) else graph
-    return core.compile_model(source, "CPU", options).create_infer_request()
 
 
 class CpuNetwork:
     """One network of a model. `threads` is how many cores a single call uses."""
 
     def __init__(self, model: Model[ModelCard], name: str, threads: int) -> None:
-        self._graph = prepare(model)[name]
         self._outputs = model.card.signatures()[name].outputs
         self._threads = threads
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._idle.put(compile_graph(self._graph, threads))
+        request = compile_graph(prepare(model)[name], threads)
+        self._compiled = request.get_compiled_model().export_model().getvalue()
+        self._idle.put(request)
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """Threads that call at once each get a compiled copy, since one copy would make them take turns."""
         try:
             request = self._idle.get_nowait()
         except queue.Empty:
-            request = compile_graph(self._graph, self._threads)
+            request = self._copy()
         results = request.infer(dict(inputs), share_inputs=True)
         outputs = {name: results[name] for name in self._outputs}
         self._idle.put(request)
         return outputs
+
+    def _copy(self) -> Any:
+        """This takes a tenth of the time of compiling again."""
+        core = import_openvino().Core()
+        return core.import_model(self._compiled, "CPU", _options(self._threads)).create_infer_request()
 
 
 class CpuRuntime:
