@@ -17,7 +17,7 @@ from geodet.imagery.bands import NotImageryError, band_notes, find_bands
 from geodet.imagery.gdal import DAMAGED_FIX, as_href, guard
 from geodet.imagery.identity import identify, local_stamp
 from geodet.imagery.jpeg import check_precision
-from geodet.imagery.opening import open_whole
+from geodet.imagery.opening import break_step, open_whole
 from geodet.imagery.overviews import STALE, overviews_agree
 from geodet.imagery.parts import files_of
 from geodet.imagery.placement import place
@@ -54,11 +54,22 @@ def describe(source: Source, options: SceneOptions, known: KnownTones | None = N
     causes: set[str] = set()
     while True:  # A fault of the file has the same cause each time, and one of the connection rarely has.
         try:
-            return _describe(source, options, known, size, version)
+            return _describe_remote(source, options, known, size, version)
         except InputError as error:
             if error.cause in causes or len(causes) >= network.RETRIES:
                 raise
             causes.add(error.cause)
+
+
+def _describe_remote(source: Source, options: SceneOptions, known: KnownTones, size: int | None, version: str) -> Scene:
+    """A response that is cut short can pass for a stale overview, and GDAL keeps it until the file is closed."""
+    scene = _describe(source, options, known, size, version)
+    for _ in range(network.RETRIES):
+        if STALE not in scene.notes:
+            break
+        break_step(source.href)
+        scene = _describe(source, options, known, size, version)
+    return scene
 
 
 def _describe(source: Source, options: SceneOptions, known: KnownTones, size: int | None, version: str) -> Scene:

@@ -19,13 +19,17 @@ def open_whole(href: str, untrusted: bool, overview: int | None = None) -> Datas
     for _ in range(network.RETRIES):
         with dataset:  # Closed first, because GDAL keeps a bad answer for as long as the file is open.
             earlier = _parts(dataset)
-        # One more request keeps a fault that recurs regularly from striking both openings alike.
-        files.version(files_of(href)[0])
+        break_step(href)
         dataset = open_dataset(href, untrusted, overview)
         if _parts(dataset) == earlier:
             return dataset
     dataset.close()
     raise OSError("the server keeps cutting its answers short")
+
+
+def break_step(href: str) -> None:
+    """One more request keeps a fault that recurs regularly from striking two attempts alike."""
+    files.version(files_of(href)[0])
 
 
 def _parts(dataset: DatasetReader) -> object:

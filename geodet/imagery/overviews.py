@@ -19,7 +19,6 @@ CHECKED_M = 0.55
 PLACES = ((0.5, 0.5), (0.2, 0.2), (0.8, 0.8), (0.8, 0.2), (0.2, 0.8), (0.5, 0.2), (0.5, 0.8), (0.2, 0.5), (0.8, 0.5))
 REMOTE_PLACES = 3
 """Each costs several requests."""
-REMOTE_ATTEMPTS = 3
 MOST_SHOWN = 4
 PATCH = 48
 GRAIN = 4
@@ -36,14 +35,6 @@ def overviews_agree(
     dataset: DatasetReader, href: str, untrusted: bool, colour: Colour, metres: float, shown: Sequence[Sequence[float]]
 ) -> bool:
     """`metres` is the ground size of the image's pixels, and `shown` are places that are known not to be empty."""
-    # A response that is cut short can pass for a disagreement, and GDAL keeps it until the overview is opened again.
-    attempts = REMOTE_ATTEMPTS if is_remote(href) else 1
-    return any(_agree(dataset, href, untrusted, colour, metres, shown) for _ in range(attempts))
-
-
-def _agree(
-    dataset: DatasetReader, href: str, untrusted: bool, colour: Colour, metres: float, shown: Sequence[Sequence[float]]
-) -> bool:
     factors = dataset.overviews(1)
     if has_mask(dataset):
         with open_whole(href, untrusted, len(factors) - 1) as smallest:
