@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from geodet.boxes import Floats, Integers
 from geodet.classes import NOT_ASSESSED
 from geodet.detect.visits import CAPTURE_GAP_S
+from geodet.disk import write_whole
 from geodet.errors import InputError
 from geodet.event.event import Event
 from geodet.event.final import REVIEW
 from geodet.event.following import SIDES
 from geodet.event.strata import stratify
-from geodet.event.versions import write_whole
 
 SAMPLES = "samples"
 LATER = pd.Timedelta(seconds=CAPTURE_GAP_S)

@@ -1,6 +1,5 @@
 """Keeps a document in a collection's folder as numbered versions, none of which changes once it is written."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Generic, TypeVar
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from geodet.disk import write_whole
 from geodet.errors import InputError, writing
 
 Document = TypeVar("Document", bound=BaseModel)
@@ -50,16 +50,3 @@ class Versions(Generic[Document]):
     def add(self, document: Document) -> None:
         number = max((int(path.stem) for path in self.paths()), default=0) + 1
         write_whole(self.folder / f"{number:04}.json", document.model_dump_json().encode())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """After a crash or on a full disk, the file is either whole or absent."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from geodet.disk import write_whole
 from geodet.errors import GeodetError, ModelError, OutputError, writing
 from geodet.extras import has_extra, install_command
 from geodet.inference.card import ModelCard
@@ -83,10 +84,8 @@ def write_graphs(model: Model[ModelCard]) -> None:
         # Protobuf reads two messages, one after the other, as one.
         ending = onnx.ModelProto()
         ending.metadata_props.add(key=_SEAL_KEY, value=_seal(body, model.card))
-        with writing(model.folder), tempfile.TemporaryDirectory(dir=model.folder, prefix=".") as scratch:
-            draft = Path(scratch, name)
-            draft.write_bytes(body + ending.SerializeToString())
-            draft.replace(model.graph(name))
+        with writing(model.folder):
+            write_whole(model.graph(name), body + ending.SerializeToString())
 
 
 def _origin(card: ModelCard) -> bytes:

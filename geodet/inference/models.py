@@ -8,6 +8,7 @@ from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
+from geodet.disk import write_whole
 from geodet.errors import ModelError
 from geodet.inference.card import DETECTOR, Card, ModelCard, View
 from geodet.inference.grader_card import GraderCard
@@ -111,7 +112,5 @@ def _read_card(path: Path) -> ModelCard:
 
 
 def write_card(folder: Path, card: CardType) -> Model[CardType]:  # type: ignore[misc]
-    draft = folder / f"{CARD}.part"
-    draft.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    draft.replace(folder / CARD)
+    write_whole(folder / CARD, f"{card.model_dump_json(indent=2)}\n".encode())
     return Model(folder.resolve(), card)

@@ -1,13 +1,13 @@
 """Keeps the tones of the files that runs have opened, since sampling them is most of the cost of opening one again."""
 
 import json
-import tempfile
 import zlib
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
+from geodet.disk import write_whole
 from geodet.imagery.scene import Stretch
 from geodet.imagery.tones import KnownTones, Tones
 from geodet.pipeline import kept
@@ -29,10 +29,8 @@ class KeptTones:
             return
         latest = list(self.known.items())[-MOST_FILES:]
         content = json.dumps({key: astuple(tones) for key, tones in latest}).encode()
-        with suppress(OSError), tempfile.TemporaryDirectory(dir=self._path.parent) as scratch:
-            draft = Path(scratch, self._path.name)
-            draft.write_bytes(_checksum(content) + b"\n" + content)
-            draft.replace(self._path)
+        with suppress(OSError):
+            write_whole(self._path, _checksum(content) + b"\n" + content)
 
     def _load(self) -> KnownTones:
         try:

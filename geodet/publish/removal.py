@@ -8,10 +8,11 @@ from typing import Any
 
 from filelock import FileLock
 
+from geodet.disk import flush
 from geodet.errors import GeodetError, NotFoundError
 from geodet.publish.folder import ITEM, RunFolder, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_collection, set_children
-from geodet.publish.tree import STAGING, copy_users_files, explained_writes, flush
+from geodet.publish.tree import STAGING, copy_users_files, explained_writes
 from geodet.publish.whereabouts import STATE_FOLDER
 
 KEPT = "removed"

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from filelock import FileLock
 
+from geodet.disk import flush
 from geodet.publish.folder import ITEM, RunFolder
 
 
@@ -15,7 +16,7 @@ def renew(run: RunFolder) -> None:
     later = _later_runs(run)
     if not later or not _share_scenes(run, later):
         return
-    from geodet.publish.tree import STAGING, explained_writes, flush
+    from geodet.publish.tree import STAGING, explained_writes
 
     out = run.path.parent.parent
     created = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"

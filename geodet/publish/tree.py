@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from geodet.disk import flush
 from geodet.errors import GeodetError, InputError, OutputError
 from geodet.publish.folder import ITEM, RunFolder, collection_name, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, checksum, new_catalog, new_collection, set_children
@@ -116,13 +117,6 @@ def _collection(home: Path, item: dict[str, Any]) -> dict[str, Any]:
             add_item(collection, read_json(home / href), href)
     add_item(collection, item, f"./{item['id']}/{ITEM}")
     return collection
-
-
-def flush(*paths: Path) -> None:
-    """Put files on the disk, so that a power cut after a rename cannot leave them empty."""
-    for path in filter(Path.is_file, paths):
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
 
 
 @contextmanager

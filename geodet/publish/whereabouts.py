@@ -1,11 +1,11 @@
 """Where each run's imagery is. Only the server needs to know, so this is kept beside the catalog and not in it."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from geodet.disk import write_whole
 from geodet.hrefs import is_remote, redact
 
 STATE_FOLDER = ".geodet"
@@ -17,9 +17,7 @@ def write_whereabouts(out: Path, run_id: str, hrefs: Mapping[Role, Mapping[str, 
     record = {role: {name: _lasting(href, out) for name, href in scenes.items()} for role, scenes in hrefs.items()}
     path = _path(out, run_id)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}.part")
-    draft.write_text(json.dumps({**record, "trusted": trusted}))
-    draft.replace(path)
+    write_whole(path, json.dumps({**record, "trusted": trusted}).encode())
 
 
 def read_whereabouts(out: Path, run_id: str, role: Role) -> dict[str, str]:

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from geodet.disk import flush
 from geodet.fetch import buckets, files
 from geodet.fetch.client import MissingError
 from geodet.publish.formats import MEDIA_TYPES
 from geodet.publish.stac import checksum
-from geodet.publish.tree import explained_writes, flush
+from geodet.publish.tree import explained_writes
 from geodet.sharing.parcels import Content, Files
 
 Stamps = dict[str, str]
