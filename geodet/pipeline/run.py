@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 
 from geodet.inference.devices import choose_device, has_gpu
 from geodet.inference.grader_card import GraderCard
-from geodet.inference.graphs import prepare
 from geodet.inference.models import Model, find_grader, find_model, shipped_names
 from geodet.pipeline.hardware import device_for
-from geodet.pipeline.processes import Processes
+from geodet.pipeline.local import LocalWorkers
 from geodet.pipeline.status import CancelledError, Progress, Summary
 from geodet.settings import NO_GRADER, RunSettings
 
@@ -31,12 +30,13 @@ def execute(
     progress: Progress | None = None,
     cancel: threading.Event | None = None,
     client: "Client | None" = None,
+    workers: LocalWorkers | None = None,
     untrusted: bool = False,
 ) -> Summary:
     """Make the run, or finish it. This blocks, and is safe in any thread.
 
-    It uses `client`, or else `settings.scheduler`, or else workers of its own. `untrusted` inputs must be
-    self-contained rasters.
+    It uses `client`, or else `settings.scheduler`, or else this machine: with `workers`, which are left running, or
+    with workers of its own. `untrusted` inputs must be self-contained rasters.
     """
     watch = _Watch(progress, cancel)
     watch.report("Opening the inputs")
@@ -44,18 +44,11 @@ def execute(
     grader = choose_grader(settings, model)
     models = [model, grader] if grader else [model]
     with ExitStack() as stack:
-
-        def start_workers(device: str) -> Processes:
-            if device == "cpu":
-                for each in models:
-                    prepare(each)
-            return stack.enter_context(closing(Processes([each.folder for each in models], device, settings.workers)))
-
+        workers = workers or stack.enter_context(closing(LocalWorkers()))
         is_local = not (client or settings.scheduler)
         depends_on_size = is_local and settings.device == "auto" and not model.card.imported and has_gpu()
-        processes = None
         if is_local and not depends_on_size:
-            processes = start_workers(choose_device(settings.device, model.card))
+            workers.start(models, choose_device(settings.device, model.card), settings.workers)
 
         from geodet.pipeline.kept_tones import KeptTones
         from geodet.pipeline.plan import make_plan
@@ -64,13 +57,13 @@ def execute(
         plan = make_plan(settings, model, grader, untrusted, tones.known)
         stack.callback(tones.save)
         if depends_on_size:
-            processes = start_workers(device_for(plan))
+            workers.start(models, device_for(plan), settings.workers)
 
         from geodet.pipeline import remote
         from geodet.pipeline.cluster import Cluster
 
-        if processes:
-            cluster = Cluster.local(stack, processes, watch.check)
+        if is_local:
+            cluster = workers.cluster(watch.check)
         else:
             client = client or stack.enter_context(closing(remote.connect(str(settings.scheduler), settings.tls)))
             watch.report("Waiting for a worker")
