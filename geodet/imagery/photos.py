@@ -20,7 +20,7 @@ MAX_PIXELS = 120_000_000  # Above the 108 MP of a phone's full-size mode.
 USE_RUN = "For overhead imagery use `geodet run`; `geodet survey` takes ground-level JPEG, PNG and HEIC photos"
 _FORMATS = ("JPEG", "PNG", "HEIF", "WEBP")
 _WORLD_FILES = (".jgw", ".jpgw", ".pgw", ".pngw", ".wld")
-_BAD_TAGS = (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError, OSError)
+_BAD_TAGS = (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError, OSError)
 
 Position = tuple[float, float]
 """Longitude and latitude."""
@@ -55,8 +55,7 @@ def read_photo(path: Path) -> Photo:
             position = _position(exif)
             heading = _heading(exif)
             taken = _taken(exif)
-            for tag in set(exif) - {ExifTags.Base.Orientation}:  # Pillow rewrites the tags, and trips on bad ones.
-                del exif[tag]
+            _keep_only_orientation(exif)
             ImageOps.exif_transpose(image, in_place=True)
             return Photo(_rgb(image), position, heading, taken)
     except Image.DecompressionBombError:
@@ -85,6 +84,20 @@ def _prepare_pillow() -> None:
     # MAX_PIXELS stands in for Pillow's warning, and tags that cannot be parsed count as absent.
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
     warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
+
+
+def _keep_only_orientation(exif: Image.Exif) -> None:
+    """Pillow rewrites the tags when it turns a photo, and trips on bad ones."""
+    for tag in set(exif):
+        if tag != ExifTags.Base.Orientation or not _is_readable(exif, tag):
+            del exif[tag]
+
+
+def _is_readable(exif: Image.Exif, tag: int) -> bool:
+    try:
+        return exif[tag] is not None
+    except _BAD_TAGS:
+        return False
 
 
 def _rgb(image: Image.Image) -> Pixels:
