@@ -71,7 +71,7 @@ class Video:
         next_sample = 0
         end = 0.0
         for frame in self._frames():
-            time = end if frame.pts is None else frame.time
+            time = end if frame.time is None else frame.time
             start = time if start is None else start
             seconds = time - start
             end = seconds + float(frame.duration * (frame.time_base or 0) or 1 / (self._stream.guessed_rate or 25))
