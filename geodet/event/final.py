@@ -13,7 +13,7 @@ import shapely
 from geodet.classes import CANNOT_TELL, NOT_A_BUILDING, NOT_ASSESSED, NOT_DETECTED, Classes
 from geodet.detect.visits import CAPTURE_GAP_S, Visit
 from geodet.event.following import grouped
-from geodet.event.reviews import Review, outlines_of
+from geodet.event.reviews import VOUCHED, Review, outlines_of
 from geodet.event.visits import Picture, latest_over
 from geodet.lonlat import middles
 from geodet.publish.fields import UNMATCHED
@@ -22,7 +22,7 @@ from geodet.vectors.sizes import areas_m2
 MODEL = "model"
 LESSON = "lesson"
 REVIEW = "review"
-"""The three values of `graded_by`. The last is also the `found_in` of a building that only a person vouches for."""
+"""The three values of `graded_by`."""
 Values = dict[str, Any]
 
 
@@ -56,7 +56,7 @@ def final(building: Unreviewed, reviews: Sequence[Review], classes: Classes) -> 
         return values
     values |= {"class": review.answer, "score": 1.0, "graded_by": REVIEW}
     if building.found_in == UNMATCHED and review.answer != NOT_A_BUILDING:
-        values["found_in"] = REVIEW
+        values["found_in"] = VOUCHED
     is_news = all(_is_later_picture(building.visit, each) for each in reviews)
     values["conflict"] = disputed or (is_news and _disagrees(building.grade, review.answer, classes))
     return values
@@ -81,7 +81,7 @@ def left_behind(
     found = []
     for group, outline, area_m2, picture in zip(graded, outlines, areas_m2(outlines), shown_in, strict=True):
         last = group[-1]
-        building = Unreviewed(last.building_id, NOT_DETECTED, None, MODEL, REVIEW, picture.visit if picture else None)
+        building = Unreviewed(last.building_id, NOT_DETECTED, None, MODEL, VOUCHED, picture.visit if picture else None)
         values = final(building, group, classes) | _seen_in(picture)
         values |= {"building_id": last.building_id, "model_class": last.model_class, "evidence": REVIEW}
         values |= {"area_m2": round(float(area_m2), 1) if outline else None, "geometry": outline}

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
+from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers, area, centres, intersection
 from geodet.classes import NOT_A_BUILDING
 from geodet.detect.places import NAMESAKE_M, REACH_M, grown, meeting, metres_between, unbroken
 from geodet.detect.rivals import SAME_IOU, TOUCHING_SHARE
-from geodet.event.reviews import Review, outlines_of
+from geodet.event.reviews import VOUCHED, Review, outlines_of
 from geodet.lonlat import Shapes, middles
 from geodet.publish.fields import UNMATCHED
 
@@ -52,19 +53,32 @@ class Standing(Protocol):
 
 
 def follow(reviews: Sequence[Review], standing: Standing) -> Integers:
-    """The key of each review's building: that of the same id, or else the one that fits its outline best."""
+    """The key of each review's building: that of the same id, or else the one that fits its outline best.
+
+    A review makes a building of an unmatched detection. So one that was given to a building goes to any building that
+    fits before it goes to such a detection, or else that house would count twice.
+    """
     if not reviews:
         return np.empty(0, np.int64)
     outlines = outlines_of(reviews)
-    keys = _namesakes(reviews, outlines, standing)
+    keys, is_unmatched = _namesakes(reviews, outlines, standing)
+    wants_building = np.array([_is_of_known_building(review) for review in reviews])
+    is_open = (keys == LOST) | (is_unmatched & wants_building)
+    rest = np.flatnonzero(is_open & ~np.isnan(shapely.bounds(outlines)[:, 0]))
+    if not len(rest):
+        return keys
 
-    rest = np.flatnonzero((keys == LOST) & ~np.isnan(shapely.bounds(outlines)[:, 0]))
-    if len(rest):
-        near = standing.near(grown(_places(outlines[rest]), DETECTION_REACH_M + 2 * REACH_M))
-        pairs = _fitting([reviews[row] for row in rest.tolist()], outlines[rest], near)
-        pairs["building_id"] = near["building_id"].to_numpy(object)[pairs["other"]]
-        best = pairs.sort_values(["fit", "building_id"], ascending=False).drop_duplicates("review")
-        keys[rest[best["review"]]] = near["key"].to_numpy()[best["other"]]
+    near = standing.near(grown(_places(outlines[rest]), DETECTION_REACH_M + 2 * REACH_M))
+    pairs = _fitting([reviews[row] for row in rest.tolist()], outlines[rest], near)
+    pairs["review"] = rest[pairs["review"]]
+    pairs["key"] = near["key"].to_numpy()[pairs["other"]]
+    pairs["building_id"] = near["building_id"].to_numpy(object)[pairs["other"]]
+    named = standing.named(pairs["building_id"].unique().tolist())
+    is_building = pairs["key"].isin([each.key for each in named if each.found_in != UNMATCHED])
+    pairs["is_preferred"] = is_building & wants_building[pairs["review"]]
+    pairs = pairs[pairs["is_preferred"] | (keys[pairs["review"]] == LOST)]
+    best = pairs.sort_values(["is_preferred", "fit", "building_id"], ascending=False).drop_duplicates("review")
+    keys[best["review"]] = best["key"]
     return keys
 
 
@@ -85,7 +99,10 @@ def together(reviews: Sequence[Review], followed: Sequence[int] | Integers) -> I
 def supersede_only_namesakes(reviews: Sequence[Review], standing: Standing) -> bool:
     """Whether `together` moves no other review when these are given or undone."""
     not_added = [review for review in reviews if review.drawn != "added"]
-    return not not_added or bool((_namesakes(not_added, outlines_of(not_added), standing) != LOST).all())
+    if not not_added:
+        return True
+    keys, is_unmatched = _namesakes(not_added, outlines_of(not_added), standing)
+    return bool((keys != LOST).all() and not is_unmatched.any())
 
 
 def grouped(reviews: Sequence[Review]) -> Integers:
@@ -164,8 +181,15 @@ def _described(reviews: Sequence[Review]) -> pd.DataFrame:
     return pd.DataFrame({name: [getattr(review, name) for review in reviews] for name in names}, dtype=object)
 
 
-def _namesakes(reviews: Sequence[Review], outlines: Shapes, standing: Standing) -> Integers:
-    """The key of each review whose id still stands where it was. A building goes before an unmatched detection."""
+def _is_of_known_building(review: Review) -> bool:
+    """Whether it grades a building that a run gave. One that only a person vouched for was told apart from those."""
+    if review.is_of_added_building or review.answer == NOT_A_BUILDING:
+        return False
+    return review.found_in not in (UNMATCHED, VOUCHED)
+
+
+def _namesakes(reviews: Sequence[Review], outlines: Shapes, standing: Standing) -> tuple[Integers, NDArray[np.bool_]]:
+    """The key of each review whose id still stands where it was, and whether only as an unmatched detection."""
     by_id = defaultdict(list)
     for each in standing.named(list({review.building_id for review in reviews})):
         by_id[each.building_id].append(each)
@@ -174,10 +198,13 @@ def _namesakes(reviews: Sequence[Review], outlines: Shapes, standing: Standing) 
     now = np.array([each.bounds for _, each in pairs], float).reshape(-1, 4)
     apart = np.nan_to_num(np.hypot(*metres_between(middles(shapely.bounds(outlines)[rows]), middles(now)).T))
     keys = np.full(len(reviews), LOST)
+    is_unmatched = np.zeros(len(reviews), bool)
     best_last = np.lexsort((-apart, [each.found_in != UNMATCHED for _, each in pairs]))
     for pair in best_last[apart[best_last] <= NAMESAKE_M].tolist():
-        keys[rows[pair]] = pairs[pair][1].key
-    return keys
+        row, namesake = pairs[pair]
+        keys[row] = namesake.key
+        is_unmatched[row] = namesake.found_in == UNMATCHED
+    return keys, is_unmatched
 
 
 def _fitting(reviews: Sequence[Review], outlines: Shapes, others: GeoDataFrame) -> pd.DataFrame:

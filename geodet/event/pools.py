@@ -18,8 +18,8 @@ from geodet.detect.visits import CAPTURE_GAP_S
 from geodet.disk import write_whole
 from geodet.errors import InputError
 from geodet.event.event import Event
-from geodet.event.final import REVIEW
 from geodet.event.following import SIDES
+from geodet.event.reviews import VOUCHED
 from geodet.event.strata import stratify
 
 SAMPLES = "samples"
@@ -77,7 +77,7 @@ def placed_pools(event: Event, names: Sequence[str]) -> pd.DataFrame:
 def can_be_sampled(event: Event) -> NDArray[np.bool_]:
     """Known buildings on assessed ground. One that stands only by its review would tilt a sample to the reviewed."""
     table = event.buildings.columns(["found_in", "model_class"])
-    return ((table["found_in"] != REVIEW) & (table["model_class"] != NOT_ASSESSED)).to_numpy(bool, na_value=False)
+    return ((table["found_in"] != VOUCHED) & (table["model_class"] != NOT_ASSESSED)).to_numpy(bool, na_value=False)
 
 
 def labels_of(names: pd.Series, grades: Sequence[str]) -> Integers:

@@ -23,6 +23,8 @@ from geodet.publish.damage import DAMAGE
 from geodet.publish.folder import RunFolder
 
 Drawn = Literal["sample", "doubtful", "conflicts", "picked", "import", "added"]
+VOUCHED = "review"
+"""The `found_in` of a building that only a person vouches for."""
 LONGEST_NAME = 100
 _ADDED = "added-"
 """Begins the id of a building that a person added."""
@@ -55,6 +57,7 @@ class Review(_Entry):
     """How the building came before the person."""
     building_id: str
     detection_id: str | None = None
+    found_in: str | None = None
     outline: str | None = None
     """As WKT, in longitude and latitude."""
     model_class: str | None = None
@@ -117,7 +120,8 @@ def reviews_of(
     """A review of each of some standing buildings of the collection in `folder`."""
     shared = {"at": _now(), "reviewer": checked_reviewer(reviewer), "drawn": drawn}
     origin_of = cache(lambda run_id: _origin(folder, run_id))
-    columns = buildings.reindex(columns=["building_id", "detection_id", "model_class", "run_id", "scene", "datetime"])
+    names = ["building_id", "detection_id", "found_in", "model_class", "run_id", "scene", "datetime"]
+    columns = buildings.reindex(columns=names)
     plain = pd.DataFrame(columns).astype(object).where(columns.notna(), None)
     rows: list[Any] = plain.rename(columns={"datetime": "captured"}).to_dict("records")
     each_answer = [answers] * len(rows) if isinstance(answers, str) else answers

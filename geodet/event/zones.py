@@ -10,7 +10,7 @@ from geopandas import GeoDataFrame
 
 from geodet.boxes import Floats, Integers
 from geodet.classes import NOT_A_BUILDING, NOT_ASSESSED
-from geodet.event.final import REVIEW
+from geodet.event.reviews import VOUCHED
 from geodet.lonlat import Bounds, Plane, Shapes, conform
 from geodet.vectors.columns import apart_from
 from geodet.vectors.read import LONLAT
@@ -102,7 +102,7 @@ def is_off_footprints(found_in: pd.Series, run: pd.Series) -> pd.Series:
     """Which buildings the footprints lack. What a run without footprints found may well be one of another run's."""
     is_footprint = found_in == "footprints"
     had_footprints = run.isin(run[is_footprint].unique())
-    return (had_footprints & ~is_footprint) | (found_in == REVIEW)
+    return (had_footprints & ~is_footprint) | (found_in == VOUCHED)
 
 
 def zone_table(

@@ -137,6 +137,26 @@ def test_footprints_that_lie_nearer_the_neighbour_are_followed_by_their_detectio
     assert classes(Index(tmp_path)) == {"b-0": "destroyed", "b-1": "undamaged"}
 
 
+@pytest.mark.parametrize("detection", ["a-0", "b-1"])
+def test_a_house_counts_once_when_its_detection_has_become_unmatched(index, tmp_path, detection):
+    quick_run(tmp_path, "a", [HOUSE], "damaged")
+    review(tmp_path, "a-0", "destroyed")
+    index.refresh()
+    found_in = ["footprints", "unmatched"]
+    quick_run(tmp_path, "b", [moved(6), HOUSE], "damaged", scene_id="a", ids=["b-0", detection], found_in=found_in)
+    assert Event.open(tmp_path, "storm").counts == {"undamaged": 0, "damaged": 0, "destroyed": 1}
+    assert classes(index) == {"b-0": "destroyed", detection: "damaged"}
+
+
+def test_a_confirmed_detection_stays_apart_from_the_footprint_beside_it(index, tmp_path):
+    both = {"ids": ["house", "annex"], "found_in": ["footprints", "unmatched"]}
+    quick_run(tmp_path, "a", [moved(6), HOUSE], "damaged", **both)
+    for answer in "undamaged", "destroyed":
+        review(tmp_path, "annex", answer)
+        quick_run(tmp_path, answer, [moved(6), HOUSE], "damaged", scene_id="a", **both)
+        assert classes(index) == {"house": "damaged", "annex": answer}
+
+
 def test_of_two_reviewed_buildings_that_become_one_the_worst_holds_until_it_is_seen(tmp_path):
     index = Index(tmp_path)
     quick_run(tmp_path, "a", [HOUSE, moved(13)], "damaged")

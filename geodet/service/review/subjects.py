@@ -12,7 +12,7 @@ from geodet.service.review.places import Place
 from geodet.service.review.snapshot import Snapshot
 
 COLUMNS = [
-    *("building_id", "detection_id", "run_id", "scene", "datetime", "zone", "area_m2"),
+    *("building_id", "detection_id", "found_in", "run_id", "scene", "datetime", "zone", "area_m2"),
     *("class", "score", "model_class", "review_id", "answer", "reviewer", "reviewed_at"),
 ]
 
