@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio.shutil
+from playwright.sync_api import sync_playwright
 
 from benchmarks.scenes import QUICK_SIZE, SIZE, big_scene
 from benchmarks.timing import seconds
@@ -16,7 +17,7 @@ from tests.event.made import catalog, quick_run
 from tests.publish.made import CLASSES, houses
 from tests.review_screen.made import show
 from tests.service.servers import serving
-from tests.webmap.browser import CHROMIUM, launched, new_page
+from tests.webmap.browser import CHROMIUM, OFFLINE, new_page
 
 LOOK_SECONDS = 0.5  # at each building, which is faster than anyone keeps up
 SPACING_M = 25
@@ -58,7 +59,9 @@ def _keys(work, tiled, keys):
         show(quick_run(out, layout, boxes, CLASSES, collection=layout, **place), path)
 
     figures = {}
-    with serving(out) as server, launched() as browser:
+    with serving(out) as server, sync_playwright() as playwright:
+        # As on a computer with no GPU. The map's tests emulate one, which this page does not need.
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, "--disable-gpu"])
         for layout in files:
             server.http.post(f"/review/{layout}/sample", json={"size": 150, "seed": 0}).raise_for_status()
             page = new_page(browser, viewport={"width": 1440, "height": 900})
@@ -76,6 +79,7 @@ def _keys(work, tiled, keys):
             waits = page.evaluate("waits")
             for rank in 50, 95, 100:
                 figures[f"{label}: key to the next building, p{rank} ms"] = float(np.percentile(waits, rank))
+            figures[f"{label}: which of the {keys} keys was the slowest"] = 1 + int(np.argmax(waits))
             page.close()
     return figures
 

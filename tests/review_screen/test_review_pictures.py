@@ -115,9 +115,11 @@ def test_the_owners_vrt_and_world_file_are_pictured_as_geodet_run_read_them(serv
         assert roof_bounds(*picture(server, name, role)) == pytest.approx([-10, -5, 10, 5], abs=0.6)
 
 
-def test_a_striped_scene_is_read_once_for_the_buildings_to_come(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("name", "expected_reads"), [("plain.png", 1), ("striped.tif", 9)])
+def test_only_a_file_that_is_decoded_from_its_top_is_read_in_bands(tmp_path, monkeypatch, name, expected_reads):
     boxes = houses(9, 250) + 130
-    path = paint(tmp_path / "striped.tif", boxes, (0, 0, 800, 800), compress="deflate")
+    path = tmp_path / name
+    rasterio.shutil.copy(paint(tmp_path / "painted.tif", boxes, (0, 0, 800, 800)), path)
     scene = describe(Source(str(path)), SceneOptions())
     places = [Place.of(box) for box in shapely.transform(shapely.box(*boxes.T), JOPLIN.degrees)]
     reads = []
@@ -125,7 +127,7 @@ def test_a_striped_scene_is_read_once_for_the_buildings_to_come(tmp_path, monkey
     monkeypatch.setattr(chips, "read_window", lambda *arguments: reads.append(1) or read_window(*arguments))
 
     together = [chips.cut_usual_chip(scene, place, lambda: places) for place in places]
-    assert len(reads) == 1
+    assert len(reads) == expected_reads
     for chip in together:
         assert roof_bounds(chip.pixels, {"transform": chip.to_metres[:6]}) == pytest.approx([-5, -5, 5, 5], abs=0.6)
 

@@ -28,7 +28,7 @@ USUAL_M = 140
 USUAL_SIZES = 9
 """The usual chip is also at least that wide, and this many times as wide as its building."""
 BAND_PIXELS = 20 << 20
-"""Of a striped scene, read at once. More would take longer than a look at one building does."""
+"""Of a sequential scene, read at once. More would take longer than a look at one building does."""
 CACHE_BYTES = 256 << 20
 STRAY_BLACK = 0.002
 """The share of a chip that deep shadows may make black."""
@@ -79,10 +79,12 @@ def cut_chip(scene: Scene, place: Place, width_m: float) -> Chip:
 
 
 def cut_usual_chip(scene: Scene, place: Place, upcoming: Callable[[], Sequence[Place]]) -> Chip:
-    """Any read of a striped scene decodes its whole width, so the `upcoming` places in those rows are cut too."""
+    """Any read of a JPEG or PNG file decodes all the rows above it, so the `upcoming` places in its rows are cut too.
+
+    A striped TIFF gains nothing by that, and a band of it takes long enough to keep the reviewer waiting.
+    """
     width_m = _usual_width_m(scene, place)
-    is_striped = scene.storage.block[1] >= scene.width > MOST_SIDE
-    if not is_striped:
+    if not scene.storage.sequential or scene.width <= MOST_SIDE:
         return cut_chip(scene, place, width_m)
     with _guard:
         reading = _reading[scene.fingerprint]
