@@ -1,22 +1,29 @@
-"""What learning from a reviewed sample gains on the unreviewed buildings, and how long it takes."""
+"""What learning from a reviewed sample gains on the unreviewed buildings, and how long each step of a review takes."""
 
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.graded import CLASSES, Graded, graded
-from benchmarks.timing import GEODET, process
+from benchmarks.timing import GEODET, process, seconds
 from geodet.event.event import Event
-from geodet.event.lessons import read_lessons
-from geodet.event.log import append
-from geodet.event.refit import Answers, Examples, f1_by_class, refit
-from geodet.event.reviews import reviews_of
+from geodet.event.importing import import_reviews
+from geodet.event.learning import learn
+from geodet.event.lessons import LESSONS, Examples, read_lessons
+from geodet.event.log import LOG
+from geodet.event.pools import SAMPLES
+from geodet.event.refit import Answers, f1_by_class, refit
 from geodet.event.samples import draw
+from geodet.event.sheets import write_sheet
 from geodet.event.strata import random_order, stratify
+from geodet.vectors.source import VectorSource
 from tests.event import made
+from tests.service.servers import serving
 
 REVIEWS = 60
+TIMED_REVIEWS = 500
 SEEDS = 20
 DISASTERS = ("hurricane-harvey", "hurricane-michael", "santa-rosa-wildfire")
 
@@ -50,7 +57,7 @@ def trial(buildings: Graded, seed: int) -> tuple[float, float, bool]:
 
     regraded = buildings.label.copy()
     if not fit.objection:
-        regraded[has_grade] = fit.layer.regrade(known.probability, known.embedding, known.lonlat)[0]
+        regraded[has_grade] = fit.layer.regrade(examples)[0]
     before, after = (
         np.nanmean(f1_by_class(buildings.truth[rest], found[rest], len(CLASSES)))
         for found in (buildings.label, regraded)
@@ -59,20 +66,69 @@ def trial(buildings: Graded, seed: int) -> tuple[float, float, bool]:
 
 
 def timed(work: Path, buildings: int) -> dict[str, float]:
-    """Each command from its start to its exit. The second regrades every building again as it reads them."""
+    """Each way begins with no review, and ends with every building regraded."""
     out = work / "learning"
     shutil.rmtree(out, ignore_errors=True)
     truth = made.catalog(out, buildings, runs=20).set_index("building_id")["class"]
-    event = Event.open(out, "storm")
-    sample = event.buildings.take(draw(event, 500, seed=0)).read()
-    append(event.folder, reviews_of(event.folder, sample, truth[sample["building_id"]].tolist(), "truth", "sample"))
+    figures = {}
+    for way, review in {"CLI": _by_command, "Python": _by_python, "HTTP": _by_http}.items():
+        label = f"{TIMED_REVIEWS} reviews of {buildings:,} buildings, {way}"
+        figures |= {f"{label}: {step}": figure for step, figure in review(out, truth).items()}
+        if not read_lessons(out / "storm"):
+            raise RuntimeError("no lesson was applied, so nothing was regraded")
+        (out / "storm" / LOG).unlink()
+        shutil.rmtree(out / "storm" / SAMPLES)
+        shutil.rmtree(out / "storm" / LESSONS)
+    return figures
 
-    learning_s, peak_gb = process([*GEODET, "review", "learn", "storm", "--out", out])
-    if not read_lessons(event.folder):
-        raise RuntimeError("no lesson was applied, so nothing was regraded")
-    status_s, _ = process([*GEODET, "review", "status", "storm", "--out", out])
-    return {
-        f"s to learn from 500 reviews and regrade {buildings:,} buildings": learning_s,
-        "GB at its peak": peak_gb,
-        "s to read them with the lesson and give the intervals": status_s,
-    }
+
+def _by_command(out: Path, truth: pd.Series) -> dict[str, float]:
+    """Each command from its start to its exit."""
+
+    def review(command, *options):
+        return process([*GEODET, "review", command, "storm", *options, "--out", out])
+
+    sheet = out / "by-command.csv"
+    figures = {"sample, s": review("sample", "--size", TIMED_REVIEWS, "--seed", 0, "--to", sheet)[0]}
+    _fill_in(sheet, truth)
+    figures["import, s"] = review("import", sheet)[0]
+    figures["learn, s"], figures["learn, GB"] = review("learn")
+    figures["the intervals with the lesson, s"] = review("status")[0]
+    return figures
+
+
+def _by_python(out: Path, truth: pd.Series) -> dict[str, float]:
+    """On an event that is open already."""
+    sheet = out / "by-python.csv"
+    event = Event.open(out, "storm")
+    figures = {"sample, s": seconds(lambda: write_sheet(event, draw(event, TIMED_REVIEWS, seed=0), sheet))}
+    _fill_in(sheet, truth)
+    figures["import, s"] = seconds(lambda: import_reviews(event, VectorSource(str(sheet)), "truth"))
+    figures["learn, s"] = seconds(lambda: learn(event.refreshed()))
+    return figures
+
+
+def _by_http(out: Path, truth: pd.Series) -> dict[str, float]:
+    """There is no sheet to import: each answer is a request, as on the review screen."""
+    with serving(out) as server:
+
+        def post(path, body=None):
+            return server.http.post(f"/review/storm/{path}", json=body).raise_for_status().json()
+
+        def answer_all():
+            while buildings := post("queues/sample/next", {"count": 50})["buildings"]:
+                for building in buildings:
+                    name = building["building_id"]
+                    post("reviews", {"building_id": name, "class": truth[name], "reviewer": "truth", "queue": "sample"})
+
+        server.http.get("/review/storm").raise_for_status()
+        return {
+            "sample, s": seconds(lambda: post("sample", {"size": TIMED_REVIEWS, "seed": 0})),
+            "all the answers, s": seconds(answer_all),
+            "learn, s": seconds(lambda: post("learning")),
+        }
+
+
+def _fill_in(sheet: Path, truth: pd.Series) -> None:
+    ids = pd.read_csv(sheet, dtype=str)["building_id"]
+    truth[ids].to_csv(sheet)

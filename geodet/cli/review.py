@@ -120,19 +120,12 @@ def learn(
     from geodet.event import learning
 
     event = _open(out, collection)
-    if undo:
-        undone = learning.unlearn(event)
-        message = (
-            "Unreviewed buildings have the grader's own classes again." if undone else "There is no lesson to undo."
-        )
-        result = {"undone": undone, "message": message}
-    else:
-        result = learning.learn(event).to_json()
+    learnt = learning.unlearn(event) if undo else learning.learn(event)
     if as_json:
-        _print_json(result)
+        _print_json({"undone": learnt.applied, "message": learnt.message} if undo else learnt.model_dump())
         return
-    typer.echo(result["message"])
-    if result.get("applied"):
+    typer.echo(learnt.message)
+    if learnt.applied and not undo:
         typer.echo("It also applies to this collection's later runs. --undo takes it back.")
 
 

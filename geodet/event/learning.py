@@ -1,8 +1,7 @@
 """Teaches a collection's graders from its reviews, where that is shown to help, and takes the lesson back."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,31 +9,17 @@ import pandas as pd
 from geodet.boxes import Integers
 from geodet.event.event import Event
 from geodet.event.final import REVIEW
-from geodet.event.lessons import Lesson, change_lessons, read_lessons
+from geodet.event.learnt import Learnt
+from geodet.event.lessons import Examples, Lesson, change_lessons, read_lessons
 from geodet.event.pools import LATER, labels_of
 from geodet.event.queues import DOUBTFUL
-from geodet.event.refit import LEAST_REVIEWS, Answers, Examples, refit
+from geodet.event.refit import LEAST_REVIEWS, Answers, Refit, refit
 from geodet.event.samples import SAMPLE
 from geodet.event.strata import looks_random, stratify
 
 USUAL_AGREEMENT = 0.5
 LEAST_AGREEMENT = 0.1
 """Even a bad model agrees with some buildings that were taken at random. It agrees with no correction."""
-
-
-@dataclass(frozen=True)
-class Learnt:
-    applied: bool
-    message: str
-    reviews: int = 0
-    before: float | None = None
-    after: float | None = None
-    """Mean F1 in cross-validation. Of several graders, that of the one with the most reviews."""
-    changed: int = 0
-    """Unreviewed buildings that have another class now."""
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def learn(event: Event) -> Learnt:
@@ -49,22 +34,23 @@ def learn(event: Event) -> Learnt:
             if lesson:
                 lessons[grader] = lesson
     if not outcomes:
-        return Learnt(False, "Nothing was changed: no run here kept a grader's embeddings. Run again with a grader.")
+        message = "Nothing was changed: no run here kept a grader's embeddings. Run again with a grader."
+        return Learnt(applied=False, message=message)
     if lessons:
         change_lessons(event.folder, lessons)
     outcomes.sort(key=lambda outcome: (outcome.applied, outcome.reviews), reverse=True)
-    main = outcomes[0]
     message = " With another grader: ".join(outcome.message for outcome in outcomes)
     changed = sum(outcome.changed for outcome in outcomes)
-    return Learnt(main.applied, message, main.reviews, main.before, main.after, changed)
+    return outcomes[0].model_copy(update={"message": message, "changed": changed})
 
 
-def unlearn(event: Event) -> bool:
-    """Go back to the graders' own classes. False if there was no lesson."""
+def unlearn(event: Event) -> Learnt:
+    """Go back to the graders' own classes."""
     in_force = read_lessons(event.folder)
-    if in_force:
-        change_lessons(event.folder, dict.fromkeys(in_force))
-    return bool(in_force)
+    if not in_force:
+        return Learnt(applied=False, message="There is no lesson to undo.")
+    change_lessons(event.folder, dict.fromkeys(in_force))
+    return Learnt(applied=True, message="The unreviewed buildings have the grader's own classes again.")
 
 
 @dataclass(frozen=True)
@@ -97,24 +83,31 @@ class _Pupil:
     def learn(self, in_force: Lesson | None) -> tuple[Learnt, Lesson | None]:
         answers = self._answers()
         if answers.is_fair.sum() < LEAST_REVIEWS:
-            return Learnt(False, _too_few(len(answers.rows)), len(answers.rows)), None
-        fit = refit(self.examples, answers, self.classes, [self.event.classes.is_damage(name) for name in self.classes])
-        figures = (fit.reviews, round(fit.before, 3), round(fit.after, 3))
-        measured = f"Cross-validated on {fit.reviews:,} reviews, mean F1 goes from {fit.before:.3f} to {fit.after:.3f}"
+            return Learnt(applied=False, message=_too_few(len(answers.rows)), reviews=len(answers.rows)), None
+        is_damage = [self.event.classes.is_damage(name) for name in self.classes]
+        fit = refit(self.examples, answers, self.classes, is_damage)
+        lesson = Lesson(
+            **dict(fit.layer),
+            learnt_at=datetime.now(UTC),
+            reviews=fit.reviews,
+            before=round(fit.before, 3),
+            after=round(fit.after, 3),
+        )
+        figures = lesson.model_dump(include={"reviews", "before", "after"})
+        measured = _measured(fit)
         if fit.objection:
             stays = " The earlier lesson stays." if in_force else ""
-            return Learnt(False, f"Nothing was changed, as {fit.objection}. {measured}.{stays}", *figures), None
-        if in_force and in_force.fits_alike(fit.layer):
-            return Learnt(False, f"Nothing was changed: these reviews are learnt already. {measured}.", *figures), None
+            message = f"Nothing was changed, as {fit.objection}. {measured}{stays}"
+            return Learnt(applied=False, message=message, **figures), None
+        if in_force and in_force.fits_alike(lesson):
+            message = f"Nothing was changed: these reviews are learnt already. {measured}"
+            return Learnt(applied=False, message=message, **figures), None
 
-        label, _ = fit.layer.regrade(self.examples.probability, self.examples.embedding, self.examples.lonlat)
+        label, _ = lesson.regrade(self.examples)
         is_open = (self.table["graded_by"] != REVIEW).to_numpy(bool)
         changed = int(np.sum(is_open & (label != labels_of(self.table["class"], self.classes))))
-        lesson = Lesson(
-            **dict(fit.layer), learnt_at=datetime.now(UTC), reviews=fit.reviews, before=figures[1], after=figures[2]
-        )
-        message = f"{measured}, a gain of {fit.after - fit.before:.3f}. {changed:,} unreviewed buildings changed class."
-        return Learnt(True, message, *figures, changed), lesson
+        message = f"{changed:,} unreviewed buildings changed class. {measured}"
+        return Learnt(applied=True, message=message, changed=changed, **figures), lesson
 
     def _answers(self) -> Answers:
         """The reviews that gave one of the grader's classes, on the picture that the embedding is of."""
@@ -138,6 +131,12 @@ class _Pupil:
             return False
         strata = stratify(self.examples.label, self.examples.probability)
         return agreement < LEAST_AGREEMENT or not looks_random(strata, rows)
+
+
+def _measured(fit: Refit) -> str:
+    f1 = f"mean F1 goes from {fit.before:.3f} to {fit.after:.3f} ({fit.after - fit.before:+.3f})"
+    likelihood = f"the probability given to the answers from {fit.likelihood_before:.0%} to {fit.likelihood_after:.0%}"
+    return f"Cross-validated on {fit.reviews:,} reviews, {f1}, and {likelihood}."
 
 
 def _too_few(reviews: int) -> str:

@@ -1,9 +1,10 @@
 """What a grader has learnt from a collection's reviews: a last layer that corrects its probabilities."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,19 @@ LEAST_PROBABILITY = 1e-3
 LOOKS = 2
 """An embedding is the glance's, then the close look's or zeros."""
 Matrix = list[list[float]]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a grader made of each of some buildings."""
+
+    label: Integers
+    probability: Floats
+    embedding: NDArray[Any]
+    lonlat: Floats
+
+    def take(self, rows: Integers) -> Self:
+        return type(self)(self.label[rows], self.probability[rows], self.embedding[rows], self.lonlat[rows])
 
 
 class Grid(BaseModel):
@@ -44,6 +58,7 @@ class LastLayer(BaseModel):
     bias: list[float]
     of_grader: Matrix
     """On the grader's own logits."""
+    of_probability: Matrix | None = None
     of_embedding: Matrix
     of_looks: Matrix
     """On whether each look was taken."""
@@ -51,17 +66,32 @@ class LastLayer(BaseModel):
     """Where the grids' cells are square."""
     grids: list[Grid]
     favour: list[float]
-    """The likeliest class undercounts the rare ones, so probabilities are multiplied by this before one is chosen."""
+    hurdle: list[float] | None = None
+    """The class that is chosen has the highest `favour * (probability - hurdle)`."""
+    loyalty: float = 1
+    """Before that choice, the odds of the grader's own class are multiplied by this."""
 
-    def regrade(self, probability: Floats, embedding: NDArray[Any], lonlat: Floats) -> tuple[Integers, Floats]:
-        """The class of each building, and its probabilities."""
-        logits = grader_logits(probability) @ np.array(self.of_grader) + self.bias
-        logits += embedding.astype(np.float32) @ np.array(self.of_embedding, np.float32)
-        logits += looks_taken(embedding) @ np.array(self.of_looks)
+    def probabilities(self, examples: Examples) -> Floats:
+        logits = grader_logits(examples.probability) @ np.array(self.of_grader) + self.bias
+        if self.of_probability:
+            logits += examples.probability @ np.array(self.of_probability)
+        logits += examples.embedding.astype(np.float32) @ np.array(self.of_embedding, np.float32)
+        logits += looks_taken(examples.embedding) @ np.array(self.of_looks)
         for grid in self.grids:
-            logits += grid.at(lonlat, self.latitude)
-        corrected = np.exp(log_softmax(logits))
-        return (corrected * self.favour).argmax(axis=1), corrected
+            logits += grid.at(examples.lonlat, self.latitude)
+        return np.asarray(np.exp(log_softmax(logits)))
+
+    def choose(self, probability: Floats, graders_label: Integers) -> Integers:
+        is_graders = graders_label[:, None] == np.arange(len(self.classes))
+        leaning = probability * np.where(is_graders, self.loyalty, 1)
+        leaning /= leaning.sum(axis=1, keepdims=True)
+        margin = leaning - np.array(self.hurdle or 0)
+        return np.asarray((margin * self.favour).argmax(axis=1))
+
+    def regrade(self, examples: Examples) -> tuple[Integers, Floats]:
+        """The class of each building, and its probabilities."""
+        probability = self.probabilities(examples)
+        return self.choose(probability, examples.label), probability
 
 
 class Lesson(LastLayer):
@@ -77,12 +107,10 @@ class Lesson(LastLayer):
             return False
         return np.allclose(layer.bias, self.bias) and np.allclose(layer.of_embedding, self.of_embedding)
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include={"learnt_at", "reviews", "before", "after"})
-
 
 class InForce(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
+    """A lesson of version 1 has no `of_probability`, `hurdle` or `loyalty`."""
     since: datetime
     lessons: dict[str, Lesson]
     """By the SHA-256 of the grader's weights. Other weights give other embeddings, to which a lesson does not apply."""

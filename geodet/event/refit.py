@@ -5,25 +5,31 @@ fewer reviews than weights, so it is solved for a coefficient on each review, th
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers
-from geodet.event.lessons import LOOKS, Grid, LastLayer, cells_of, grader_logits, looks_taken
+from geodet.event.lessons import LOOKS, Examples, Grid, LastLayer, cells_of, grader_logits, looks_taken
 from geodet.inference.calibration import log_softmax
 
-# How far each kind of term may be expected to move a logit. Chosen on validation imagery, plain and with shifts added.
+# How far each kind of term may be expected to move a logit. Chosen on plain and on degraded imagery.
 BIAS_SPREAD = 0.7
-GRADER_SPREAD = 0.2
-EMBEDDING_SPREAD = 0.8
-GRID_SPREAD = 0.5
+GRADER_SPREAD = 0.15
+PROBABILITY_SPREAD = 1.0
+EMBEDDING_SPREAD = 0.6
+GRID_SPREAD = 0.4
 GRID_SIDES_M = (33 * 1.4 ** np.arange(15)).round()
 """From next door to a town. No two grids share their lines, so together they change gradually."""
-FAVOUR_POWER = 0.3
-RAREST = 0.05
+
+LOYALTY = 1.25
+"""A near tie is settled by the grader, which has seen far more buildings than the reviewers have."""
+RAREST = 0.02
 """A class that is rarer than this is favoured no further."""
+LEAST_HURDLE = 0.2
+"""Or else a class that the event does not have would be given to the buildings that look most like it."""
+CHOICE_STEPS = 10
 
 FOLDS = 10
 STEPS = 50
@@ -36,22 +42,13 @@ MOST_BUILDINGS = 20_000
 """Enough to tell how an event's embeddings spread."""
 LEAST_RIGHT = 0.5
 """A layer that misses more of the reviews than this has found no pattern in them."""
+CLEAR_ODDS = 3
+"""A few reviews often show no gain in F1 by chance. A layer under which they are this many times likelier has one."""
+TRUSTS = (0, 0.5, 1, 2, 4)
+"""Logits added to the grader's own class. That changes no class, so a layer must be likelier than the best of them."""
 MOST_LOSS = 0.1
 LEAST_OF_CLASS = 5
 """A class of damage with this many reviews may lose at most `MOST_LOSS` of its F1."""
-
-
-@dataclass(frozen=True)
-class Examples:
-    """What a grader made of each of some buildings."""
-
-    label: Integers
-    probability: Floats
-    embedding: NDArray[Any]
-    lonlat: Floats
-
-    def take(self, rows: Integers) -> Self:
-        return type(self)(self.label[rows], self.probability[rows], self.embedding[rows], self.lonlat[rows])
 
 
 @dataclass(frozen=True)
@@ -72,6 +69,9 @@ class Refit:
     before: float
     after: float
     """Mean F1 over the fair reviews, each graded by a layer that was fitted without it."""
+    likelihood_before: float
+    likelihood_after: float
+    """The geometric mean of the probabilities that were given to their answers, likewise."""
     objection: str | None
     """Why the layer must not be used."""
 
@@ -91,24 +91,53 @@ def refit(examples: Examples, answers: Answers, classes: list[str], is_damage: l
     coefficients, held_out = max(fits, key=lambda fit: _likelihood(fit[1], truth))
 
     layer = terms.layer(coefficients, classes)
-    shares = layer.regrade(typical.probability, typical.embedding, typical.lonlat)[1].mean(axis=0)
-    favour = shares.clip(RAREST) ** -FAVOUR_POWER
-    layer = layer.model_copy(update={"favour": favour.tolist()})
+    favour, hurdle = _best_choice(layer.probabilities(typical))
+    layer = layer.model_copy(update={"favour": favour.tolist(), "hurdle": hurdle.tolist(), "loyalty": LOYALTY})
 
-    regraded = (held_out + np.log(favour)).argmax(axis=1)
-    before = f1_by_class(truth, reviewed.label[answers.is_fair], len(classes))
-    after = f1_by_class(truth, regraded, len(classes))
-    is_likelier = _likelihood(held_out, truth) > _likelihood(terms.start[answers.is_fair], truth)
+    graded = reviewed.label[answers.is_fair]
+    regraded = layer.choose(np.exp(log_softmax(held_out)), graded)
+    f1_before = f1_by_class(truth, graded, len(classes))
+    f1_after = f1_by_class(truth, regraded, len(classes))
+    before = float(np.nanmean(f1_before))
+    after = float(np.nanmean(f1_after))
+
+    start = terms.start[answers.is_fair]
+    is_graders = graded[:, None] == np.arange(len(classes))
+    likelihood_before = _likelihood(start, truth)
+    likelihood_trusted = max(_likelihood(start + trust * is_graders, truth) for trust in TRUSTS)
+    likelihood_after = _likelihood(held_out, truth)
+    is_clearly_likelier = likelihood_after > likelihood_trusted * CLEAR_ODDS ** (1 / len(truth))
     is_guarded = np.array(is_damage) & (np.bincount(truth, minlength=len(classes)) >= LEAST_OF_CLASS)
-    is_harmed = is_guarded & (after < before - MOST_LOSS)
+    is_harmed = is_guarded & (f1_after < f1_before - MOST_LOSS)
     objection = None
-    if np.nanmean(after) <= np.nanmean(before):
+    if after <= before and not is_clearly_likelier:
         objection = "it shows no gain"
-    elif not is_likelier or np.mean(regraded == truth) < LEAST_RIGHT:
+    elif likelihood_after <= likelihood_before or np.mean(regraded == truth) < LEAST_RIGHT:
         objection = "the gain may be chance"
     elif is_harmed.any():
         objection = f"it would grade `{classes[is_harmed.argmax()]}` worse"
-    return Refit(layer, len(answers.rows), float(np.nanmean(before)), float(np.nanmean(after)), objection)
+    return Refit(layer, len(answers.rows), before, after, likelihood_before, likelihood_after, objection)
+
+
+def _best_choice(probability: Floats) -> tuple[Floats, Floats]:
+    """The `favour` and the `hurdle` of each class that give the highest mean F1, if these probabilities are true.
+
+    A class's F1 is 2 hits / (true + claimed). So claiming one more building, which is of the class with probability p,
+    adds 2 (p - F1 / 2) / (true + claimed). F1 and the claims depend on the choice in turn, so the steps are halved.
+    """
+    classes = probability.shape[1]
+    true = probability.mean(axis=0)
+    claimed = true
+    f1 = np.full(classes, 0.6)
+    for _ in range(CHOICE_STEPS):
+        favour = 1 / (true + claimed).clip(2 * RAREST)
+        hurdle = (f1 / 2).clip(LEAST_HURDLE)
+        is_chosen = np.eye(classes)[(favour * (probability - hurdle)).argmax(axis=1)]
+        hits = (is_chosen * probability).mean(axis=0)
+        now_claimed = is_chosen.mean(axis=0)
+        f1 = (f1 + 2 * hits / (true + now_claimed)) / 2
+        claimed = (claimed + now_claimed) / 2
+    return favour, hurdle
 
 
 def f1_by_class(truth: Integers, found: Integers, classes: int) -> Floats:
@@ -126,13 +155,15 @@ class _Terms:
         self.start = grader_logits(reviewed.probability)
         self._usual_logits = grader_logits(typical.probability).mean(axis=0)
         self._of_grader = GRADER_SPREAD * (self.start - self._usual_logits)
+        self._of_probability = PROBABILITY_SPREAD * reviewed.probability
         self._centres, self._whitening = _whitening(typical.embedding.astype(float))
         centred = reviewed.embedding - looks_taken(reviewed.embedding) @ self._centres
         self._of_embedding = centred @ self._whitening
         self._latitude = float(np.median(reviewed.lonlat[:, 1]))
         self._cells = [cells_of(reviewed.lonlat, side_m, self._latitude) for side_m in GRID_SIDES_M]
 
-        self.kernel = BIAS_SPREAD**2 + self._of_grader @ self._of_grader.T + self._of_embedding @ self._of_embedding.T
+        linear = np.hstack([self._of_grader, self._of_probability, self._of_embedding])
+        self.kernel = BIAS_SPREAD**2 + linear @ linear.T
         for cells in self._cells:
             self.kernel += GRID_SPREAD**2 * (cells[:, None] == cells)
         # Böhning's bound on the curvature is the same at every step and for every fold, so it is inverted once.
@@ -151,6 +182,7 @@ class _Terms:
             classes=classes,
             bias=(BIAS_SPREAD**2 * coefficients.sum(axis=0) - self._usual_logits @ of_grader).tolist(),
             of_grader=(np.eye(len(classes)) + of_grader).tolist(),
+            of_probability=(PROBABILITY_SPREAD * self._of_probability.T @ coefficients).tolist(),
             of_embedding=of_embedding.tolist(),
             of_looks=(-self._centres @ of_embedding).tolist(),
             latitude=self._latitude,
@@ -199,4 +231,5 @@ def _fit(terms: _Terms, answers: Answers, correction_weight: float) -> tuple[Flo
 
 
 def _likelihood(logits: Floats, truth: Integers) -> float:
-    return float(log_softmax(logits)[np.arange(len(truth)), truth].sum())
+    """The geometric mean of the probabilities of the true classes."""
+    return float(np.exp(log_softmax(logits)[np.arange(len(truth)), truth].mean()))

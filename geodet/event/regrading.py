@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geodet.boxes import Floats, Integers
-from geodet.event.lessons import Lesson
+from geodet.event.lessons import Examples, Lesson
 from geodet.publish import fields
 from geodet.publish.embeddings import read_embeddings
 from geodet.publish.folder import RunFolder
@@ -41,10 +41,11 @@ def regrade(run: RunFolder, lesson: Lesson, sightings: pd.DataFrame) -> Regraded
     embeddings = embeddings[has_one]
 
     lonlat = sightings[["lon", "lat"]].to_numpy(float)
+    examples = Examples(old_grade[rows], before[rows], embeddings, lonlat[rows])
     grade = np.empty(len(rows), np.int64)
     probability = np.empty((len(rows), len(lesson.classes)))
     for own in pd.Series(rows).groupby(sightings["scene"].to_numpy(object)[rows]).indices.values():
-        grade[own], probability[own] = lesson.regrade(before[rows[own]], embeddings[own], lonlat[rows[own]])
+        grade[own], probability[own] = lesson.regrade(examples.take(own))
 
     # A score is the chance that the building is there, times that of its class.
     is_there = sightings["score"].to_numpy(float)[rows] / before[rows, old_grade[rows]].clip(10**-_DECIMALS)

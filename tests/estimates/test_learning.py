@@ -3,11 +3,14 @@ import json
 import numpy as np
 
 from geodet.event.learning import learn
-from geodet.event.refit import Answers, Examples, refit
+from geodet.event.lessons import Examples
+from geodet.event.refit import Answers, refit
 from geodet.event.samples import draw
 from tests.estimates.reviewer import answer, classes_of, estimate, opened, review
 from tests.event import made
-from tests.publish.made import houses
+from tests.publish.made import CLASSES, houses
+
+DAMAGE = [False, True, True]
 
 
 def wrong(out, truth, column="class"):
@@ -55,6 +58,28 @@ def test_a_lesson_carries_over_to_later_runs_of_the_same_grader_alone(tmp_path):
     assert set(runs["other"]["graded_by"]) == {"model"}
 
 
+def test_a_lesson_of_the_first_format_grades_as_it_did(tmp_path):
+    made.quick_run(tmp_path, "one", houses(2, 25), ["undamaged", "destroyed"], embeddings=np.ones((2, 2)))
+    zeros = [[0, 0, 0]] * 2
+    weights = {"bias": [0, 1, 0], "of_grader": np.eye(3).tolist(), "of_embedding": zeros, "of_looks": zeros}
+    figures = {"learnt_at": "2011-05-24T09:00:00Z", "reviews": 60, "before": 0.6, "after": 0.7}
+    lesson = {"classes": CLASSES, "latitude": 37, "grids": [], "favour": [1, 3, 4], **weights, **figures}
+    stored = {"format_version": 1, "since": figures["learnt_at"], "lessons": {"1" * 64: lesson}}
+    (tmp_path / "storm/lessons").mkdir()
+    (tmp_path / "storm/lessons/0001.json").write_text(json.dumps(stored))
+    assert opened(tmp_path).buildings.table["class"].tolist() == ["damaged", "destroyed"]
+
+
+def test_a_class_that_the_event_lacks_is_given_to_no_building():
+    random = np.random.default_rng(0)
+    probability = random.dirichlet([12, 6, 1], 300)
+    examples = Examples(np.zeros(300, int), probability, random.normal(size=(300, 128)), random.random((300, 2)) / 50)
+    is_flooded = examples.lonlat[:60, 0] < 0.01
+    fit = refit(examples, Answers(np.arange(60), is_flooded.astype(int), np.ones(60, bool)), CLASSES, DAMAGE)
+    assert not fit.objection
+    assert set(fit.layer.regrade(examples)[0]) == {0, 1}
+
+
 def test_with_no_gain_nothing_changes(out, truth):
     assert "needs 10 reviews" in review("learn", out)
     agreeing = opened(out).buildings.table[["building_id", "class"]]
@@ -85,4 +110,4 @@ def test_answers_at_random_are_not_learnt():
             probability.argmax(axis=1), probability, random.normal(size=(300, 128)), random.random((300, 2)) / 50
         )
         answers = Answers(np.arange(60), random.integers(0, 3, 60), np.ones(60, bool))
-        assert refit(examples, answers, ["a", "b", "c"], [False, True, True]).objection
+        assert refit(examples, answers, CLASSES, DAMAGE).objection

@@ -185,15 +185,3 @@ class Status(_Document):
 class ZoneEstimates(_Document):
     zones: dict[str, dict[str, Interval]]
     """Only the zones that have enough reviews."""
-
-
-class Learnt(_Document):
-    applied: bool
-    """Whether anything changed."""
-    message: str
-    reviews: int = 0
-    before: float | None = None
-    after: float | None = None
-    """Mean F1 in cross-validation."""
-    changed: int = 0
-    """The unreviewed buildings that have another class now."""

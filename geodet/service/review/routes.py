@@ -7,6 +7,7 @@ import anyio
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
+from geodet.event.learnt import Learnt
 from geodet.service.map.page import page_response
 from geodet.service.review import documents
 from geodet.service.state import Service
@@ -138,17 +139,15 @@ async def building_picture(
 
 
 @router.post("/{collection}/learning")
-def learn_from_reviews(desk: AtDesk) -> documents.Learnt:
+def learn_from_reviews(desk: AtDesk) -> Learnt:
     """Refit the grader on the reviews and regrade the other buildings, if cross-validation shows a gain."""
     from geodet.event.learning import learn
 
-    return documents.Learnt.model_validate(learn(desk.now().event))
+    return learn(desk.now().event)
 
 
 @router.delete("/{collection}/learning")
-def undo_learning(desk: AtDesk) -> documents.Learnt:
+def undo_learning(desk: AtDesk) -> Learnt:
     from geodet.event.learning import unlearn
 
-    if unlearn(desk.now().event):
-        return documents.Learnt(applied=True, message="The unreviewed buildings have the model's own classes again.")
-    return documents.Learnt(applied=False, message="Nothing had been learnt.")
+    return unlearn(desk.now().event)
