@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from threading import Event
 from typing import TYPE_CHECKING
 
 from geodet.errors import InputError
@@ -15,19 +14,18 @@ from geodet.jobs.settings import JobSettings
 from geodet.jobs.sorting import Sorted, sort_files
 from geodet.jobs.wording import without_options
 from geodet.pipeline.run import execute
-from geodet.pipeline.status import Progress
 from geodet.publish.discreet import Discreet
 from geodet.settings import RunSettings
 
 if TYPE_CHECKING:
-    from geodet.jobs.kinds import Detect, Paths, Result
+    from geodet.jobs.kinds import Detect, Means, Paths, Result
 
 SentAs = Mapping[Path, Sequence[Path]]
 """Each scene as one file, with the files that it was sent as."""
 
 
-def detect(job: "Detect", paths: "Paths", settings: JobSettings, progress: Progress, cancel: Event) -> "Result":
-    progress("Opening the inputs", 0, 0)
+def detect(job: "Detect", paths: "Paths", settings: JobSettings, means: "Means") -> "Result":
+    means.progress("Opening the inputs", 0, 0)
     after = sort_files([paths[href] for href in job.scene], settings)
     before = sort_files([paths[href] for href in job.before or ()], settings)
     scenes = _self_contained(after, settings)
@@ -49,11 +47,12 @@ def detect(job: "Detect", paths: "Paths", settings: JobSettings, progress: Progr
         return [each | {"messages": list(map(plain, each["messages"]))} for each in found]
 
     try:
-        summary = asdict(execute(asked, progress=progress, cancel=cancel, untrusted=True))
+        made = execute(asked, progress=means.progress, cancel=means.cancel, workers=means.workers, untrusted=True)
     except InputError as error:
         if failures := _failures_if_none_is_usable(asked):
             raise UnusableScenesError(error, problems([*failures, *map(str, after.skipped)])) from None
         raise
+    summary = asdict(made)
     summary["problems"] = problems(summary["failures"])
     summary["failures"] = list(map(plain, summary["failures"]))
     summary["skipped"] = list(map(plain, [*after.skipped, *before.skipped, *summary["skipped"]]))

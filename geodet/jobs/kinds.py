@@ -1,12 +1,13 @@
 """The two things that a job can do. Each is a model of its inputs, which checks them on arrival and runs them later.
 
-The heavy imports are inside `run`, which only a job's own process calls.
+The heavy imports are inside `run`, which only the jobs' process calls.
 """
 
 import datetime as dt
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any, ClassVar
@@ -23,6 +24,7 @@ from geodet.jobs.problems import find_problems
 from geodet.jobs.settings import JobSettings
 from geodet.jobs.sorting import sort_files
 from geodet.jobs.wording import without_options
+from geodet.pipeline.local import LocalWorkers
 from geodet.pipeline.status import Progress
 from geodet.settings import RunSettings
 from geodet.survey.outlines import parse_outline
@@ -34,6 +36,15 @@ MAX_HREF = 4096  # Room for a signed URL.
 Result = dict[str, Any]
 Paths = Mapping[str, Path]
 """The file behind each href. A URL has none until the job has fetched it."""
+
+
+@dataclass(frozen=True)
+class Means:
+    """What the job's process lends it."""
+
+    progress: Progress
+    cancel: Event
+    workers: LocalWorkers
 
 
 def _plain(given: Any) -> Any:
@@ -82,7 +93,7 @@ class JobKind(Settings):
         """Refuse what can be refused at once."""
 
     @abstractmethod
-    def run(self, paths: Paths, settings: JobSettings, progress: Progress, cancel: Event) -> Result:
+    def run(self, paths: Paths, settings: JobSettings, means: Means) -> Result:
         """Returns a summary that has the run's `collection`, `id` and `status`."""
 
 
@@ -138,10 +149,10 @@ class Detect(JobKind):
             if href in paths:
                 check_overlay(paths[href], settings)
 
-    def run(self, paths: Paths, settings: JobSettings, progress: Progress, cancel: Event) -> Result:
+    def run(self, paths: Paths, settings: JobSettings, means: Means) -> Result:
         from geodet.jobs.detecting import detect
 
-        return detect(self, paths, settings, progress, cancel)
+        return detect(self, paths, settings, means)
 
 
 class Survey(JobKind):
@@ -162,13 +173,13 @@ class Survey(JobKind):
         if self.outline is not None:
             parse_outline(self.outline)
 
-    def run(self, paths: Paths, settings: JobSettings, progress: Progress, cancel: Event) -> Result:
+    def run(self, paths: Paths, settings: JobSettings, means: Means) -> Result:
         from geodet.survey.run import execute
 
         files = [paths[href] for href in self.files]
         given = {"inputs": files, "out": settings.folder, "building": self.building, "outline": self.outline}
         asked = SurveySettings.parse(given, "inputs")
-        folder, survey = execute(asked, progress=progress)
+        folder, survey = execute(asked, progress=means.progress)
         building = survey.buildings[0].model_dump(mode="json", include={"level", "rule", "counts", "indicative"})
         failures = [without_options(f"{file_name(each.source)}: {each.cause}. {each.fix}.") for each in survey.failures]
         problems = find_problems(failures, {}, {})

@@ -19,6 +19,10 @@ FAULT = """
 from geodet.jobs import uploads
 uploads.remove_unused = lambda settings: 1 / 0
 """
+SOON_COLD = """
+from geodet.jobs import runner
+runner.WARM_SECONDS = 1
+"""
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +110,41 @@ def test_a_partial_job_names_the_file_that_failed_and_not_the_servers_folder(ser
     (failure,) = summary["failures"]
     assert (summary["status"], failure.partition(":")[0]) == ("partial", "torn.tif")
     assert "uploads/" not in failure
+
+
+def test_the_next_job_finds_the_workers_started_unless_its_models_differ_or_the_last_one_failed(server):
+    def workers_after(collection, ending="successful", **inputs):
+        done = ended(server, submit(server, "scene.tif", collection=collection, **inputs).json()["jobID"])
+        assert (done["status"], done["attempts"]) == (ending, 1), done
+        return [worker for process in job_processes(server) for worker in process.children() if alive(worker)]
+
+    first = workers_after("warm")
+    assert first and workers_after("warmer", min_score=0.3) == first
+    ungraded = workers_after("ungraded", grader="none")
+    assert ungraded and all_gone(first)
+
+    ungraded[0].kill()
+    revived = workers_after("revived", grader="none", bands="3,2,1")
+    assert revived and revived != ungraded
+    (idle,) = job_processes(server)
+    idle.kill()
+    wait_for(lambda: all_gone([idle, *revived]), "the workers to follow their job's process")
+    last = workers_after("anew", grader="none")
+    workers_after("refused", ending="failed", grader="none", bands="7,8,9")
+    wait_for(lambda: all_gone(last), "the failed job's workers to stop")
+    assert last
+
+
+def test_an_idle_process_ends_with_its_workers(tmp_path, scene):
+    (tmp_path / "sitecustomize.py").write_text(SOON_COLD)
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    with hosting(scene.read_bytes()) as host, serving(tmp_path / "out", "--allow-url", host.url, env=env) as server:
+        job = start_slow_job(server, host)
+        (process,) = job_processes(server)
+        host.gate.set()
+        workers = wait_for(process.children, "its workers")
+        assert ended(server, job)["status"] == "successful"
+        wait_for(lambda: all_gone([process, *workers]), "the idle process to end")
 
 
 def test_while_a_job_runs_queries_answer_the_queue_is_bounded_and_all_can_be_cancelled(server, host):
