@@ -120,8 +120,14 @@ def test_each_scene_lies_in_one_place(corners, lon):
     assert len(gather(boxes, most=3)) <= 3
 
 
-def test_names_stay_on_their_zones_and_the_last_are_left_out():
+def test_names_stay_on_their_zones_or_have_a_line_to_free_ground_and_the_last_are_left_out():
     strip = shapely.box(0, 0.48, 1, 0.52)
-    labels = place_labels([Name(f"Ward {number}", (0.5, 0.5), strip) for number in range(9)], 300, 200)
-    assert [label.name.text for label in labels] == ["Ward 0", "Ward 1", "Ward 2"]
-    assert {label.step[1] for label in labels} == {0}
+    names = [Name(f"Ward {number}", (0.5, 0.5), strip) for number in range(30)]
+    labels = place_labels(names, 300, 200)
+    assert [label.name for label in labels] == names[: len(labels)]
+    assert 3 < len(labels) < len(names)
+    assert {(label.step[1], label.leader) for label in labels[:3]} == {(0, None)}
+    assert all(label.leader and abs(label.step[1]) > 14 for label in labels[3:])
+
+    neighbours = Name("All round", (0.1, 0.1), shapely.box(0, 0, 1, 1) - strip)
+    assert not any(label.leader for label in place_labels([*names, neighbours], 300, 200))
