@@ -115,7 +115,7 @@ def queryables(collection_id: str, request: Request, service: Service) -> JSONRe
 
 @router.get("/collections/{collection_id}/schema.xsd", response_class=Response, responses={200: {"content": {XML: {}}}})
 def field_types(collection_id: str, service: Service) -> Response:
-    """The type of each property, for GDAL and QGIS, which would otherwise guess from the first page."""
+    """The type of each property, for GDAL, which would otherwise guess from the first page."""
     with service.index.reading() as connection:
         buildings = layer(connection, collection_id)
         first, _ = buildings.select(connection, Query()).page(connection, 1, None)
@@ -213,6 +213,7 @@ def _describe(request: Request, buildings: LiveLayer, service: Service) -> Json:
         link("items", f"{url}/items", GEOJSON),
         link(ogc.QUERYABLES, f"{url}/queryables", SCHEMA),
         link("describedby", f"{url}/schema.xsd", XML),
+        link("describedBy", f"{url}/schema.xsd", XML),  # GDAL 3.6 knows only this spelling.
         link("related", f"{url}/removed", GEOJSON, title="Damage that another scene overruled"),
     ]
     links += [link("enclosure", f"{url}/download?f={f}", MEDIA_TYPES[FORMATS[f]], title=f) for f in get_args(Format)]

@@ -67,3 +67,11 @@ def test_qgis_draws_the_live_layer_with_its_field_types(out, tmp_path):
         layer, colours = in_qgis(tmp_path, "OAPIF", f"url='{server.url}/features' typename='storm'")
     assert layer["count"] == 9 and colours
     assert {name: layer["types"][name] for name in TYPES} == TYPES and layer["types"]["floors"] in (WHOLE, LONG)
+
+
+def test_through_gdal_qgis_knows_the_type_of_a_field_that_is_still_empty(tmp_path):
+    quick_run(tmp_path / "out", "a", houses(9), CLASSES)
+    with serving(tmp_path / "out") as server:
+        layer, colours = in_qgis(tmp_path, "ogr", f"OAPIF:{server.url}/features|layername=storm")
+    assert layer["count"] == 9 and colours
+    assert {name: layer["types"][name] for name in TYPES} == TYPES
