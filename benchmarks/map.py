@@ -1,6 +1,8 @@
 """The map of 1,000,000 buildings in 500 runs: its tiles at every zoom, and the page until it is drawn."""
 
 import os
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from tests.webmap.browser import CHROMIUM, launched, new_page, settled
 
 MAP = "/map/collections/storm"
 ZOOMS = range(18)
+OPENING_SECONDS = 3  # Chromium goes on building its own window after it has given a page.
 
 
 def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
@@ -27,8 +30,7 @@ def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     with serving(out, database=database) as server:
         figures = tiles(server, samples)
     if CHROMIUM:
-        with serving(out, database=database) as server, launched() as browser:
-            figures |= drawing(server, new_page(browser))
+        figures |= drawing(out, database)
     return figures
 
 
@@ -48,13 +50,19 @@ def tiles(server, samples):
     return figures | {"largest tile, kB": max(sizes) / 1000}
 
 
-def drawing(server, page):
-    def until_drawn(act):
-        act()
-        settled(page)
+def drawing(out, database):
+    """Each load is the first of a new server and of a new browser, which has software WebGL."""
+    figures = {}
+    for browser_is, pause in (("still opening its window", 0), ("open", OPENING_SECONDS)):
+        with serving(out, database=database) as server, launched() as browser:
+            page = new_page(browser)
+            time.sleep(pause)
+            figures[f"page load until drawn, in a browser that is {browser_is}, s"] = until_drawn(
+                page, partial(page.goto, server.url)
+            )
+            figures["redraw for a new score filter, s"] = until_drawn(page, partial(page.fill, "#score", "60"))
+    return figures
 
-    figures = {
-        "page load until drawn, a server's first (software WebGL), s": lambda: page.goto(server.url),
-        "redraw for a new score filter (software WebGL), s": lambda: page.locator("#score").fill("60"),
-    }
-    return {label: seconds(lambda act=act: until_drawn(act)) for label, act in figures.items()}
+
+def until_drawn(page, act):
+    return seconds(act) + seconds(partial(settled, page))

@@ -1,6 +1,8 @@
 """Serves the pages in `static/`, under a policy that keeps them from reaching any server but the basemap's."""
 
 import mimetypes
+import os
+import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,6 +23,8 @@ LANDING_LINKS = {
     f"{REL}processes": "processes",
     f"{REL}job-list": "jobs",
 }
+_SCRIPT = re.compile(r'<script type="module" src="static/(.+?)"')
+_IMPORT = re.compile(r'^import [^"]*"(.+?)";$', re.MULTILINE)
 
 router = APIRouter()
 _files = StaticFiles(directory=STATIC)
@@ -32,12 +36,34 @@ def page_response(request: Request, path: str, settings: ServiceSettings) -> HTM
     """An HTML file of `static/`. Its relative addresses start at the service's root, behind any proxy's prefix."""
     page = (STATIC / path).read_text(encoding="utf-8")
     page = page.replace("<head>", f'<head><base href="{quote(request.scope["root_path"])}/" />')
+    page = page.replace("</head>", f"{_preloads(page)}</head>")
     headers = {
         "Content-Security-Policy": _policy(origin(settings.basemap)),
         "Referrer-Policy": "strict-origin",  # Tile servers want to know the site. They never learn the address.
         "Vary": "Accept",
     }
     return HTMLResponse(page, headers=headers)
+
+
+def _preloads(page: str) -> str:
+    """Links to every module that the page needs. Or else each level of imports would wait for the one before."""
+    scripts = [STATIC / name for name in _SCRIPT.findall(page)]
+    modules = dict.fromkeys(module for script in scripts for module in _imported(script))
+    names = [module.relative_to(STATIC).as_posix() for module in modules]
+    return "".join(f'<link rel="modulepreload" href="static/{name}" />' for name in names)
+
+
+def _imported(script: Path) -> list[Path]:
+    """The script and all that it imports, the nearest first."""
+    found = [script]
+    for module in found:
+        if module.suffix == ".mjs":  # MapLibre is large, and imports nothing.
+            continue
+        for name in _IMPORT.findall(module.read_text(encoding="utf-8")):
+            path = Path(os.path.normpath(module.parent / name))
+            if path not in found:
+                found.append(path)
+    return found
 
 
 def _policy(tile_server: str | None) -> str:

@@ -1,13 +1,16 @@
 """The routes that tell the map of a collection."""
 
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from typing import Annotated
 
 import anyio
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, FastAPI, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from geodet.errors import NotFoundError
+from geodet.errors import GeodetError, NotFoundError
 from geodet.event.schemes import scheme_named
 from geodet.index.buildings import layer, layers
 from geodet.index.ground import ground as ground_surveys
@@ -18,13 +21,30 @@ from geodet.service.map.ground import ground
 from geodet.service.map.summary import newest_first, runs_version, summary, unindexed_runs
 from geodet.service.map.visits import visits_of
 from geodet.service.map.zones import ranked_zones
-from geodet.service.state import Service
+from geodet.service.state import Service, State
 
 REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 REPORT_THREADS = anyio.CapacityLimiter(1)  # A large event's report takes much memory.
 RunId = Annotated[str | None, Query(description="Only what stands from this run")]
 
-router = APIRouter(tags=["Map"])
+
+@asynccontextmanager
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    threading.Thread(target=_rehearse, args=(app.state.geodet,), daemon=True).start()
+    yield
+
+
+def _rehearse(service: State) -> None:
+    """Answer once for the collection that the map opens on, so that the first visitor finds the caches filled."""
+    with suppress(GeodetError):  # The visitor meets it again, and is told.
+        with service.index.reading() as connection:
+            newest = newest_first(connection)[:1]
+        for collection in newest:
+            for route in (describe_collection, describe_ground, zones, photographed):
+                route(collection, service)
+
+
+router = APIRouter(tags=["Map"], lifespan=lifespan)
 router.include_router(page.router)
 router.include_router(tiles.router)
 

@@ -2,7 +2,9 @@
 
 import { json, url } from "./api.js";
 import { showNotice } from "./dom.js";
-import { change, known, learn, onRefresh, open, view, watch } from "./state.js";
+import { change, known, learn, onRefresh, open, refresh, view, watch } from "./state.js";
+
+const REFRESH_MS = 5000;
 
 let asked = 0;
 let answered = 0;
@@ -86,3 +88,11 @@ follow("validation", ({ revision }) => [revision], async ({ id, reviewed }) => {
   const [status, { zones }] = await Promise.all([json(url`review/${id}`), json(url`review/${id}/zones`)]);
   return { ...status, zones };
 });
+
+async function keepRefreshing() {
+  if (!document.hidden || !known.server) await refresh();
+  setTimeout(keepRefreshing, REFRESH_MS);
+}
+
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+keepRefreshing();

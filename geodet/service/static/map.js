@@ -9,6 +9,7 @@ import { known, watch } from "./state.js";
 
 // A browser opens six connections, and slow imagery must leave some for the buildings.
 maplibre.setMaxParallelImageRequests(3);
+maplibre.prewarm(); // Its worker starts while this thread waits for WebGL.
 
 /** A map of the after or the before imagery, which keeps itself up to date while `isWanted()`. */
 export function newMap(container, role, options, isWanted = () => true) {

@@ -2,7 +2,7 @@
 
 import { $, element } from "./dom.js";
 import { addPhotos, openBuilding } from "./photos.js";
-import { change, onRefresh } from "./state.js";
+import { change, onRefresh, refresh } from "./state.js";
 import { followOthers } from "./uploads/jobs.js";
 import { isPhoto, isScene } from "./uploads/kinds.js";
 import { removeButton } from "./uploads/removal.js";
@@ -26,6 +26,7 @@ export function startUploads() {
     take([...event.dataTransfer.files], $("card").contains(event.target));
   };
   onRefresh(followOthers);
+  refresh();
 }
 
 /** The nodes for the panel of a run's STAC Item. */
