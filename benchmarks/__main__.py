@@ -40,7 +40,8 @@ options = parser.parse_args()
 if set(options.topics) - set(TOPICS) or "GEODET_TEST_DATA" not in os.environ:
     parser.error("set GEODET_TEST_DATA, and name only the topics that --help lists")
 options.work.mkdir(parents=True, exist_ok=True)
-work, data = options.work.resolve(), Path(os.environ["GEODET_TEST_DATA"]).resolve()
+work = options.work.resolve()
+data = Path(os.environ["GEODET_TEST_DATA"]).resolve()
 for topic in options.topics or TOPICS:
     print(f"\n{topic}", flush=True)
     for label, figure in importlib.import_module(f"benchmarks.{topic}").measure(work, data, options.quick).items():

@@ -25,7 +25,8 @@ BUILDINGS = "/features/collections/storm"
 def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     """GEODET_DATABASE, if set, names an empty PostgreSQL database to use in place of SQLite."""
     items, buildings, samples = (1000, 20_000, 20) if quick else (100_000, 1_000_000, 200)
-    out, database = work / f"service-{items}", os.environ.get("GEODET_DATABASE")
+    out = work / f"service-{items}"
+    database = os.environ.get("GEODET_DATABASE")
     side = 25 * buildings**0.5
     if not (out / "storm").exists():
         copy_items(out, items)
@@ -36,7 +37,8 @@ def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     random = np.random.default_rng(0)
 
     def search():
-        corner, start = random.uniform(*REGION), MAY + timedelta(days=random.uniform(0, DAYS))
+        corner = random.uniform(*REGION)
+        start = MAY + timedelta(days=random.uniform(0, DAYS))
         period = f"{start.isoformat()}/{(start + timedelta(days=90)).isoformat()}"
         return "/stac/search", {"bbox": commas([*corner, *corner + 1]), "datetime": period, "limit": 100}
 
