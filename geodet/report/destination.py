@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from geodet.disk import write_whole
 from geodet.errors import OutputError
 from geodet.event.stamps import REPORT_MARK
 from geodet.publish.stac import checksum
@@ -31,7 +32,7 @@ def check_free(folder: Path, names: Iterable[str]) -> None:
 
 
 @contextmanager
-def replacing(folder: Path, possible: Iterable[str]) -> Iterator[Path]:
+def new_report(folder: Path, possible: Iterable[str]) -> Iterator[Path]:
     """A hidden folder to write in. If the block ends well, its files take the place of the earlier report's.
 
     `possible` names every file that any report writes. No other is touched.
@@ -87,6 +88,4 @@ def _written(folder: Path) -> Checksums:
 
 
 def _record(folder: Path, checksums: Checksums) -> None:
-    draft = folder / REPORT_MARK / "files.part"
-    draft.write_text(json.dumps(checksums))
-    draft.replace(draft.with_suffix(".json"))
+    write_whole(folder / REPORT_MARK / "files.json", json.dumps(checksums).encode())

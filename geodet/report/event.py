@@ -10,7 +10,7 @@ from geopandas import GeoDataFrame
 from geodet.publish.formats import write_features
 from geodet.report import handover
 from geodet.report.account import Account
-from geodet.report.destination import check_free, replacing
+from geodet.report.destination import check_free, new_report
 from geodet.report.event_page import fill_page, omissions
 from geodet.report.page import REPORT
 from geodet.report.request import ReportRequest
@@ -24,7 +24,7 @@ def write_event_report(request: ReportRequest, to: Path, formats: Sequence[str] 
     suffixes = handover.suffixes_for(asked, len(account.buildings))
     names = [REPORT, *handover.file_names(suffixes, account.changes is not None)]
     check_free(to, names)
-    with replacing(to, [REPORT, *handover.FILES]) as folder, handover.handing_over(account, folder, suffixes):
+    with new_report(to, [REPORT, *handover.FILES]) as folder, handover.handing_over(account, folder, suffixes):
         (folder / REPORT).write_text(fill_page(account), "utf-8")
     return _summary(account) | {"folder": str(to), "files": names}
 
@@ -51,7 +51,12 @@ def event_zones(out: Path, collection: str) -> GeoDataFrame | None:
 
 def _summary(account: Account) -> dict[str, Any]:
     estimate = account.estimate
-    changes = account.changes
+    changes = None
+    if changed := account.changes:
+        changes = {"since": changed.since.isoformat(), "basis": changed.basis, **changed.counts_by_kind}
+    scheme = None
+    if account.scheme:
+        scheme = {"column": account.scheme.column, "indicative": True, "terms": account.terms}
     return {
         "collection": account.event.name,
         "title": account.title,
@@ -62,12 +67,8 @@ def _summary(account: Account) -> dict[str, Any]:
         "estimates_cover": estimate.sentence if estimate else None,
         "reviewed": account.reviewed,
         "unmatched": len(account.unmatched),
-        "changes": {"since": changes.since.isoformat(), "basis": changes.basis, **changes.counts_by_kind}
-        if changes
-        else None,
-        "scheme": {"column": account.scheme.column, "indicative": True, "terms": account.terms}
-        if account.scheme
-        else None,
+        "changes": changes,
+        "scheme": scheme,
         "failed": omissions(account.event, "geodet:failed"),
         "problems": account.event.problems,
     }

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
-from geodet.boxes import Integers
+from geodet.boxes import Floats, Integers
 from geodet.classes import NOT_A_BUILDING, Classes
 from geodet.event.buildings import Buildings
 from geodet.event.changes import COLOURS, NEWLY_ASSESSED, Changes
@@ -132,18 +132,22 @@ def _models(properties: list[dict[str, Any]]) -> dict[str, str]:
 def _kinds(changes: Changes, classes: Classes) -> list[_Kind]:
     """Of the newly assessed, only damage is listed. Of the others, the largest change comes first."""
     kinds = []
-    ranks = {name: classes.rank(name) for name in classes.names}
     for name, count in changes.counts_by_kind.items():
         rows = changes.table[changes.table["change"] == name]
         found = Counter(rows["class"].value_counts().to_dict())
         by_class = {each: found[each] for each in headline_order(classes)} | {"gone": count - found.total()}
         if name == NEWLY_ASSESSED:
             rows = rows[rows["class"].isin(list(filter(classes.may_be_damage, classes.names)))]
-        now, then = (
-            rows[column].map(ranks).astype(float).fillna(-1).to_numpy() for column in ("class", "previous_class")
-        )
+        now = _ranks(rows["class"], classes)
+        then = _ranks(rows["previous_class"], classes)
         listed = rows.iloc[np.argsort(-np.abs(now - then), kind="stable")[:_LISTED_CHANGES]]
         by_zone = rows["zone"].fillna(OUTSIDE).value_counts().head(_LISTED_ZONES).to_dict()
         records = listed.astype(object).where(listed.notna(), None).to_dict("records")
         kinds.append(_Kind(name, COLOURS[name], count, by_class, by_zone, records))
     return kinds
+
+
+def _ranks(names: pd.Series, classes: Classes) -> Floats:
+    """No class at all ranks as -1."""
+    ranks = {name: classes.rank(name) for name in classes.names}
+    return names.map(ranks).astype(float).fillna(-1).to_numpy()

@@ -166,7 +166,7 @@ def list_jobs(request: Request, service: Service, wanted: Annotated[JobFilter, Q
     conditions = wanted.conditions(service.jobs)
     jobs = service.jobs.newest(*conditions, limit=wanted.limit + 1, offset=wanted.offset)
     links = [link("self", request.url)]
-    if jobs[wanted.limit :]:
+    if len(jobs) > wanted.limit:
         links.append(link("next", request.url.include_query_params(offset=wanted.offset + wanted.limit)))
     return {"jobs": [_status(job, request) for job in jobs[: wanted.limit]], "links": links}
 

@@ -14,7 +14,8 @@ const MARGIN = 0.08; // Of the map's size: room for the names of zones at the ed
 export function zoomTo([west, south, east, north]) {
   const bounds = [west, south, east < west ? east + 360 : east, north];
   const { clientWidth, clientHeight } = map.getContainer();
-  const [across, down] = [MARGIN * clientWidth, MARGIN * clientHeight];
+  const across = MARGIN * clientWidth;
+  const down = MARGIN * clientHeight;
   const padding = { top: TOOLS_PX + down / 2, bottom: down, left: across, right: across };
   map.fitBounds(bounds, { padding, duration: 0, maxZoom: CLOSEST, bearing: map.getBearing() });
 }

@@ -35,7 +35,10 @@ export function photoSection(building) {
   update().catch(({ message }) => node.replaceChildren(warning(message)));
 
   const input = element("input", { type: "file", id: "photos", accept: "image/*,video/*,.heic", multiple: true });
-  input.onchange = () => (addPhotos(building, [...input.files]), (input.value = ""));
+  input.onchange = () => {
+    addPhotos(building, [...input.files]);
+    input.value = "";
+  };
   const drop = element("label", { className: "drop" }, input, element("b", {}, "Add photos or a video"));
   return [element("h3", {}, "From the ground"), drop, node];
 }

@@ -2,6 +2,7 @@
 
 import { boundsOf, fillingZoom } from "../bounds.js";
 import { number } from "../dom.js";
+import { OUTLINE_ZOOM } from "./buildings.js";
 
 const MARKED = 6; // Zooms out from filling the map, from which a zone is too small to see, and gets a mark.
 const SMALL = 3.5; // And from which its name would hide it.
@@ -89,6 +90,8 @@ const names = (id, filter, placing) => ({
 /** A name lies in its zone, or beside one that it would hide. */
 export function zoneNames() {
   const isBelow = (zoomsOut) => isPointBefore(["-", ["get", "whole_zoom"], zoomsOut]);
+  // Filters see whole zooms. Among outlines a name hides buildings, so there it must be gone once its zone fills the map.
+  const untilZoomsOut = ["case", [">=", ["get", "zoom"], OUTLINE_ZOOM], 1.2, 0.5];
   const beside = { "text-variable-anchor": ["top", "bottom"], "text-radial-offset": IS_NARROW ? 1 : 1.6 };
   return [
     {
@@ -97,6 +100,6 @@ export function zoneNames() {
       paint: { "circle-color": ["get", "shade"], "circle-radius": 9, "circle-stroke-color": "#fff", "circle-stroke-width": 1.5 },
     },
     names("small-zone-names", isBelow(SMALL), beside),
-    names("zone-names", ["all", isPointBefore(["-", ["get", "zoom"], 0.5]), ["!", isBelow(SMALL)]]),
+    names("zone-names", ["all", isPointBefore(["-", ["get", "zoom"], untilZoomsOut]), ["!", isBelow(SMALL)]]),
   ];
 }

@@ -6,6 +6,7 @@ import { filterInputs, passing, passingUnmatched } from "../filters.js";
 import { change, known, view, watch } from "../state.js";
 
 const UNVALIDATED = "No random sample has been reviewed, so nobody knows how far these counts are from the truth.";
+const FILTERED = "The intervals are of all runs and all scores. Lift those filters to see them.";
 const rows = new Map(); // By class. They outlive the counts, so that a box keeps the keyboard's focus.
 
 export const interval = ({ value, low, high }) => `${number(value)} (${number(low)}–${number(high)})`;
@@ -56,12 +57,15 @@ function showUnmatched(classes) {
   $("unmatched-note").textContent = [tally(shown), "On no known building, and not counted above."].filter(Boolean).join(". ");
 }
 
+function validationWords(validation, showsEstimates) {
+  if (!validation) return { badge: "", note: "" };
+  if (!validation.estimates) return { badge: "Unvalidated", note: UNVALIDATED };
+  if (!showsEstimates) return { badge: "Unvalidated", note: FILTERED };
+  return { badge: validation.unvalidated ? "Partly validated" : "Validated", note: validation.sentence };
+}
+
 function showValidation(validation, showsEstimates) {
-  let badge = "";
-  let note = "";
-  if (validation && !validation.estimates) [badge, note] = ["Unvalidated", UNVALIDATED];
-  else if (showsEstimates) [badge, note] = [validation.unvalidated ? "Partly validated" : "Validated", validation.sentence];
-  else if (validation) [badge, note] = ["Unvalidated", "The intervals are of all runs and all scores. Lift those filters to see them."];
+  const { badge, note } = validationWords(validation, showsEstimates);
   $("validation").textContent = badge;
   $("validation").classList.toggle("good", badge === "Validated");
   $("validation-note").textContent = note;

@@ -9,8 +9,14 @@ export function confirmed({ label, question, yes }, act) {
   const accept = element("button", { className: "button danger" }, yes);
   const keep = element("button", { className: "button" }, "Keep it");
   const answers = element("div", { className: "row" }, keep, accept); // A second click in one place keeps it.
-  button.onclick = () => (node.replaceChildren(warning(question), answers), keep.focus());
-  keep.onclick = () => (node.replaceChildren(button), button.focus());
+  button.onclick = () => {
+    node.replaceChildren(warning(question), answers);
+    keep.focus();
+  };
+  keep.onclick = () => {
+    node.replaceChildren(button);
+    button.focus();
+  };
   accept.onclick = async () => {
     accept.disabled = keep.disabled = true;
     try {

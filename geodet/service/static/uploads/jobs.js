@@ -97,7 +97,10 @@ function showProblems(row, job, onSolved) {
       const next = await submitted(job.processID, { ...inputs, ...corrected });
       for (const node of nodes) node.remove();
       left -= 1;
-      if (!left) (row.remove(), onSolved?.());
+      if (!left) {
+        row.remove();
+        onSolved?.();
+      }
       follow(task(next.title), next, { isOwn: true });
     }
     if (corrections.length) nodes.push(correctionForm(corrections, inputs, retry));

@@ -16,7 +16,10 @@ const BAD_REQUEST = 400;
 /** The nodes of the form. `take` is given the files that are chosen. */
 export function sceneForm(take) {
   const input = element("input", { id: "scenes", type: "file", multiple: true });
-  input.onchange = () => (take([...input.files]), (input.value = ""));
+  input.onchange = () => {
+    take([...input.files]);
+    input.value = "";
+  };
   const hint = element("span", { className: "quiet" }, "with any .tfw, .prj or .aux.xml");
   const drop = element("label", { className: "drop" }, input, element("b", {}, "Drop GeoTIFFs"), " or choose them", hint);
 
@@ -24,7 +27,11 @@ export function sceneForm(take) {
   collection.oninput = collectionFault;
   // A scene can overrule what stands, so it joins the open event only on request.
   const useOpen = element("button", { className: "button", hidden: true });
-  useOpen.onclick = () => ((collection.value = view.collection), collectionFault(), offerOpen());
+  useOpen.onclick = () => {
+    collection.value = view.collection;
+    collectionFault();
+    offerOpen();
+  };
   function offerOpen() {
     useOpen.textContent = `Add to ${view.collection} instead`;
     useOpen.hidden = !view.collection || view.collection === collection.value.trim();
@@ -83,7 +90,10 @@ export async function addScenes(files) {
   if (fault || !form.checkValidity()) {
     const again = element("button", { className: "button primary" }, "Try again");
     const row = refuse(files, fault ?? "One of the corrections is not filled in as its example shows.", again);
-    again.onclick = () => (row.remove(), addScenes(files));
+    again.onclick = () => {
+      row.remove();
+      addScenes(files);
+    };
     return fault ? $("collection").focus() : revealFault(form);
   }
 

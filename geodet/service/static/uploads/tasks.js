@@ -29,7 +29,10 @@ export function task(title) {
       bar.remove();
       stage.textContent = message;
       button.textContent = "Clear";
-      button.onclick = () => (row.remove(), onClear?.());
+      button.onclick = () => {
+        row.remove();
+        onClear?.();
+      };
     },
   };
 }
