@@ -26,13 +26,14 @@ def _yolov5s(ghost: bool) -> Stages:
     ], (128, 256, 512)
 
 
-def residual() -> Stages:
+def residual(inner_share: float = 1) -> Stages:
     """Only dense 3 x 3 convolutions and ReLU, which CPUs run near their peak in 8 bits."""
 
     def stage(c_in: int, c_out: int, depth: int) -> list[nn.Module]:
         layers: list[nn.Module] = [Conv(c_in, c_out, 3, 2)]
+        inner = round(c_out * inner_share)
         for _ in range(depth):
-            layers += [Shortcut(Conv(c_out, c_out, 3), Conv(c_out, c_out, 3, linear=True)), nn.ReLU()]
+            layers += [Shortcut(Conv(c_out, inner, 3), Conv(inner, c_out, 3, linear=True)), nn.ReLU()]
         return layers
 
     return [
@@ -46,7 +47,7 @@ def backbone(spec: YoloSpec) -> Stages:
     if spec.backbone == "yolov5s":
         stages, channels = _yolov5s(spec.ghost)
     elif spec.backbone == "residual":
-        stages, channels = residual()
+        stages, channels = residual(spec.inner_share)
     else:
         stages, channels = convnext.stages(spec.backbone)
     if spec.cbam:

@@ -17,6 +17,5 @@ def build(spec: NetworkSpec, classes: int) -> Network:
     neck = BiFpn(channels, spec.neck_width, spec.separable) if spec.bifpn else PaNet(channels, spec.separable)
     if spec.head == "anchors":
         return Network(stages, neck, AnchorHead(neck.channels, classes, spec.anchor_scale))
-    return (MirroredNetwork if spec.mirror else Network)(
-        stages, neck, PointHead(neck.channels, classes, spec.separable)
-    )
+    head = PointHead(neck.channels, classes, spec.separable, spec.inner_share)
+    return MirroredNetwork(stages, neck, head) if spec.mirror else Network(stages, neck, head)

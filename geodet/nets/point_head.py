@@ -34,12 +34,17 @@ class Guess(NamedTuple):
 class PointHead(Head):
     first_class_row = 0
 
-    def __init__(self, channels: tuple[int, ...], classes: int, separable: bool):
+    def __init__(self, channels: tuple[int, ...], classes: int, separable: bool, inner_share: float):
         super().__init__()
         self.values = 5 + classes
-        self.where = nn.ModuleList(nn.Sequential(conv3(c, c, 1, separable), nn.Conv2d(c, 5, 1)) for c in channels)
-        self.what = nn.ModuleList(conv3(c, c, 1, separable) for c in channels)
-        self.outputs = nn.ModuleList(nn.Conv2d(c, classes, 1) for c in channels)
+        self.where = nn.ModuleList()
+        self.what = nn.ModuleList()
+        self.outputs = nn.ModuleList()
+        for width in channels:
+            inner = round(width * inner_share)
+            self.where.append(nn.Sequential(conv3(width, inner, 1, separable), nn.Conv2d(inner, 5, 1)))
+            self.what.append(conv3(width, inner, 1, separable))
+            self.outputs.append(nn.Conv2d(inner, classes, 1))
         for where in self.where:
             where.get_parameter("1.bias").data[:] = torch.tensor([1, 1, 1, 1, -4.5])  # Small boxes, and rare.
 

@@ -13,6 +13,8 @@ DESCRIPTOR = 128
 """The length of a chip network's summary of one chip."""
 EMBEDDING = 64
 """The length of its summary of one building, before and after."""
+InnerShare = Annotated[float, Field(ge=0.25, le=1)]
+"""The width inside the `residual` backbone's blocks, and inside the `points` head, as a share of that around them."""
 
 
 class YoloSpec(Settings):
@@ -28,6 +30,7 @@ class YoloSpec(Settings):
     neck_width: int = Field(96, gt=0, le=1024)
     """Channels of the BiFPN."""
     head: Literal["anchors", "points"] = "anchors"
+    inner_share: InnerShare = 1
     mirror: bool = False
     """With the `points` head: look at the mirror image too and average, for twice the time."""
     anchor_scale: float = Field(1.0, gt=0)

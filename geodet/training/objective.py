@@ -30,6 +30,9 @@ class Objective(nn.Module):
         self.outlines = nn.Conv2d(pyramid[0], 1 + classes, 1)
         taught = zip(features, _channels(teacher, recipe.crop)[0], strict=True) if teacher else ()
         self.adapters = nn.ModuleList(nn.Conv2d(own, theirs, 1) for own, theirs in taught)
+        for adapter in self.adapters:
+            if adapter.in_channels == adapter.out_channels:  # As when the network was narrowed from its teacher.
+                nn.init.dirac_(adapter.get_parameter("weight"))
         self._teachers = [teacher] if teacher else []  # A list keeps it out of the checkpoint and of train().
         self._layers = torch.compile(self._all_layers, dynamic=False) if recipe.compile else self._all_layers
 

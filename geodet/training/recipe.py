@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from geodet.config import Settings
 from geodet.inference.card import View
-from geodet.nets.spec import NetworkSpec
+from geodet.nets.spec import InnerShare, NetworkSpec
 from geodet.training.schedule import Schedule
 
 
@@ -46,6 +46,8 @@ class Recipe(Schedule):
     """Taken from `start_from` if there is one."""
     start_from: str | None = None
     """A model to fine-tune. Its view, resolution, input size and 8-bit arithmetic are kept."""
+    inner_share: InnerShare | None = None
+    """Narrows the network of `start_from`, which should then be the `teacher` too."""
     pretrained: str | None = None
     """Backbone weights: a safetensors file, such as `geodet pretrain` writes, or a Hugging Face repository."""
     teacher: str | None = None

@@ -16,13 +16,15 @@ from geodet.inference.models import Model, find_model
 from geodet.inference.weights import load_network, weights_bytes
 from geodet.labels.labelled import LabelledImage, LabelledSet
 from geodet.labels.names import counterpart
+from geodet.nets.build import build
 from geodet.nets.network import MEAN, STD, Network
-from geodet.nets.spec import SsdSpec
+from geodet.nets.spec import SsdSpec, YoloSpec
 from geodet.nets.vgg import Autoencoder
 from geodet.training.crops import Crops, Source
 from geodet.training.drafts import DRAFT, keeping, read_folder, write_draft
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
+from geodet.training.narrowing import narrowed_state
 from geodet.training.objective import Objective
 from geodet.training.recipe import Recipe
 from geodet.training.start import favour, new_network, with_classes
@@ -93,6 +95,20 @@ def _first_network(recipe: Recipe, classes: list[str], start: Model | None) -> N
     return new_network(recipe.network, len(classes), recipe.pretrained)
 
 
+def _narrowed(card: Card, wide: Network, crops: Crops) -> tuple[Card, Network]:
+    spec = card.network
+    share = crops.recipe.inner_share
+    assert share
+    if not (isinstance(spec, YoloSpec) and spec.backbone == "residual" and share < spec.inner_share):
+        fix = "Give `inner_share` only for a `residual` backbone, and below its present one"
+        raise InputError(crops.recipe.name, "its network cannot be narrowed", fix)
+    spec = spec.model_copy(update={"inner_share": share})
+    narrow = build(spec, len(card.classes))
+    samples = [crops[step].pixels for step in range(INT8_BATCHES)]
+    narrow.load_state_dict(narrowed_state(wide.eval(), narrow, samples))
+    return card.model_copy(update={"network": spec}), narrow
+
+
 def _continuing(recipe: Recipe, start: Card) -> Recipe:
     kept = start.model_dump(include={"view", "resolution_m", "input_size"})
     return recipe.model_copy(update=kept | {"int8": bool(start.int8_ranges), "crop": start.network.padded(recipe.crop)})
@@ -119,13 +135,16 @@ def train_draft(
         raise InputError(recipe.name, f"`favour` names {unknown}", f"Name only its classes: {', '.join(classes)}")
     card = _draft_card(recipe, classes, start.card if start else None, severity)
     network = _first_network(recipe, classes, start)
-    objective = Objective(network, _teacher(recipe, card, device), len(classes), recipe)
+    teacher = _teacher(recipe, card, device)
     val = read_folder(recipe.val, classes) if recipe.val else None
     for image in val.images if val else ():  # A bad one must not wait to be found until training is over.
         load(image, recipe)
     crops = Crops(
         [_source(read_folder(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe
     )
+    if recipe.inner_share:
+        card, network = _narrowed(card, network, crops)
+    objective = Objective(network, teacher, len(classes), recipe)
     with keeping(network, 1 - learnt_share):
         steps = fit(objective, crops, out, device, progress)
 
