@@ -2,8 +2,9 @@
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -22,6 +23,25 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def write_cached(path: Path, content: bytes, origin: object) -> None:
+    """Save what can be made again, if the disk allows. `origin` is all that could change it."""
+    with suppress(OSError):
+        write_whole(path, _checksum(content, origin) + b"\n" + content)
+
+
+def read_cached(path: Path, origin: object) -> bytes | None:
+    """None if it is missing, damaged, or of another origin."""
+    try:
+        checksum, _, content = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return content if checksum == _checksum(content, origin) else None
+
+
+def _checksum(content: bytes, origin: object) -> bytes:
+    return str(zlib.crc32(content, zlib.crc32(repr(origin).encode()))).encode()
 
 
 def flush(*paths: Path) -> None:

@@ -4,6 +4,7 @@ import importlib
 import queue
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from geodet.boxes import Boxes, Floats, Pixels
+from geodet.disk import read_cached, write_cached
 from geodet.inference.card import DETECTOR, ModelCard
-from geodet.inference.graphs import prepare
+from geodet.inference.graphs import cache_folder, prepare
 from geodet.inference.models import Model
 from geodet.inference.signature import Arrays
 
@@ -34,10 +36,32 @@ def import_openvino() -> ModuleType:
 
 
 def compile_graph(graph: Path | bytes, threads: int) -> Any:
-    """An OpenVINO request, which one thread at a time may use."""
     core = import_openvino().Core()
     source = core.read_model(graph) if isinstance(graph, bytes) else graph
-    return core.compile_model(source, "CPU", _options(threads)).create_infer_request()
+    return core.compile_model(source, "CPU", _options(threads))
+
+
+def _compiled(model: Model[ModelCard], name: str) -> bytes:
+    """Only the shipped models are cached, so that the cache does not grow with every model that is trained."""
+    graph = prepare(model)[name]
+    if not model.shipped:
+        return _exported(graph)
+    openvino = import_openvino()
+    core = openvino.Core()
+    cpu = [core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    origin = graph.read_bytes(), openvino.__version__, cpu, _options(1)
+    path = cache_folder(model.card) / f"{name}.compiled"
+    compiled = read_cached(path, origin)
+    if compiled is None:
+        compiled = _exported(graph)
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_cached(path, compiled, origin)
+    return compiled
+
+
+def _exported(graph: Path) -> bytes:
+    return bytes(compile_graph(graph, threads=1).export_model().getvalue())
 
 
 def _options(threads: int) -> dict[str, object]:
@@ -55,9 +79,8 @@ class CpuNetwork:
         self._outputs = model.card.signatures()[name].outputs
         self._threads = threads
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        request = compile_graph(prepare(model)[name], threads)
-        self._compiled = request.get_compiled_model().export_model().getvalue()
-        self._idle.put(request)
+        self._compiled = _compiled(model, name)
+        self._idle.put(self._copy())
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """Threads that call at once each get a compiled copy, since one copy would make them take turns."""

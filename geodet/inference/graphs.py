@@ -32,7 +32,7 @@ def prepare(model: Model[ModelCard]) -> dict[str, Path]:
     Weights that are a symbolic link need that copy too, since OpenVINO follows none out of a graph's folder.
     """
     is_linked = model.weights.is_symlink() and not model.card.imported
-    cached = Model(_cache_folder(model.card), model.card)
+    cached = Model(cache_folder(model.card), model.card)
     if has_graphs(model) and not is_linked:
         return _graph_paths(model)
     if has_graphs(cached) and _holds_weights(cached):
@@ -98,7 +98,7 @@ def _seal(body: bytes, card: ModelCard) -> str:
     return hashlib.sha256(body + _origin(card)).hexdigest()
 
 
-def _cache_folder(card: ModelCard) -> Path:
+def cache_folder(card: ModelCard) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
     return cache / "geodet" / hashlib.sha256(_origin(card)).hexdigest()[:16]
 

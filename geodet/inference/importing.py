@@ -202,7 +202,7 @@ def _layout(path: Path, graph: onnx.ModelProto, size: tuple[int, int], classes: 
 
 def _run(path: Path, graph: bytes, image: NDArray[Any]) -> list[NDArray[Any]]:
     try:
-        return list(compile_graph(graph, threads=1).infer([image]).values())
+        return list(compile_graph(graph, threads=1).create_infer_request().infer([image]).values())
     except RuntimeError as error:
         cause = [line for line in str(error).splitlines() if line.strip()][-1]
         raise InputError(path, f"cannot be run ({cause.strip()})", _SUPPORTED) from None

@@ -1,13 +1,11 @@
 """Keeps the tones of the files that runs have opened, since sampling them is most of the cost of opening one again."""
 
 import json
-import zlib
-from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from geodet.disk import write_whole
+from geodet.disk import read_cached, write_cached
 from geodet.imagery.scene import Stretch
 from geodet.imagery.tones import KnownTones, Tones
 from geodet.pipeline import kept
@@ -29,22 +27,13 @@ class KeptTones:
             return
         latest = list(self.known.items())[-MOST_FILES:]
         content = json.dumps({key: astuple(tones) for key, tones in latest}).encode()
-        with suppress(OSError):
-            write_whole(self._path, _checksum(content) + b"\n" + content)
+        write_cached(self._path, content, kept.software())
 
     def _load(self) -> KnownTones:
-        try:
-            checksum, _, content = self._path.read_bytes().partition(b"\n")
-        except OSError:
-            return {}
-        if checksum != _checksum(content):
+        content = read_cached(self._path, kept.software())
+        if content is None:
             return {}
         return {key: _tones(*fields) for key, fields in json.loads(content).items()}
-
-
-def _checksum(content: bytes) -> bytes:
-    """It covers the software too, which may judge tones otherwise after an upgrade."""
-    return str(zlib.crc32(content + repr(kept.software()).encode())).encode()
 
 
 def _tones(stretch: list[Any] | None, restoration: list[Any] | None, notes: list[str]) -> Tones:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from geodet.classes import stated_classes
+from geodet.disk import write_whole
 from geodet.errors import writing
 from geodet.inference.detector import Detector
 from geodet.inference.grader_card import CLOSE, GLANCE, GraderCard
@@ -102,8 +103,7 @@ class GraderTraining:
         torch.save((origin, taught), saved)
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.with_suffix(".part").write_bytes(saved.getbuffer())
-            path.with_suffix(".part").replace(path)
+            write_whole(path, saved.getvalue())
         return taught
 
     def _samples(self, chips: Chips) -> Iterator[list[Tensor]]:
