@@ -73,7 +73,7 @@ def read_surroundings(scene: Scene, outlines: Shapes, reach_m: Floats, finest_m:
 
     pixels = picture.pixels
     if picture.valid is not None:
-        pixels = np.asarray(cv2.bitwise_and(pixels, pixels, mask=picture.valid.view(np.uint8)), np.uint8)
+        cv2.subtract(pixels, pixels, pixels, mask=(~picture.valid).view(np.uint8))
     in_picture = np.column_stack(~picture.transform @ scene.transform @ tuple(in_scene.T))
     metres = np.array(scene.metres[::-1] if scene.transposed else scene.metres) * reduction
     return Surroundings(pixels, metres, np.split(in_picture, starts[1:]), scene.crs, picture.transform)

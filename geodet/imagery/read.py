@@ -29,7 +29,7 @@ from geodet.imagery.scene import Bounds, Scene, to_map
 from geodet.imagery.strips import read_strips, read_whole, resize, stack
 
 CORNER = 4
-OWN_CONTEXT_M = 3 * uneven.SQUARE_M
+OWN_CONTEXT_M = uneven.CONTEXT * uneven.SAMPLE_M
 """A picture this wide is judged alone, as a tile is."""
 CONTEXT_M = 0.5
 """The ground around a small picture is read at about this resolution, which is that of tiles."""

@@ -4,6 +4,7 @@ Any square of ground that holds a house also holds a shadow and a highlight. Whe
 but still has detail, the tones of its neighbourhood are stretched. All other pixels are left exactly as they are.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,8 @@ SAMPLE_M = 2.0
 SQUARE = 57
 """In samples: wider than nearly any roof or yard."""
 SQUARE_M = SQUARE * SAMPLE_M
+CONTEXT = 3 * SQUARE
+"""The side of the ground around a square that bears on its correction."""
 PLUME_SQUARE = 29
 """Where there is a veil, its thickness is followed this closely."""
 SMOOTHING = 15
@@ -95,14 +98,37 @@ class Correction:
 def may_be_uneven(pixels: Pixels, valid: Mask | None, metres: float) -> bool:
     """A quick test, which also holds for a picture that shows only part of a square."""
     samples, shown = _sample(pixels, valid, metres)
-    return _is_suspect(samples, shown, cv2.BORDER_REPLICATE)
+    return bool(_suspect(samples, shown, cv2.BORDER_REPLICATE).any())
 
 
 def find_correction(pixels: Pixels, valid: Mask | None, transform: Affine, metres: float) -> Correction | None:
     """`metres` is the ground size of a pixel."""
     samples, shown = _sample(pixels, valid, metres)
-    if not _is_suspect(samples, shown, cv2.BORDER_CONSTANT):
+    gain = np.ones(shown.shape, np.float32)
+    offset = np.zeros(samples.shape, np.float32)
+    for window, patch in _patches(_suspect(samples, shown, cv2.BORDER_CONSTANT)):
+        if found := _gain_and_offset(samples[window], shown[window]):
+            cv2.copyTo(found[0], patch, gain[window])
+            cv2.copyTo(found[1], patch, offset[window])
+    if (gain == 1).all() and not offset.any():
         return None
+    to_pixels = Affine.scale(pixels.shape[1] / shown.shape[1], pixels.shape[0] / shown.shape[0])
+    return Correction(gain, offset, transform @ to_pixels)
+
+
+def _patches(suspect: Mask) -> Iterator[tuple[tuple[slice, slice], NDArray[np.uint8]]]:
+    """The window around each stretch of suspect ground, with that stretch's mask in it."""
+    if not suspect.any():
+        return
+    stretches = cv2.dilate(suspect.view(np.uint8), square(CONTEXT))
+    for contour in cv2.findContours(stretches, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, width, height = cv2.boundingRect(contour)
+        patch = np.zeros((height, width), np.uint8)
+        cv2.fillPoly(patch, [contour], 1, offset=(-left, -top))
+        yield np.s_[top : top + height, left : left + width], patch
+
+
+def _gain_and_offset(samples: Pixels, shown: Mask) -> tuple[NDArray[np.float32], NDArray[np.float32]] | None:
     grey = cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)
     floors = _floor(samples, shown, PLUME_SQUARE)
     floor = cv2.cvtColor(floors, cv2.COLOR_RGB2GRAY)
@@ -122,9 +148,8 @@ def find_correction(pixels: Pixels, valid: Mask | None, transform: Affine, metre
         return None
 
     gain = 1 + veiled * (veil_gain - 1) + shaded * (shade_gain - 1)
-    offset = veiled[..., None] * (DARKEST - floors * veil_gain[..., None])
-    to_pixels = Affine.scale(pixels.shape[1] / grey.shape[1], pixels.shape[0] / grey.shape[0])
-    return Correction(gain, offset, transform @ to_pixels)
+    offset = cv2.merge([veiled * (DARKEST - band * veil_gain) for band in cv2.split(floors)])
+    return gain, offset
 
 
 def is_green(colours: NDArray[Any]) -> Mask:
@@ -151,22 +176,22 @@ def _sample(pixels: Pixels, valid: Mask | None, metres: float) -> tuple[Pixels, 
     return samples, cv2.erode(sampled, square(5)) > 0  # JPEG smears a gap's edge.
 
 
-def _is_suspect(samples: Pixels, shown: Mask, border: int) -> bool:
+def _suspect(samples: Pixels, shown: Mask, border: int) -> Mask:
+    """The centres of the squares that lack a shadow or a highlight."""
     grey = cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)
+    hidden = ~shown
+    centres = np.zeros(shown.shape, bool)
     for alike in grey > VEILED[0], grey < SHADED[0]:
-        centres = cv2.erode((alike | ~shown).view(np.uint8), square(SQUARE), borderType=border, borderValue=0)
-        if (centres.view(bool) & shown).any():
-            return True
-    return False
+        centres |= cv2.erode((alike | hidden).view(np.uint8), square(SQUARE), borderType=border, borderValue=0) > 0
+    return centres & shown
 
 
 def _floor(samples: NDArray[Any], shown: Mask, side: int) -> NDArray[np.float32]:
     """The darkest level of the brightest square that covers each sample. Unlike a blur, this keeps a plume's edge."""
-    filled = samples.copy()
-    filled[~shown] = 255
+    mask = shown.view(np.uint8)
+    filled = cv2.copyTo(samples, mask, np.full_like(samples, 255))
     darkest = cv2.erode(filled, square(side), borderType=cv2.BORDER_CONSTANT, borderValue=0)
-    darkest[~shown] = 0
-    opened = cv2.dilate(darkest, square(side))
+    opened = cv2.dilate(cv2.copyTo(darkest, mask, np.zeros_like(darkest)), square(side))
     # The darkest samples themselves have left small pits, which would brighten every shadow.
     level = cv2.morphologyEx(opened, cv2.MORPH_CLOSE, square(SMOOTHING)).astype(np.float32)
     return np.minimum(level, cv2.blur(level, (SMOOTHING, SMOOTHING)), dtype=np.float32)

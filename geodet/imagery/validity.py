@@ -62,7 +62,7 @@ def find_valid(pixels: Pixels, declared: Mask | None, has_white_collar: Callable
         hidden |= white
     if not hidden.any():
         return declared
-    valid: Mask = cv2.resize(hidden.view(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST) == 0
+    valid: Mask = cv2.resize((~hidden).view(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST).view(bool)
     return valid if declared is None else valid & declared
 
 
@@ -98,13 +98,14 @@ def _collar(samples: Pixels, level: int) -> Mask:
     may_run_along_edge = area >= least_edge and np.count_nonzero(_edges(pure)) >= least_edge
     if not (may_run_along_edge or area >= GAP_SAMPLES):
         return np.zeros(pure.shape, bool)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(pure, connectivity=4)
-    edge = np.bincount(_edges(labels), minlength=count)
-    is_collar = (edge >= least_edge) | (stats[:, cv2.CC_STAT_AREA] >= GAP_SAMPLES)
+    count, labels = cv2.connectedComponents(pure, connectivity=4)
+    edges = np.bincount(_edges(labels), minlength=count)
+    areas = np.bincount(labels[pure > 0], minlength=count)
+    is_collar = (edges >= least_edge) | (areas >= GAP_SAMPLES)
     is_collar[0] = False  # The label of everything else.
     if not is_collar.any():
         return np.zeros(pure.shape, bool)
-    collar = is_collar.view(np.uint8)[np.asarray(labels, np.int32)]
+    collar = is_collar.view(np.uint8).take(np.asarray(labels, np.int32))
     return (cv2.dilate(collar, np.ones((3, 3), np.uint8), iterations=NOISE_SAMPLES) > 0) & (within(NOISE) > 0)
 
 

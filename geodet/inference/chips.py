@@ -3,6 +3,7 @@
 Training and runs share these, so that a network meets in use what it met in training.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ RECTANGLE_EXCESS_PX = 0.5
 SIMPLIFY_PX = 1.5
 MOST_CORNERS = 16
 MOST_SKIPPED = 1.6
-"""Interpolation that steps over more pixels than this aliases, so they are averaged first."""
+"""Interpolation that steps over more pixels than this aliases, so several are averaged."""
 _FRACTION_BITS = 4
 
 
@@ -41,8 +42,12 @@ def crop(pixels: Pixels, window: Sequence[int], side: int) -> Pixels:
     beyond = [max(0, overhang) for overhang in (-top, bottom - height, -left, right - width)]
     if any(beyond):
         part = cv2.copyMakeBorder(part, *beyond, cv2.BORDER_CONSTANT)  # type: ignore[call-overload]
-    method = cv2.INTER_LINEAR if right - left < MOST_SKIPPED * side else cv2.INTER_AREA
-    return np.asarray(cv2.resize(part, (side, side), interpolation=method), np.uint8)
+    # OpenCV averages by a whole number three times as fast as by a fraction.
+    finer = side * math.ceil((right - left) / (MOST_SKIPPED * side))
+    chip = cv2.resize(part, (finer, finer), interpolation=cv2.INTER_LINEAR)
+    if finer > side:
+        chip = cv2.resize(chip, (side, side), interpolation=cv2.INTER_AREA)
+    return np.asarray(chip, np.uint8)
 
 
 def draw(ring: Floats, side: int) -> NDArray[np.uint8]:

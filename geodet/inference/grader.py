@@ -1,6 +1,5 @@
 """The one interface to a grader: pictures with buildings' outlines in, what a network makes of each out."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,10 +14,11 @@ from geodet.inference.grader_card import OUTPUTS, GraderCard
 from geodet.inference.models import Model
 from geodet.nets.spec import DESCRIPTOR, ChipSpec
 
-BATCHES = {"cpu": 32, "cuda": 256}
-"""Chips a call. A CPU's stay in its cache."""
-BATCH_SIZES = 4
-"""A last call is filled up to one of this many sizes, since each new shape costs the runtime a new plan."""
+BATCHES = {"cpu": (1, 2, 4, 8, 16, 24, 32), "cuda": (64, 128, 192, 256)}
+"""A call is filled up to one of these numbers of chips, since each new shape costs the runtime a new plan.
+
+A CPU's largest stays in its cache.
+"""
 
 
 class Subject(NamedTuple):
@@ -56,7 +56,7 @@ class Grader:
 
     def __init__(self, model: Model[GraderCard], device: str = "cpu", threads: int = 1) -> None:
         self.card = model.card
-        self._batch = BATCHES[device]
+        self._batches = BATCHES[device]
         self._networks = {name: open_network(model, name, device, threads) for name in model.card.networks}
 
     def see(self, network: str, subjects: Sequence[Subject], before: Floats | None = None) -> Seen:
@@ -69,8 +69,9 @@ class Grader:
             before = np.zeros((len(subjects), DESCRIPTOR))
 
         batches = []
-        for start in range(0, len(subjects), self._batch):
-            rows = range(start, min(start + self._batch, len(subjects)))
+        most = self._batches[-1]
+        for start in range(0, len(subjects), most):
+            rows = range(start, min(start + most, len(subjects)))
             inputs = self._blank(network, len(rows))
             for slot, row in enumerate(rows):
                 subject = subjects[row]
@@ -82,8 +83,7 @@ class Grader:
         return Seen(**outputs, origin=origin, scale=scale)
 
     def _blank(self, network: str, chips: int) -> dict[str, NDArray[Any]]:
-        step = self._batch // BATCH_SIZES
-        size = math.ceil(chips / step) * step
+        size = next(size for size in self._batches if size >= chips)
         inputs = self.card.signatures()[network].inputs
         return {name: np.zeros([size, *given.shape], given.dtype) for name, given in inputs.items()}  # type: ignore[list-item]
 
