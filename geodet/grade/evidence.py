@@ -26,6 +26,8 @@ SURE_BOX_SCORE = 0.3
 USUAL_SIDE_M = 12
 BOX_SHARE = 0.5
 """The detector and the grader misjudge a building's extent differently, and their mean is better than either."""
+BOX_VOTE = 0.5
+"""The class weights are fitted on footprints. A box is a rougher prompt, so the detector's class then votes too."""
 
 
 def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float | None) -> Grades:
@@ -33,18 +35,23 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
         no_rows = np.empty((0, len(card.classes)))
         return Grades(np.empty(0, int), np.empty(0), no_rows, np.empty(0, bool), np.empty(0, object))
     weighing = card.weighing
-    probability = class_probability(card, buildings, looks)
-    favour = weighing.fine_favour if looks["fine"][0] and weighing.fine_favour else weighing.favour
-    label = (probability * by_class(card, favour, 1)).argmax(axis=1)
-    of_its_class = probability[np.arange(len(label)), label]
-
+    is_fine = looks["fine"][0]
     is_footprint = buildings["found_in"] == FOOTPRINTS
     found = ~is_footprint
+    probability = class_probability(card, buildings, looks)
     outline = np.full(len(buildings), None)
     existence = np.ones(len(buildings))
     if found.any():
-        outline[found], existence[found] = _as_found(card, buildings[found], looks[found], label[found])
-    score = existence * of_its_class
+        outline[found] = outlines(buildings[found], looks[found])
+        existence[found] = existence_of(card, buildings[found], looks[found])
+        vote = 0 if is_fine else BOX_VOTE * weighing.coarse.box
+        probability[found] = _with_vote(probability[found], existence[found], vote * _box_says(card, buildings[found]))
+    favour = weighing.fine_favour if is_fine and weighing.fine_favour else weighing.favour
+    label = (probability * by_class(card, favour, 1)).argmax(axis=1)
+
+    is_heap = (buildings["found_in"] == AFTER) & np.isin(label, _ruins(card))
+    existence[is_heap] = _among_heaps(shapely.transform(outline[is_heap], _plane(buildings).metres), existence[is_heap])
+    score = existence * probability[np.arange(len(label)), label]
     threshold = np.where(buildings["found_in"] == BEFORE, weighing.before.threshold, weighing.after.threshold)
     reported = existence >= threshold if min_score is None else score >= min_score
     candidates = np.flatnonzero(reported & found)
@@ -58,13 +65,16 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
     return Grades(label, score, probability, keep, outline)
 
 
-def _as_found(card: GraderCard, buildings: Buildings, looks: Looks, label: Integers) -> tuple[Shapes, Floats]:
-    """For buildings that were found in imagery, each one's outline and the chance that it is there."""
-    outline = outlines(buildings, looks)
-    existence = existence_of(card, buildings, looks)
-    is_heap = (buildings["found_in"] == AFTER) & np.isin(label, _ruins(card))
-    existence[is_heap] = _among_heaps(shapely.transform(outline[is_heap], _plane(buildings).metres), existence[is_heap])
-    return outline, existence
+def _with_vote(probability: Floats, existence: Floats, vote: Floats) -> Floats:
+    """Both the grader and the detector give the chance that a building is there and of a class."""
+    pooled = probability * existence[:, None] + vote
+    return pooled / pooled.sum(axis=1, keepdims=True)
+
+
+def _box_says(card: GraderCard, buildings: Buildings) -> Floats:
+    """(buildings, classes): the score of the box on each building under its class, and otherwise 0."""
+    is_its_class = buildings["box_label"][:, None] == np.arange(len(card.classes))
+    return np.where(is_its_class, buildings["box_score"][:, None], 0)
 
 
 def by_class(card: GraderCard, table: Mapping[str, float], default: float) -> Floats:
@@ -73,7 +83,6 @@ def by_class(card: GraderCard, table: Mapping[str, float], default: float) -> Fl
 
 def class_terms(card: GraderCard, buildings: Buildings, looks: Looks) -> dict[str, Floats]:
     """(buildings, classes) for each weight of `ClassWeights`."""
-    box = (buildings["box_label"][:, None] == np.arange(len(card.classes))) * buildings["box_score"][:, None]
     places_m = _plane(buildings).metres(buildings["inside"])
     probability = (np.exp(looks["glance"]) + np.exp(looks["close"])) / 2
     presence = sigmoid(looks["presence"])
@@ -81,7 +90,7 @@ def class_terms(card: GraderCard, buildings: Buildings, looks: Looks) -> dict[st
     return {
         "glance": looks["glance"],
         "close": looks["close"],
-        "box": box,
+        "box": _box_says(card, buildings),
         "neighbours": leaning(places_m, probability, presence, usual, NEIGHBOURS_M),
     }
 
