@@ -48,8 +48,8 @@ class Verdict:
     """(n, 2) rows. A sighting's fate depends on those that these pairs lead to, on the others of their streets, and on
     those that the pairs lead to from there."""
 
-    def applied(self, tables: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
-        """The rows that were settled, with their whole outlines, `stands`, `joined` and the columns of `fallen`."""
+    def applied(self, tables: Iterable[GeoDataFrame]) -> Iterator[tuple[GeoDataFrame, GeoDataFrame]]:
+        """Each table as it was, and a copy with whole outlines, `stands`, `joined` and the columns of `fallen`."""
         joined_rows = np.array(list(self.outlines), np.int64)
         first = 0
         for table in tables:
@@ -57,11 +57,11 @@ class Verdict:
             fates = self.fallen.loc[first : first + len(table) - 1].reindex(rows).set_axis(table.index)
             fates["damage_removed"] = fates["damage_removed"].eq(True)
             joined = rows.isin(joined_rows)
-            table = table.assign(stands=fates["why"].isna().array, joined=joined)
-            table = table.assign(**{name: fates[name].array for name in FALLEN})
+            settled = table.assign(stands=fates["why"].isna().array, joined=joined)
+            settled = settled.assign(**{name: fates[name].array for name in FALLEN})
             if joined.any():
-                self._reshape(table, joined, rows[joined].tolist())
-            yield table
+                self._reshape(settled, joined, rows[joined].tolist())
+            yield table, settled
             first += len(table)
 
     def _reshape(self, table: GeoDataFrame, joined: Integers, rows: list[int]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +44,7 @@ def _settle_detections(draft: Layer, visits: Sequence[Visit], folder: Path) -> N
     if _changes_nothing(verdict):
         draft.path.replace(target)
     else:
-        standing = (piece[piece["stands"]] for piece in verdict.applied(read()))
+        standing = (piece[piece["stands"]] for _, piece in verdict.applied(read()))
         write_layer(target, chain([draft.empty()], standing))
 
 
@@ -68,8 +68,7 @@ def _settle_buildings(plan: Plan, draft: Layer, visits: Sequence[Visit], folder:
         fate = {name: pd.Series(dtype=kind) for name, kind in fields.SUPERSEDED.items()}
         superseded = None if _changes_nothing(verdict) else writer("superseded", like.assign(**fate))
 
-        as_seen, to_settle = tee(read())
-        for seen, settled in zip(as_seen, verdict.applied(to_settle), strict=True):
+        for seen, settled in verdict.applied(read()):
             if superseded:
                 superseded.add(footprints.described(_fallen(seen, settled)))
             standing = settled.loc[settled["stands"], draft.schema.names]

@@ -51,7 +51,7 @@ def settled(scenes, plane=OSLO):
     """Every sighting with its fate, and its outline back in metres."""
     tables = [scene.table(position, plane) for position, scene in enumerate(scenes)]
     verdict = settle([scene.visit(plane) for scene in scenes], lambda: tables)
-    rows = pd.concat(list(verdict.applied(tables)), ignore_index=True)
+    rows = pd.concat([settled for _, settled in verdict.applied(tables)], ignore_index=True)
     return pd.DataFrame(rows).assign(geometry=plane.project(rows.geometry.to_numpy()))
 
 

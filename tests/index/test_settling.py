@@ -188,7 +188,7 @@ def settled_at_once(out):
     for folder in find_runs(out):
         tables += [each.read().assign(visit=len(visits)) for each in folder.sightings()]
         visits += folder.visits()
-    rows = pd.concat(settle(visits, lambda: tables).applied(tables)).query("stands")
+    rows = pd.concat(settled for _, settled in settle(visits, lambda: tables).applied(tables)).query("stands")
     return sorted(zip(rows["building_id"], rows["class"], shapely.to_wkb(rows.geometry), strict=True))
 
 
