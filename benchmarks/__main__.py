@@ -8,6 +8,7 @@ from pathlib import Path
 
 TOPICS = (
     "sahi",
+    "avx2",
     "scaling",
     "models",
     "pipeline",

@@ -9,7 +9,7 @@ from pathlib import Path
 import rasterio
 from rasterio.windows import Window
 
-from benchmarks.timing import GEODET, process
+from benchmarks.timing import GEODET, Cost, process
 from geodet.pipeline.run import execute
 from geodet.pipeline.status import CancelledError
 from geodet.settings import RunSettings
@@ -19,7 +19,8 @@ FILE_PX = 832  # 500 files of this size are about as large as an 18681 px scene.
 
 def build(work: Path, data: Path, rows: int, columns: int) -> tuple[Path, Path]:
     """The same real imagery as one file, and as a folder of files that abut."""
-    whole, folder = work / f"whole-{rows}x{columns}.tif", work / f"files-{rows}x{columns}"
+    whole = work / f"whole-{rows}x{columns}.tif"
+    folder = work / f"files-{rows}x{columns}"
     if whole.exists():
         return whole, folder
     folder.mkdir(exist_ok=True)
@@ -46,20 +47,23 @@ def build(work: Path, data: Path, rows: int, columns: int) -> tuple[Path, Path]:
 def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     rows, columns = (4, 5) if quick else (20, 25)
     whole, folder = build(work, data, rows, columns)
-    out, cancel = work / "pipeline-out", threading.Event()
+    out = work / "pipeline-out"
+    cancel = threading.Event()
     shutil.rmtree(out, ignore_errors=True)
     with suppress(CancelledError):
         settings = RunSettings(inputs=[whole], out=out, collection="resumed")
         execute(settings, cancel=cancel, progress=lambda _, done, total: 3 * done > 2 * total and cancel.set())
 
-    def run(imagery: Path, collection: str) -> tuple[float, float]:
-        return process([*GEODET, "run", imagery, "--out", out, "--collection", collection])
+    def run(imagery: Path, collection: str, catalog: Path = out) -> Cost:
+        return process([*GEODET, "run", imagery, "--out", catalog, "--collection", collection])
 
-    one, (many, peak) = run(whole, "one")[0], run(folder, "many")
+    resumed = run(whole, "resumed")
+    one = run(whole, "one", out / "fresh")
+    many = run(folder, "many")
     return {
-        "one file (s)": one,
-        f"{rows * columns} files of the same area (s)": many,
-        f"{rows * columns} files of the same area (GB)": peak,
-        "one file, resumed two thirds through (s)": run(whole, "resumed")[0],
-        "one file, already finished (s)": run(whole, "one")[0],
+        "one file (s)": one.seconds,
+        f"{rows * columns} files of the same area (s)": many.seconds,
+        f"{rows * columns} files of the same area (GB)": many.gigabytes,
+        "one file, resumed two thirds through (s)": resumed.seconds,
+        "one file, already finished (s)": run(whole, "resumed").seconds,
     }

@@ -26,7 +26,8 @@ class Geodet(DetectionModel):
         self._original_predictions = self.model.detect([image])[0]
 
     def _create_object_prediction_list_from_original_predictions(self, shift_amount_list, full_shape_list):
-        boxes, names = self._original_predictions, self.model.card.classes
+        boxes = self._original_predictions
+        names = self.model.card.classes
         place = {"shift_amount": shift_amount_list[0], "full_shape": full_shape_list[0]}
         rows = zip(boxes.xyxy.tolist(), boxes.label.tolist(), boxes.score.tolist(), strict=True)
         self._object_prediction_list_per_image = [
@@ -34,7 +35,9 @@ class Geodet(DetectionModel):
         ]
 
 
-path, side, overlap, out = sys.argv[1], int(sys.argv[2]), float(sys.argv[3]), sys.argv[4]
+path, side, overlap, out = sys.argv[1:]
+side = int(side)
+overlap = float(overlap)
 Image.MAX_IMAGE_PIXELS = None
 with rasterio.open(path) as scene:
     options = {"perform_standard_pred": False, "postprocess_class_agnostic": True, "verbose": 0}

@@ -1,33 +1,61 @@
-"""How a run's time and memory follow the scene's size and layout, the workers, and the interface."""
+"""How a run's time and memory follow the scene's size and layout, the workers, before imagery, and the interface."""
 
+import shutil
 import sys
 import tempfile
 
 from benchmarks.imagery import decode
-from benchmarks.scenes import QUICK_SIZE, SIZE, big_scene, network_alone, run
+from benchmarks.networks import detector_alone
+from benchmarks.scenes import QUICK_SIZE, SIZE, big_scene, run
 from benchmarks.timing import GEODET, process, seconds
 
 
 def measure(work, data, quick):
     size = QUICK_SIZE if quick else SIZE
-    small, scene = big_scene(work, data, 1024), big_scene(work, data, size)
-    huge, drone = big_scene(work, data, size * 59000 // SIZE), big_scene(work, data, size, "drone")
-    two, one, ten, strips = run(scene), run(scene, "--workers", 1), run(huge, times=1), run(drone)
-    floor = seconds(lambda: decode(drone)) + network_alone(drone)
-    figures = {
-        "--help (s)": min(process([*GEODET, "--help"])[0] for _ in range(3)),
-        "1024 px, CLI (s)": run(small)[0],
-        f"{size} px, CLI (s)": two[0],
-        f"{size} px, GDAL decoding alone on one core (s)": seconds(lambda: decode(scene)),
-        "one worker / all, time": one[0] / two[0],
-        "ten times the pixels, time ratio": ten[0] / two[0],
-        "ten times the pixels, memory ratio": ten[1] / two[1],
-        "drone strips (s)": strips[0],
-        "drone strips (GB)": strips[1],
-        "drone strips / (decoding once + network)": strips[0] / floor,
+    return _small(big_scene(work, data, 1024)) | _large(work, data, size) | _drone(big_scene(work, data, size, "drone"))
+
+
+def _small(scene):
+    with tempfile.TemporaryDirectory() as empty:
+        first = run(scene, times=1, variables={"XDG_CACHE_HOME": empty})
+    return {
+        "--help (s)": min(process([*GEODET, "--help"]).seconds for _ in range(3)),
+        "1024 px, CLI, the very first run (s)": first.seconds,
+        "1024 px, CLI (s)": run(scene).seconds,
+        "1024 px, Python (s)": _from_python(scene),
     }
-    for name, path in (("1024 px", small), (f"{size} px", scene)):
-        with tempfile.TemporaryDirectory() as out:
-            script = f"import geodet; geodet.run({str(path)!r}, out={out!r}, device='cpu')"
-            figures[f"{name}, Python (s)"] = process([sys.executable, "-c", script])[0]
-    return figures
+
+
+def _large(work, data, size):
+    scene = big_scene(work, data, size)
+    huge = big_scene(work, data, size * 59000 // SIZE)
+    before = shutil.copyfile(scene, work / "before.tif")
+    plain = run(scene)
+    paired = run(scene, "--before", before, times=1)
+    tenfold = run(huge, times=1)
+    return {
+        f"{size} px, CLI (s)": plain.seconds,
+        f"{size} px, Python (s)": _from_python(scene),
+        "with --before, CLI, time ratio": paired.seconds / plain.seconds,
+        "with --before, CLI (GB)": paired.gigabytes,
+        "with before=, Python, time ratio": _from_python(scene, before=str(before)) / plain.seconds,
+        "one worker / all, time ratio": run(scene, "--workers", 1, times=1).seconds / plain.seconds,
+        "ten times the pixels, time ratio": tenfold.seconds / plain.seconds,
+        "ten times the pixels, memory ratio": tenfold.gigabytes / plain.gigabytes,
+    }
+
+
+def _drone(scene):
+    strips = run(scene)
+    floor = seconds(lambda: decode(scene)) + detector_alone(scene)
+    return {
+        "drone strips (s)": strips.seconds,
+        "drone strips (GB)": strips.gigabytes,
+        "drone strips / (decoding once + detector)": strips.seconds / floor,
+    }
+
+
+def _from_python(scene, **options):
+    with tempfile.TemporaryDirectory() as out:
+        script = f"import geodet; geodet.run({str(scene)!r}, out={out!r}, device='cpu', **{options!r})"
+        return process([sys.executable, "-c", script]).seconds

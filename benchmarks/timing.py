@@ -1,14 +1,22 @@
 """Clocks for a function and for a whole process tree."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import threading
 import time
+from typing import NamedTuple
 
 import psutil
 
 GEODET = [sys.executable, "-m", "geodet"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+    """The peak resident size, summed over all processes."""
 
 
 def seconds(function):
@@ -17,19 +25,24 @@ def seconds(function):
     return time.perf_counter() - start
 
 
-def process(command):
-    """Run a command. Returns wall seconds, and the peak GB resident over all its processes."""
-    start, peaks, ended = time.perf_counter(), [0], threading.Event()
-    child = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def process(command, variables=None):
+    """Run a command, with some more environment variables."""
+    peaks = [0]
+    ended = threading.Event()
+    words = [str(word) for word in command]
+    environment = os.environ | (variables or {})
+    start = time.perf_counter()
+    child = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment)
 
     def watch():
         while not ended.wait(0.1):
             with contextlib.suppress(psutil.NoSuchProcess):
-                peaks.append(sum(p.memory_info().rss for p in [child, *child.children(recursive=True)]))
+                peaks.append(sum(each.memory_info().rss for each in [child, *child.children(recursive=True)]))
 
     threading.Thread(target=watch, daemon=True).start()
-    status, wall = child.wait(), time.perf_counter() - start
+    status = child.wait()
+    wall = time.perf_counter() - start
     ended.set()
     if status:
         raise subprocess.CalledProcessError(status, command)
-    return wall, max(peaks) / 1e9
+    return Cost(wall, max(peaks) / 1e9)
