@@ -79,15 +79,15 @@ def _winners(seen: Sightings, reach: float) -> Integers:
         match[doubt] = is_piece(seen.take(a[doubt]), seen.take(b[doubt]), reach)
         return match
 
-    return winners(xyxy + seen["cut"] * (OUTWARD * reach), same)
+    return winners(xyxy + np.where(seen["cut"], OUTWARD * reach, 0), same)
 
 
 def is_piece(a: Sightings, b: Sightings, reach: float) -> NDArray[np.bool_]:
     """Whether most of a cut box lies within the other box, counting only the ground that both views saw."""
     facing_a = a["cut"] & b["cut"][:, OPPOSITE]
     facing_b = facing_a[:, OPPOSITE]
-    box_a = a["xyxy"] + facing_a * OUTWARD * reach
-    box_b = b["xyxy"] + facing_b * OUTWARD * reach
+    box_a = a["xyxy"] + np.where(facing_a, OUTWARD * reach, 0)
+    box_b = b["xyxy"] + np.where(facing_b, OUTWARD * reach, 0)
     common = np.minimum(box_a * OUTWARD, box_b * OUTWARD) * OUTWARD
     # A whole box is never a piece, so a shed survives beside the cut warehouse whose box contains it.
     size_a = np.where(_is_cut(a), area(np.where(facing_b, common, box_a)), np.inf)

@@ -12,7 +12,7 @@ from geodet.grade.buildings import NONE, Buildings
 from geodet.grade.offset import FAR_M, NEAR_M
 from geodet.lonlat import Plane, conform, metres_per_degree
 
-BESIDE_M = FAR_M + NEAR_M
+MOST_SHIFT_M = FAR_M + NEAR_M
 """A building this near to a scene may turn out to lie on it, once it has been moved."""
 
 
@@ -25,7 +25,7 @@ def surroundings(footprint: shapely.Geometry, metres: float) -> shapely.Geometry
 
 def beside(footprint: shapely.Geometry) -> shapely.Geometry:
     """The ground on and beside a scene, cut at 180 degrees."""
-    return conform(np.array([surroundings(footprint, BESIDE_M)]))[0]
+    return conform(np.array([surroundings(footprint, MOST_SHIFT_M)]))[0]
 
 
 class Nearby(Protocol):

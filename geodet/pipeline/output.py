@@ -15,13 +15,13 @@ from geopandas import GeoDataFrame
 from geodet.classes import NOT_ASSESSED, NOT_DETECTED
 from geodet.detect.verdict import Why
 from geodet.event.zones import ground_by_status, polygons, summarise, tally
-from geodet.grade import buildings as found_in
+from geodet.grade.buildings import FOOTPRINTS
 from geodet.lonlat import Shapes, area_km2
 from geodet.pipeline.notes import about_result
 from geodet.pipeline.pictures import Pictures
 from geodet.publish.coverage import write_coverage
 from geodet.publish.fields import UNMATCHED
-from geodet.publish.folder import FOOTPRINTS
+from geodet.publish.folder import FOOTPRINT_COUNT
 from geodet.publish.layer import Layer
 from geodet.publish.record import Run
 from geodet.publish.run import write_formats, write_item, write_zones
@@ -92,7 +92,7 @@ def _count(run: Run, layers: Mapping[str, Layer], zones: Shapes) -> pd.DataFrame
         return counts.drop(columns=[name for name in _UNGRADED if not counts[name].any()])
     counts[UNMATCHED] = tally(zones, layers[UNMATCHED].centres(), run.card.classes).sum(axis=1)
     if run.has_footprints:
-        footprints = (piece[piece["found_in"] == found_in.FOOTPRINTS] for piece in layers["buildings"].centres())
+        footprints = (piece[piece["found_in"] == FOOTPRINTS] for piece in layers["buildings"].centres())
         counts = counts.join(tally(zones, footprints, classes).add_prefix(_FOOTPRINT_COLUMN))
     return counts
 
@@ -122,7 +122,7 @@ def _properties(findings: Findings, footprints: Mapping[str, int]) -> dict[str, 
     return {
         **{f"geodet:{name}": findings.counts[name] for name in _UNGRADED},
         "geodet:unmatched": sum((findings.unmatched or {}).values()),
-        **{FOOTPRINTS + name: count for name, count in footprints.items()},
+        **{FOOTPRINT_COUNT + name: count for name, count in footprints.items()},
         **({"geodet:distant_footprints": findings.distant} if findings.distant else {}),
         "geodet:damage_removed": findings.removed,
         **{f"geodet:{status}_km2": round(area, 6) for status, area in findings.km2.items()},

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 ITEM = "item.json"
 GEOPACKAGE = "detections.gpkg"
-FOOTPRINTS = "geodet:footprints_"
+FOOTPRINT_COUNT = "geodet:footprints_"
+CREATED_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 """Begins the Item's property for the footprints of each class."""
 
 
@@ -88,7 +89,8 @@ class RunFolder:
     @property
     def footprint_counts(self) -> dict[str, int]:
         """Footprints by class, with `not_detected` and `not_assessed`. It is empty if the run was given none."""
-        return {key.removeprefix(FOOTPRINTS): n for key, n in self.properties.items() if key.startswith(FOOTPRINTS)}
+        keys = [key for key in self.properties if key.startswith(FOOTPRINT_COUNT)]
+        return {key.removeprefix(FOOTPRINT_COUNT): self.properties[key] for key in keys}
 
     @property
     def classes(self) -> Classes:

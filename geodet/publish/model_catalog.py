@@ -12,14 +12,15 @@ import shapely
 from geodet.inference.card import Card, ModelCard
 from geodet.inference.grader_card import GraderCard
 from geodet.inference.models import CARD, Model
+from geodet.lonlat import WORLD
 from geodet.nets.spec import MASK_STRIDE, SsdSpec, YoloSpec
+from geodet.publish.stac import multihash
 
 _EXTENSIONS = ("mlm/v1.5.2", "file/v2.1.0")
 _DETECTING = ["object-detection"]
 _GRADING = ["classification", "segmentation"]
 _COPIED = {"format_version", "kind", "view", "thresholds", "recipe", "training_data", "accuracy", "known_failures"}
 # The extension's way to say that a model is tied to no place or time.
-_WORLD = [-180.0, -90.0, 180.0, 90.0]
 _ALWAYS = {"start_datetime": "1900-01-01T00:00:00Z", "end_datetime": "9999-12-31T23:59:59Z"}
 
 
@@ -44,12 +45,12 @@ def _item(model: Model[ModelCard], home: Path) -> pystac.Item:
         **{f"geodet:{key}": value for key, value in card.model_dump(mode="json").items() if key in _COPIED},
     }
     extensions = [f"https://stac-extensions.github.io/{name}/schema.json" for name in _EXTENSIONS]
-    world = shapely.geometry.mapping(shapely.box(*_WORLD))
-    item = pystac.Item(card.name, world, _WORLD, None, properties, stac_extensions=extensions)
+    world = shapely.geometry.mapping(shapely.box(*WORLD))
+    item = pystac.Item(card.name, world, list(WORLD), None, properties, stac_extensions=extensions)
     weights = {
         "mlm:artifact_type": "onnx.save" if card.imported else "safetensors.torch.save_file",
         "file:size": model.weights.stat().st_size,
-        "file:checksum": f"1220{card.weights_sha256}",  # As a multihash.
+        "file:checksum": multihash(card.weights_sha256),
     }
     for name, path, media_type, roles, fields in (
         ("weights", model.weights, "application/octet-stream", ["mlm:model", "mlm:weights"], weights),

@@ -90,6 +90,7 @@ class Run:
         """The meaning of its buildings' classes, and of its detections' if those differ."""
         if self.grader is None:
             return self.card.legend
+        # A union takes its order from the first that has a class, and its meaning from the last.
         return Classes.union([self.grader.legend, self.card.legend, self.grader.legend])
 
     @property

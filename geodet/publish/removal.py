@@ -8,12 +8,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from geodet.disk import flush
+from geodet.disk import flush, write_whole
 from geodet.errors import GeodetError, NotFoundError
 from geodet.publish.folder import ITEM, RunFolder, read_json
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_collection, set_children
-from geodet.publish.tree import STAGING, copy_users_files, explained_writes
-from geodet.publish.whereabouts import STATE_FOLDER
+from geodet.publish.tree import STAGING, catalog_lock, copy_users_files, explained_writes
+from geodet.publish.whereabouts import STATE_FOLDER, forget_whereabouts
 
 KEPT = "removed"
 """Under the state folder: what users had added to removed runs, or changed in them."""
@@ -42,8 +42,8 @@ def remove_run(run: RunFolder) -> None:
             work.mkdir()
             try:
                 _keep_users_files(run)
-                with FileLock(out / STAGING / ".lock"):
-                    _unlink(run, work)
+                with catalog_lock(out):
+                    _unlink(run)
                     run.path.rename(work / "old")
                     _tidy(run)
             finally:
@@ -53,22 +53,21 @@ def remove_run(run: RunFolder) -> None:
 def _keep_users_files(run: RunFolder) -> None:
     """An edited GeoPackage may hold corrections that nobody has imported yet."""
     home = run.path.parent
-    with suppress(GeodetError, KeyError):  # With a damaged Item, theirs cannot be told from ours.
-        flush(*copy_users_files(run.path, home.parent / STATE_FOLDER / KEPT / home.name / run.path.name))
+    flush(*copy_users_files(run.path, home.parent / STATE_FOLDER / KEPT / home.name / run.path.name))
 
 
-def _unlink(run: RunFolder, work: Path) -> None:
+def _unlink(run: RunFolder) -> None:
     """A Collection with no Item is not valid, so the last run takes it along."""
     home = run.path.parent
     out = home.parent
     collection = _collection_without(run)
     if any(link["rel"] == "item" for link in collection["links"]):
-        _replace(home / COLLECTION, collection, work)
+        write_whole(home / COLLECTION, json.dumps(collection, indent=1).encode())
         return
     if (out / CATALOG).exists():
         catalog = read_json(out / CATALOG)
         set_children(catalog, {path.parent.name for path in out.glob(f"[!.]*/{COLLECTION}")} - {home.name})
-        _replace(out / CATALOG, catalog, work)
+        write_whole(out / CATALOG, json.dumps(catalog, indent=1).encode())
     (home / COLLECTION).unlink(missing_ok=True)
 
 
@@ -84,13 +83,6 @@ def _collection_without(run: RunFolder) -> dict[str, Any]:
     return collection
 
 
-def _replace(path: Path, document: dict[str, Any], work: Path) -> None:
-    draft = work / path.name
-    draft.write_text(json.dumps(document, indent=1))
-    flush(draft)
-    draft.replace(path)
-
-
 def _tidy(run: RunFolder) -> None:
     home = run.path.parent
     out = home.parent
@@ -98,4 +90,4 @@ def _tidy(run: RunFolder) -> None:
         home.rmdir()
     # A run of the same id in another collection shares these records.
     if not any((other / run.path.name).is_dir() for other in out.glob("[!.]*")):
-        (out / STATE_FOLDER / "imagery" / f"{run.path.name}.json").unlink(missing_ok=True)
+        forget_whereabouts(out, run.path.name)

@@ -5,10 +5,8 @@ import os
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from filelock import FileLock
-
-from geodet.disk import flush
-from geodet.publish.folder import ITEM, RunFolder
+from geodet.disk import write_whole
+from geodet.publish.folder import CREATED_FORMAT, ITEM, RunFolder
 
 
 def renew(run: RunFolder) -> None:
@@ -16,26 +14,19 @@ def renew(run: RunFolder) -> None:
     later = _later_runs(run)
     if not later or not _share_scenes(run, later):
         return
-    from geodet.publish.tree import STAGING, explained_writes
+    from geodet.publish.tree import catalog_lock, explained_writes
 
     out = run.path.parent.parent
-    created = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+    created = datetime.now(UTC).strftime(CREATED_FORMAT)
     item = run.item | {"properties": run.properties | {"created": created}}
-    with explained_writes(out), FileLock(out / STAGING / ".lock"):
-        draft = out / STAGING / ITEM
-        draft.write_text(json.dumps(item, indent=1))
-        flush(draft)
-        draft.replace(run.path / ITEM)
+    with explained_writes(out), catalog_lock(out):
+        write_whole(run.path / ITEM, json.dumps(item, indent=1).encode())
         os.utime(run.path.parent)  # A server watches the time of the collection's folder.
-
-
-def _created(run: RunFolder) -> float:
-    return datetime.fromisoformat(run.properties["created"]).timestamp()
 
 
 def _later_runs(run: RunFolder) -> list[RunFolder]:
     """A file is no older than its run, so most Items need not be read."""
-    made = _created(run)
+    made = run.created.timestamp()
     later = []
     for item in run.path.parent.glob(f"[!.]*/{ITEM}"):
         with suppress(OSError):
@@ -50,7 +41,7 @@ def _share_scenes(run: RunFolder, others: list[RunFolder]) -> bool:
     ours = _scene_ids(run)
     for other in others:
         with suppress(*DAMAGE):  # A run that cannot be read replaces nothing.
-            if _created(other) > _created(run) and ours & _scene_ids(other):
+            if other.created > run.created and ours & _scene_ids(other):
                 return True
     return False
 

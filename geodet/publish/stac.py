@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import shapely
 
 from geodet.hrefs import is_remote, redact
-from geodet.lonlat import conform, extent, span
-from geodet.publish.folder import FORMAT_VERSION
+from geodet.lonlat import WORLD, conform, extent, span
+from geodet.publish.folder import CREATED_FORMAT, FORMAT_VERSION
 from geodet.publish.formats import MEDIA_TYPES
 from geodet.publish.record import Run, Source, latest_first, utc_text
 
@@ -26,7 +26,7 @@ STAC_VERSION = "1.1.0"
 _EXTENSIONS = ("projection/v2.0.0", "processing/v1.2.0", "file/v2.1.0", "label/v1.0.1", "table/v1.2.0")
 _ROLES = {"preview.png": "thumbnail", "report.html": "overview", "coverage.geojson": "metadata"}
 _SPDX = re.compile(r"[\w.+-]+")
-_WORLD = [-180, -90, 180, 90]
+_WORLD = list(WORLD)
 _OUTLINE_POINTS = 500
 """An outline with more points than this becomes a hull: Items are searched and sent by the hundred."""
 
@@ -121,7 +121,7 @@ def _dates(run: Run) -> Json:
     times = [utc_text(time) for time in run.captured or [run.created]]
     dates = {
         "datetime": times[-1],
-        "created": f"{run.created:%Y-%m-%dT%H:%M:%S.%fZ}",
+        "created": run.created.strftime(CREATED_FORMAT),
         "geodet:dated": bool(run.captured),
     }
     return dates | ({"start_datetime": times[0], "end_datetime": times[-1]} if len(times) > 1 else {})

@@ -37,6 +37,11 @@ def check_destination(out: Path, collection: str) -> None:
         (out / STAGING / collection).mkdir(parents=True, exist_ok=True)
 
 
+def catalog_lock(out: Path) -> FileLock:
+    """Held by whoever changes which runs the catalog holds, or must see that unchanged."""
+    return FileLock(out / STAGING / ".lock")
+
+
 @contextmanager
 def staging(out: Path, collection: str, run_id: str) -> Iterator[Path]:
     """A hidden folder to write a run in, which joins the catalog if the block ends well.
@@ -52,7 +57,7 @@ def staging(out: Path, collection: str, run_id: str) -> Iterator[Path]:
             (work / "new").mkdir(parents=True)
             yield work / "new"
             flush(*(work / "new").rglob("*"))
-            with FileLock(out / STAGING / ".lock"):
+            with catalog_lock(out):
                 _commit(work, out / collection / run_id)
         finally:
             shutil.rmtree(work, ignore_errors=True)
@@ -86,7 +91,9 @@ def copy_users_files(old: Path, new: Path) -> list[Path]:
     """Keep what a user added to a run that is being replaced, or changed in it. Returns the copies."""
     if not old.exists():
         return []
-    assets = RunFolder(old).item["assets"] if (old / ITEM).is_file() else {}
+    assets = {}
+    with suppress(GeodetError, KeyError):  # Without a sound Item, any file may be theirs.
+        assets = RunFolder(old).item["assets"]
     taken = {*assets, *(path.relative_to(new).as_posix() for path in new.rglob("*"))}
     mark = edited_mark()
     copies = []

@@ -20,6 +20,10 @@ def write_whereabouts(out: Path, run_id: str, hrefs: Mapping[Role, Mapping[str, 
     write_whole(path, json.dumps({**record, "trusted": trusted}).encode())
 
 
+def forget_whereabouts(out: Path, run_id: str) -> None:
+    _path(out, run_id).unlink(missing_ok=True)
+
+
 def read_whereabouts(out: Path, run_id: str, role: Role) -> dict[str, str]:
     return {name: _whole(href, out) for name, href in _record(out, run_id).get(role, {}).items()}
 

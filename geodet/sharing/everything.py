@@ -5,8 +5,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from filelock import FileLock
-
 from geodet.errors import InputError
 from geodet.event.lessons import LESSONS
 from geodet.event.log import LOG
@@ -15,7 +13,7 @@ from geodet.hrefs import is_remote, redact
 from geodet.publish.discreet import Discreet
 from geodet.publish.folder import ITEM, RunFolder
 from geodet.publish.stac import Json
-from geodet.publish.tree import STAGING
+from geodet.publish.tree import STAGING, catalog_lock
 from geodet.sharing.parcels import ChangedError, Content, Files, Offer, Parcel
 
 
@@ -24,7 +22,7 @@ def runs_of(home: Path) -> list[RunFolder]:
     with ExitStack() as stack:
         if (home.parent / STAGING).is_dir():
             with suppress(OSError):  # Nobody replaces a run on a read-only disk.
-                stack.enter_context(FileLock(home.parent / STAGING / ".lock"))
+                stack.enter_context(catalog_lock(home.parent))
         runs = [RunFolder(item.parent) for item in sorted(home.glob(f"[!.]*/{ITEM}"))]
         for run in runs:
             try:

@@ -20,7 +20,7 @@ from geodet.inference.calibration import log_softmax
 from geodet.lonlat import conform, middles
 from geodet.publish import fields
 from geodet.publish.embeddings import EmbeddingWriter
-from geodet.publish.folder import FOOTPRINTS, ITEM, RunFolder
+from geodet.publish.folder import FOOTPRINT_COUNT, ITEM, RunFolder
 from geodet.publish.layer import Layer, as_bbox, geo_metadata, write_layer
 from geodet.publish.record import Source
 from geodet.publish.stac import CATALOG, COLLECTION, add_item, new_catalog, new_collection, new_item, set_children
@@ -154,7 +154,7 @@ def _write(out, run, boxes, grades, ids, plane, columns, zones, totals, embeddin
     properties = {f"geodet:{name}": counts[name] for name in UNGRADED}
     has_footprints = "footprints" in table["found_in"].unique().to_pylist()
     if has_footprints:
-        properties |= {FOOTPRINTS + name: count for name, count in counts.items()}
+        properties |= {FOOTPRINT_COUNT + name: count for name, count in counts.items()}
     if zones is not None:
         lon, lat = middles(bounds).T
         centres = pd.DataFrame({"class": grades, "lon": lon, "lat": lat})[~is_unmatched]
