@@ -1,7 +1,8 @@
 # CPU:  docker build -t geodet:0.2.0 .
 # CUDA: docker build -t geodet:0.2.0-cuda --build-arg EXTRAS=postgres,cuda .
 # The CPU image has no torch. PyPI's torch brings its own CUDA libraries, so both images share one base and a node
-# needs only the driver. Add `train` to the extras for an image that trains.
+# needs only the driver. Add `train` to the extras for an image that trains; a recipe with `compile: true` also
+# needs g++.
 FROM python:3.11-slim-bookworm
 ARG EXTRAS=postgres
 ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1

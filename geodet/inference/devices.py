@@ -109,6 +109,8 @@ def open_network(model: Model[ModelCard], name: str, device: str, threads: int =
 
 
 def _no_gpu() -> DeviceError:
+    if not _driver():  # Installing torch would not help.
+        return DeviceError("--device cuda", "no usable GPU was found (there is no NVIDIA driver)", "Use --device cpu")
     return DeviceError("--device cuda", f"no usable GPU was found{_fault()}", f"{_cuda_fix()}, or use --device cpu")
 
 

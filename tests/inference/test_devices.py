@@ -50,6 +50,18 @@ def test_a_gpu_that_torch_counts_but_cannot_use_is_passed_over_with_the_reason(m
         devices.choose_device("cuda")
 
 
+def test_torch_is_advised_only_where_there_is_a_driver_for_it(machine, monkeypatch, caplog):
+    machine()
+    monkeypatch.setattr(devices, "has_extra", lambda extra: False)
+    assert devices.choose_device("auto") == "cpu"
+    assert "so it uses the CPU. Run `pip install" in caplog.text
+    with pytest.raises(DeviceError, match=r"no usable GPU.*pip install"):
+        devices.choose_device("cuda")
+    monkeypatch.setattr(devices, "_driver", lambda: None)
+    with pytest.raises(DeviceError, match=r"there is no NVIDIA driver\)\. Use --device cpu"):
+        devices.choose_device("cuda")
+
+
 def test_only_the_gpus_that_work_are_used(machine):
     machine("cuda:1")
     assert devices.cuda_devices() == ["6"]
