@@ -56,8 +56,9 @@ def gdal_options(file: str, untrusted: bool, sidecars: bool) -> dict[str, Any]:
     if untrusted or not sidecars or (is_on_the_web and _has_no_sidecars(file)):
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
     elif is_remote(file):
-        # Ask for the sidecars that matter, rather than list a whole bucket or try all fifty that GDAL knows.
-        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE"
+        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE"  # Ask for sidecars by name, rather than list a whole bucket.
+    if is_remote(file) and not (is_on_the_web and "?" in file):
+        # GDAL knows fifty sidecars. In rasterio 1.5 it asks for a .vat.dbf even in a folder that is said to be empty.
         allowed = {suffix(file), "{noext}", *RASTER_SUFFIXES, *SIDECAR_SUFFIXES}
         options["CPL_VSIL_CURL_ALLOWED_EXTENSIONS"] = ",".join(allowed)
     return options
