@@ -136,7 +136,7 @@ def work_folder(out: Path) -> Path:
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     """A database that turns out to be damaged is deleted, so that the next result starts a sound one."""
     try:
-        with closing(sqlite3.connect(path, BUSY_SECONDS)) as database:
+        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as database:
             database.executescript(_SCHEMA)
             yield database
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damaged bytes.
