@@ -13,6 +13,7 @@ from geodet.service.settings import ServiceSettings
 from geodet.vectors.footprints import identified
 from tests.event.made import catalog, quick_run, review
 from tests.publish.made import JOPLIN, houses, published, shapes, town
+from tests.service.servers import PATIENCE_SECONDS
 
 MAP = "/map/collections/storm"
 
@@ -20,6 +21,12 @@ MAP = "/map/collections/storm"
 @pytest.fixture
 def http(tmp_path):
     return TestClient(create_app(ServiceSettings(folder=tmp_path)), "http://localhost")
+
+
+@pytest.fixture(autouse=True)
+def patient_queries(monkeypatch):
+    """On a busy machine a query would stop waiting for a new run, and answer without it."""
+    monkeypatch.setattr("geodet.index.live.WAIT_SECONDS", PATIENCE_SECONDS)
 
 
 def counts(http, **params):
