@@ -1,10 +1,12 @@
 """What the page shows beside the map: a collection's classes with their scores, and where its buildings are."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from cachetools import LRUCache, cached
 
 from geodet.classes import NOT_A_BUILDING
 from geodet.event.stamps import subfolders
@@ -16,7 +18,7 @@ from geodet.jobs.wording import without_options
 from geodet.publish.folder import ITEM
 from geodet.publish.stac import Json
 from geodet.service.map.places import scattered_places
-from geodet.service.map.visits import Visits
+from geodet.service.map.visits import CACHED_COLLECTIONS, Visits
 
 
 def newest_first(connection: sa.Connection) -> list[str]:
@@ -40,6 +42,11 @@ def unindexed_runs(connection: sa.Connection, out: Path, collection: str) -> set
     return on_disk - set(connection.scalars(sa.select(FOLDERS.c.id).where(FOLDERS.c.collection == collection)))
 
 
+@cached(
+    LRUCache(CACHED_COLLECTIONS),
+    lambda _, layer, visits, run_id: (layer.revision, visits.version, run_id),
+    condition=threading.Condition(),
+)
 def summary(connection: sa.Connection, layer: LiveLayer, visits: Visits, run_id: str | None) -> Json:
     """With `run_id`, the scores are of the buildings that stand from that run. Each `count` is of them all."""
     dots = every_dot(connection, layer.id, visits.require(run_id))

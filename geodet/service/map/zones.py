@@ -1,11 +1,13 @@
 """A collection's zones as GeoJSON, ranked and shaded as in the report. One with no zones gets the squares of a grid."""
 
 import json
+import threading
 
 import numpy as np
 import pandas as pd
 import shapely
 import sqlalchemy as sa
+from cachetools import LRUCache, cached
 
 from geodet.classes import NOT_A_BUILDING, NOT_ASSESSED
 from geodet.index.buildings import LiveLayer
@@ -14,12 +16,17 @@ from geodet.lonlat import Shapes, box_shape, extent
 from geodet.publish.stac import Json
 from geodet.report.ranking import blanked, rank_zones, unseen_zones
 from geodet.service.map.places import grid_table
-from geodet.service.map.visits import Visits
+from geodet.service.map.visits import CACHED_COLLECTIONS, Visits
 
 DETAIL = 1 / 2000  # Of a zone's size: finer bends of its outline are not sent.
 MOSTLY = 0.5  # A zone is shaded as free of damage only if this much of it was assessed.
 
 
+@cached(
+    LRUCache(CACHED_COLLECTIONS),
+    lambda _, layer, visits: (layer.revision, visits.version),
+    condition=threading.Condition(),
+)
 def ranked_zones(connection: sa.Connection, layer: LiveLayer, visits: Visits) -> Json:
     names = list(layer.counts)
     given = layer.zone_table(connection)
