@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from rasterio.transform import from_origin
 
 from geodet.boxes import Floats, Pixels
+from geodet.disk import replacing
 
 SIZE_PX = 1024
 RESOLUTION_M = 0.5
@@ -40,11 +41,12 @@ _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 def write_town(path: Path) -> None:
     """Save the town as a GeoTIFF."""
     place = {"crs": CRS, "transform": from_origin(*_TOP_LEFT, RESOLUTION_M, RESOLUTION_M)}
-    unfinished = path.with_suffix(".part")
-    with rasterio.open(unfinished, "w", "GTiff", SIZE_PX, SIZE_PX, 3, dtype="uint8", tiled=True, **place) as file:
+    with (
+        replacing(path) as draft,
+        rasterio.open(draft, "w", "GTiff", SIZE_PX, SIZE_PX, 3, dtype="uint8", tiled=True, **place) as file,
+    ):
         file.write(_drawn()[0].transpose(2, 0, 1))
         file.update_tags(TIFFTAG_IMAGEDESCRIPTION="A town drawn by geodet demo. It is not real imagery.")
-    unfinished.replace(path)
 
 
 def drawn_houses() -> tuple[Floats, list[str]]:
@@ -66,6 +68,12 @@ def _turned(points: Floats, angle: float) -> Floats:
 def _harm(y: Floats | float) -> Floats:
     """1 on the tornado's track, which runs west to east, and 0 far from it."""
     return np.exp(-(((y - _SIDE_M / 2) / 75) ** 2))
+
+
+def _grade(harm: Floats) -> str:
+    if harm > 0.65:
+        return "destroyed"
+    return "damaged" if harm > 0.25 else "undamaged"
 
 
 class _Town:
@@ -107,7 +115,7 @@ class _Town:
         self.fill(kerb + _turned(_SQUARE * (3.5, 12) + (size[0] / 3, 10), angle), _PAVING)
         harm = _harm(centre[1]) + self.random.normal(0, 0.06)
         roof = _ROOFS[self.random.integers(len(_ROOFS))]
-        grade = "destroyed" if harm > 0.65 else "damaged" if harm > 0.25 else "undamaged"
+        grade = _grade(harm)
         self.houses.append((centre, grade))
         if grade == "destroyed":
             self.fill(centre + _turned(_SQUARE * size, angle), _PAVING, 0.9)

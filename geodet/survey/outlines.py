@@ -16,13 +16,13 @@ import shapely
 from filelock import FileLock
 from geopandas import GeoDataFrame
 
+from geodet.disk import replacing, write_whole
 from geodet.errors import InputError
 from geodet.lonlat import conform
 from geodet.publish.damage import DAMAGE
 from geodet.publish.folder import ITEM, RunFolder, find_runs
-from geodet.publish.formats import MEDIA_TYPES
 from geodet.publish.layer import Layer, write_layer
-from geodet.publish.stac import checksum
+from geodet.publish.stac import asset
 from geodet.publish.whereabouts import STATE_FOLDER
 from geodet.survey.results import SURVEY_JSON, read_survey
 from geodet.vectors.read import LONLAT
@@ -97,10 +97,9 @@ def add_missing_outlines(out: Path, was_taken_off: Callable[[RunFolder], bool] =
     found = find_outlines(out, {name for own in names.values() for name in own})
     for run, own in names.items():
         try:
-            outlines = (
-                dict.fromkeys(own) if was_taken_off(run) else {name: found[name] for name in own if name in found}
-            )
-            if outlines:
+            if was_taken_off(run):
+                _add_layer(run, dict.fromkeys(own))
+            elif outlines := {name: found[name] for name in own if name in found}:
                 _add_layer(run, outlines)
         except DAMAGE as error:
             log.warning("Survey %s cannot be updated, and finds its building by id alone: %s", run.path.name, error)
@@ -109,17 +108,8 @@ def add_missing_outlines(out: Path, was_taken_off: Callable[[RunFolder], bool] =
 def _add_layer(run: RunFolder, outlines: Outlines) -> None:
     """Each file is replaced whole, and the Item last, so that a crash leaves a sound run."""
     with revising(run.path.parent.parent):
-        draft = run.path / ".draft"
-        write_outlines(draft, outlines)
-        asset = {
-            "href": f"./{OUTLINES}",
-            "type": MEDIA_TYPES[".parquet"],
-            "roles": ["data"],
-            "file:size": draft.stat().st_size,
-            "file:checksum": checksum(draft),
-        }
-        item = run.item | {"assets": run.item["assets"] | {OUTLINES: asset}}
-        draft.replace(run.path / OUTLINES)
-        draft.write_text(json.dumps(item, indent=1))
-        draft.replace(run.path / ITEM)
+        with replacing(run.path / OUTLINES) as draft:
+            write_outlines(draft, outlines)
+        assets = run.item["assets"] | {OUTLINES: asset(run.path, run.path / OUTLINES)}
+        write_whole(run.path / ITEM, json.dumps(run.item | {"assets": assets}, indent=1).encode())
     os.utime(run.path.parent)  # Which tells an index to look at once.

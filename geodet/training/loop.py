@@ -13,6 +13,7 @@ import cv2
 import torch
 from torch import Tensor, nn
 
+from geodet.disk import write_whole
 from geodet.errors import InputError, writing
 from geodet.training.optimisers import has_bfloat16, learning_rate, optimisers
 from geodet.training.schedule import Schedule
@@ -52,12 +53,10 @@ class _State:
 
     def save(self, path: Path) -> None:
         states = [part.state_dict() for part in self.parts]
-        draft = path.with_suffix(".part")
         saved = io.BytesIO()
         torch.save((self.recipe.model_dump_json(), states, self.step, self.seconds), saved)
         with writing(path):  # torch itself would hide a full disk in a RuntimeError.
-            draft.write_bytes(saved.getbuffer())
-            draft.replace(path)
+            write_whole(path, saved.getvalue())
 
     def restore(self, path: Path) -> None:
         recipe, states, self.step, self.seconds = torch.load(path, "cpu", weights_only=True)

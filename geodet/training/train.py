@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from geodet.classes import Meaning, stated_classes
+from geodet.disk import write_whole
 from geodet.errors import InputError, ModelError, writing
 from geodet.inference.calibration import DEFAULT_THRESHOLD, IDENTITY
 from geodet.inference.card import Card
@@ -21,7 +22,7 @@ from geodet.nets.network import MEAN, STD, Network
 from geodet.nets.spec import SsdSpec, YoloSpec
 from geodet.nets.vgg import Autoencoder
 from geodet.training.crops import Crops, Source
-from geodet.training.drafts import DRAFT, keeping, read_folder, write_draft
+from geodet.training.drafts import keeping, read_folder, write_draft
 from geodet.training.examples import load
 from geodet.training.loop import CHECKPOINT, Progress, fit
 from geodet.training.narrowing import narrowed_state
@@ -164,7 +165,6 @@ def pretrain(
     autoencoder = Autoencoder(recipe.network)
     fit(autoencoder, Crops([_source(images, 1, recipe)], recipe), out, device, progress)
     with writing(out):
-        (out / DRAFT).write_bytes(weights_bytes(autoencoder.backbone))
-        (out / DRAFT).replace(out / ENCODER)
+        write_whole(out / ENCODER, weights_bytes(autoencoder.backbone))
         (out / CHECKPOINT).unlink()
     return out / ENCODER
