@@ -50,26 +50,27 @@ def describe(source: Source, options: SceneOptions, known: KnownTones | None = N
     if not is_remote(source.href):
         path = os.path.abspath(source.href)  # noqa: PTH100 (links keep their names)
         return _describe(replace(source, href=path), options, known, *_local_version(files_of(path)[0]))
+    return _describe_remote(source, options, known)
+
+
+def _describe_remote(source: Source, options: SceneOptions, known: KnownTones) -> Scene:
+    """A response that is cut short can pass for a damaged file or for a stale overview, so both are tried again."""
     size, version = files.version(files_of(source.href)[0])
     causes: set[str] = set()
-    while True:  # A fault of the file has the same cause each time, and one of the connection rarely has.
+    times_stale = 0
+    while True:
         try:
-            return _describe_remote(source, options, known, size, version)
+            scene = _describe(source, options, known, size, version)
         except InputError as error:
-            if error.cause in causes or len(causes) >= network.RETRIES:
+            # A fault of the file has the same cause each time, and one of the connection rarely has.
+            if error.cause in causes or len(causes) == network.RETRIES:
                 raise
             causes.add(error.cause)
-
-
-def _describe_remote(source: Source, options: SceneOptions, known: KnownTones, size: int | None, version: str) -> Scene:
-    """A response that is cut short can pass for a stale overview, and GDAL keeps it until the file is closed."""
-    scene = _describe(source, options, known, size, version)
-    for _ in range(network.RETRIES):
-        if STALE not in scene.notes:
-            break
-        break_step(source.href)
-        scene = _describe(source, options, known, size, version)
-    return scene
+        else:
+            if STALE not in scene.notes or times_stale == network.RETRIES:
+                return scene
+            times_stale += 1
+            break_step(source.href)
 
 
 def _describe(source: Source, options: SceneOptions, known: KnownTones, size: int | None, version: str) -> Scene:
