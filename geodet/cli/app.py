@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import typer
 
+from geodet.cli.exits import REFUSED
 from geodet.cli.review import review
 from geodet.errors import GeodetError
 from geodet.hrefs import refuse_url_as_out
@@ -55,4 +56,4 @@ def main() -> None:
         app()
     except GeodetError as error:
         typer.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+        sys.exit(REFUSED)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from geodet.cli.model_options import Bands, Crs, Device, Resolution
+from geodet.cli.options import Bands, Crs, Device, Resolution, given
 from geodet.cli.tables import print_table
 from geodet.errors import InputError, writing
 
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from geodet.evaluation.figures import Evaluation, Figures
     from geodet.evaluation.grader import GradeEvaluation
     from geodet.evaluation.settings import EvaluationSettings
-    from geodet.inference.grader_card import GraderCard
+    from geodet.inference.card import Accuracy
+    from geodet.inference.grader_card import GradeAccuracy, GraderCard
     from geodet.inference.models import CardType, Model
 
 
@@ -48,8 +49,8 @@ def evaluate(
     from geodet.inference.grader_card import GraderCard
     from geodet.inference.models import Model, open_model
 
-    given = {"model": model, "device": device, "resolution": resolution, "crs": crs, "bands": bands, "inputs": folder}
-    settings = EvaluationSettings.parse({key: value for key, value in given.items() if value is not None}, "options")
+    options = given({"model": model, "device": device, "resolution": resolution, "crs": crs, "bands": bands})
+    settings = EvaluationSettings.parse(options | {"inputs": folder}, "options")
     chosen = open_model(settings.model, ModelCard)
     if calibrate and chosen.shipped:
         raise InputError("--calibrate", "would change a shipped model", f"Give --model a copy of {chosen.folder}")
@@ -86,8 +87,7 @@ def _evaluate_detector(model: "Model", task: _Task, miss_cost: float, plots: Pat
     else:
         _print_evaluation(evaluation)
     if task.record:
-        accuracy = model.card.accuracy | {task.record: evaluation.accuracy}
-        _rewrite(model, model.card.model_copy(update={"accuracy": accuracy}))
+        _record(model, task.record, evaluation.accuracy)
     if plots:
         from geodet.evaluation.plots import draw
 
@@ -112,8 +112,12 @@ def _evaluate_grader(model: "Model[GraderCard]", task: _Task, detector: str | No
     else:
         _print_grades(evaluation)
     if task.record:
-        accuracy = model.card.accuracy | {task.record: evaluation.accuracy}
-        _rewrite(model, model.card.model_copy(update={"accuracy": accuracy}))
+        _record(model, task.record, evaluation.accuracy)
+
+
+def _record(model: "Model[Any]", name: str, measured: "Accuracy | GradeAccuracy") -> None:
+    accuracy = model.card.accuracy | {name: measured}
+    _rewrite(model, model.card.model_copy(update={"accuracy": accuracy}))
 
 
 def _rewrite(model: "Model[CardType]", card: "CardType") -> "Model[CardType]":  # type: ignore[misc]
@@ -126,9 +130,9 @@ def _rewrite(model: "Model[CardType]", card: "CardType") -> "Model[CardType]":  
 def _print_grades(result: "GradeEvaluation") -> None:
     typer.echo(f"{result.buildings} known buildings: mean F1 {result.mean_F1:.3f}, {result.ungraded:.1%} ungraded")
     typer.echo()
-    given = next(iter(result.confusion.values()))
+    graded_as = next(iter(result.confusion.values()))
     print_table(
-        ["label \\ graded as", *given, "F1"],
+        ["label \\ graded as", *graded_as, "F1"],
         ([name, *row.values(), result.per_class.get(name, "-")] for name, row in result.confusion.items()),
     )
 
@@ -141,17 +145,10 @@ def _print_evaluation(result: "Evaluation") -> None:
             f"{result.false_alarm_share:.1%} of {result.images_without_labels} images without labels get a detection."
         )
     typer.echo()
-    print_table(
-        ["event", "class", "labels", "AP", "11-point AP", "precision", "recall", "F1"],
-        [
-            *_rows("all", result, result.mAP),
-            *(
-                row
-                for event, figures in result.events.items()
-                for row in _rows(event, figures, result.per_event[event])
-            ),
-        ],
-    )
+    rows = _rows("all", result, result.mAP)
+    for event, figures in result.events.items():
+        rows += _rows(event, figures, result.per_event[event])
+    print_table(["event", "class", "labels", "AP", "11-point AP", "precision", "recall", "F1"], rows)
     typer.echo()
     print_table(
         ["label \\ detected as", *result.confusion["(false)"]],

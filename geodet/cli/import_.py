@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from geodet.cli.model_options import Severity, names_in
+from geodet.cli.options import Severity, names_in
 
 
 def import_(

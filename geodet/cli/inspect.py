@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from geodet.cli.run import PARTIAL
+from geodet.cli.exits import PARTIAL, REFUSED
+from geodet.cli.options import AllowCoarse, Bands, Crs, given
 from geodet.cli.tables import print_table
 
 if TYPE_CHECKING:
     from geodet.imagery.scene import Scene
-
-UNUSABLE = 2
 
 
 def inspect(
@@ -20,10 +19,10 @@ def inspect(
     inputs: Annotated[list[str], Argument(help="Files, folders, globs, URLs or STAC.")],
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="The model whose tiles are counted.")] = None,
     aoi: Annotated[str | None, Option(metavar="FILE", help="Count only the tiles in this area.")] = None,
-    crs: Annotated[str | None, Option("--crs", metavar="CRS", help="Correct the imagery's CRS.")] = None,
-    bands: Annotated[str | None, Option(metavar="R,G,B", help="The red, green and blue bands, from 1.")] = None,
+    crs: Crs = None,
+    bands: Bands = None,
     datetime: Annotated[str | None, Option(metavar="T", help="When the imagery was taken.")] = None,
-    allow_coarse: Annotated[bool, Option("--allow-coarse", help="Accept imagery coarser than 1 m.")] = False,
+    allow_coarse: AllowCoarse = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Check imagery without running it. The exit status is the one that the inputs would give a run."""
@@ -32,8 +31,7 @@ def inspect(
     from geodet.pipeline.plan import open_inputs, read_vectors
     from geodet.settings import RunSettings
 
-    given = {key: value for key, value in context.params.items() if value is not None and key != "as_json"}
-    settings = RunSettings.parse(given, "options")
+    settings = RunSettings.parse(given(context.params, but="as_json"), "options")
     area, _ = read_vectors(settings)
     delivery, tiling = open_inputs(settings, find_model(settings.model, "overhead"), area)
     scenes = []
@@ -50,7 +48,7 @@ def inspect(
             for error in errors:
                 typer.echo(f"{kind.capitalize()}: {error}")
     if not scenes:
-        raise typer.Exit(UNUSABLE)
+        raise typer.Exit(REFUSED)
     if delivery.failed:
         raise typer.Exit(PARTIAL)
 

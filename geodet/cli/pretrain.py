@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from geodet.cli.model_options import Bands, Crs, Device, Resolution
-from geodet.cli.training_progress import training_progress
+from geodet.cli.options import Bands, Crs, Device, Resolution, given
+from geodet.cli.progress import training_progress
 from geodet.extras import require_extra
 
 
@@ -28,10 +28,11 @@ def pretrain(
     from geodet.training.recipe import Recipe
     from geodet.training.unlabelled import default_recipe, pretrain_on
 
-    changes = {key: value for key, value in (("minutes", minutes), ("steps", steps)) if value is not None}
-    chosen = Recipe.parse((Recipe.read(recipe) if recipe else default_recipe()).model_dump() | changes, "options")
-    given = {"inputs": inputs, "out": out, "device": device, "crs": crs, "bands": bands, "allow_coarse": False}
-    given["resolution"] = chosen.data_resolution_m if resolution is None else resolution
+    changes = given({"minutes": minutes, "steps": steps})
+    base = Recipe.read(recipe) if recipe else default_recipe()
+    chosen = Recipe.parse(base.model_dump() | changes, "options")
+    options = {"inputs": inputs, "out": out, "device": device, "crs": crs, "bands": bands, "allow_coarse": False}
+    options["resolution"] = chosen.data_resolution_m if resolution is None else resolution
     with training_progress() as progress:
-        encoder = pretrain_on(EvaluationSettings.parse(given, "options"), chosen, progress)
+        encoder = pretrain_on(EvaluationSettings.parse(options, "options"), chosen, progress)
     typer.echo(f"Wrote {encoder}. Name it as `pretrained` in an SSD's recipe.")

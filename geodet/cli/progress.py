@@ -30,6 +30,13 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         yield show
 
 
+@contextmanager
+def training_progress() -> Iterator[Callable[[float, float], None]]:
+    """Gives a function of the share done and the latest loss."""
+    with progress_bar() as show:
+        yield lambda done, loss: show("Training", int(100 * done), 100)
+
+
 def _log() -> Callable[[str, int, int], None]:
     last = time.monotonic()
 

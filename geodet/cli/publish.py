@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from geodet.cli.exits import INTERRUPTED, PARTIAL
+from geodet.cli.messages import echo_messages
 from geodet.cli.progress import progress_bar
-from geodet.cli.run import INTERRUPTED, PARTIAL, echo_messages
 
 
 def publish(

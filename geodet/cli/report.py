@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from geodet.cli.exits import PARTIAL
 from geodet.cli.tables import print_table
 
 _SINCE = "Also list what changed after this time, such as that of the last report. UTC, unless it says otherwise."
@@ -57,7 +58,7 @@ def report(
             f"Note: some inputs could not be read ({len(summary['failed']):,}): the report lists them.", err=True
         )
     if summary["problems"]:
-        raise typer.Exit(3)
+        raise typer.Exit(PARTIAL)
 
 
 def print_summary(summary: dict[str, Any]) -> None:

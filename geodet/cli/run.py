@@ -4,7 +4,7 @@ import atexit
 import gc
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from geodet.cli.exits import INTERRUPTED, PARTIAL
+from geodet.cli.messages import echo_messages
+from geodet.cli.options import AllowCoarse, Bands, Crs, given
 from geodet.cli.progress import progress_bar
 from geodet.errors import InputError
 
@@ -19,9 +22,6 @@ if TYPE_CHECKING:
     from geodet.pipeline.status import Summary
     from geodet.settings import RunSettings
 
-PARTIAL = 3
-INTERRUPTED = 130
-MOST_LISTED = 20
 # Looking for garbage among the libraries, as they load and again at exit, would be a fifth of a small run.
 GC_ALLOCATIONS = 200_000
 
@@ -48,10 +48,10 @@ def run(
     tls_ca: Annotated[str | None, _option("FILE", "The cluster's certificate authority.")] = None,
     tls_cert: Annotated[str | None, _option("FILE", "Your certificate.")] = None,
     tls_key: Annotated[str | None, _option("FILE", "Its private key.")] = None,
-    crs: Annotated[str | None, Option("--crs", metavar="CRS", help="Correct the imagery's CRS.")] = None,
-    bands: Annotated[str | None, _option("R,G,B", "The red, green and blue bands, from 1.")] = None,
+    crs: Crs = None,
+    bands: Bands = None,
     datetime: Annotated[str | None, _option("T", "When the imagery was taken, such as 2024-09-28T15:00Z.")] = None,
-    allow_coarse: Annotated[bool, Option("--allow-coarse", help="Accept imagery coarser than 1 m.")] = False,
+    allow_coarse: AllowCoarse = False,
     overlap_m: Annotated[float | None, _option("M", "Metres that neighbouring tiles share. [default: 20]")] = None,
     config: Annotated[Path | None, _option("FILE", "Read these settings from YAML. Options override it.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
@@ -62,12 +62,11 @@ def run(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads would spin on the workers' cores.
     from geodet.settings import RunSettings
 
-    given = {key: value for key, value in context.params.items() if value not in (None, (), []) and value is not False}
-    if tls := {key.removeprefix("tls_"): given[key] for key in given if key.startswith("tls_")}:
-        given["tls"] = tls
     if not (inputs or config):
         raise InputError("geodet run", "no imagery was given", "Name a file, folder or URL, or give --config")
-    options = {key: given[key] for key in given if key in RunSettings.model_fields}
+    options = {key: value for key, value in given(context.params).items() if key in RunSettings.model_fields}
+    if tls := given({"ca": tls_ca, "cert": tls_cert, "key": tls_key}):
+        options["tls"] = tls
     run_and_report(RunSettings.load(config, options), as_json)
 
 
@@ -87,13 +86,6 @@ def run_and_report(settings: "RunSettings", as_json: bool = False) -> "Summary":
     if summary.status == "partial":
         raise typer.Exit(PARTIAL)
     return summary
-
-
-def echo_messages(label: str, messages: Sequence[str]) -> None:
-    for message in messages[:MOST_LISTED]:
-        typer.echo(f"{label}: {message}", err=True)
-    if len(messages) > MOST_LISTED:
-        typer.echo(f"{label}: {len(messages) - MOST_LISTED:,} more, which --json lists", err=True)
 
 
 def _describe(summary: "Summary") -> str:

@@ -43,17 +43,10 @@ def search(
     if not is_remote(place) and not Path(place).is_dir():
         raise InputError(place, "is not a folder", "Give the folder that `geodet run --out` wrote")
     if intersects and not intersects.lstrip().startswith("{"):
-        from geodet.vectors.read import read_vector
-        from geodet.vectors.source import VectorSource
-
-        intersects = json.dumps(
-            read_vector(VectorSource.of(intersects)).to_crs(4326).make_valid().union_all().__geo_interface__
-        )
-    filters = [
-        *items.one_of("collection", collections),
-        *items.one_of("id", ids),
-        *([cql.parse(where)] if where else []),
-    ]
+        intersects = _geojson_of_file(intersects)
+    filters = [*items.one_of("collection", collections), *items.one_of("id", ids)]
+    if where:
+        filters.append(cql.parse(where))
 
     def look(connection: "Connection") -> list[Item]:
         for name in collections or ():
@@ -68,6 +61,16 @@ def search(
         print_table(["collection", "run", "captured", "status", "found"], map(_row, found))
     else:
         typer.echo(f"No run in {redact(place)} matches.", err=True)
+
+
+def _geojson_of_file(name: str) -> str:
+    from geodet.vectors.read import LONLAT, read_vector
+    from geodet.vectors.source import VectorSource
+
+    if not name.strip():
+        raise InputError("--intersects", "is blank", "Give a GeoJSON geometry or a vector file")
+    shapes = read_vector(VectorSource.of(name)).to_crs(LONLAT)
+    return json.dumps(shapes.make_valid().union_all().__geo_interface__)
 
 
 def _in_catalog(folder: Path, look: Look) -> list[Item]:

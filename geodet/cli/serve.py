@@ -2,10 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from geodet.cli.options import given
 
 RUN_OPTIONS = ("model", "grader", "workers", "device", "scheduler")
 
@@ -40,7 +42,7 @@ def serve(
     from geodet.service import app
     from geodet.service.settings import ServiceSettings
 
-    given = {name: value for name, value in context.params.items() if value not in (None, (), []) and name != "config"}
-    run: dict[str, Any] = {name: given.pop(name) for name in RUN_OPTIONS if name in given}
-    settings = ServiceSettings.parse((read_mapping(config) if config else {}) | given, config or "options")
+    options = given(context.params, but="config")
+    run = {name: options.pop(name) for name in RUN_OPTIONS if name in options}
+    settings = ServiceSettings.parse((read_mapping(config) if config else {}) | options, config or "options")
     app.serve(settings.model_copy(update={"run": settings.run | run}))

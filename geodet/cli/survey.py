@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from geodet.cli.exits import PARTIAL
+from geodet.cli.options import given
+from geodet.cli.progress import progress_bar
 from geodet.cli.tables import print_table
 
 
@@ -22,19 +25,17 @@ def survey(
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Find damage in ground-level photos and video, and give each building an indicative level."""
-    from geodet.cli.progress import progress_bar
     from geodet.publish.folder import RunFolder
     from geodet.survey.run import execute
     from geodet.survey.settings import SurveySettings
 
-    given = {name: value for name, value in context.params.items() if value is not None and name != "as_json"}
+    settings = SurveySettings.parse(given(context.params, but="as_json"), "options")
     with progress_bar() as progress:
-        folder, found = execute(SurveySettings.parse(given, "options"), progress)
+        folder, found = execute(settings, progress)
     notes = RunFolder(folder).notes
     if as_json:
-        typer.echo(
-            json.dumps({"folder": str(folder), "status": found.status, "notes": notes} | found.model_dump(mode="json"))
-        )
+        heading = {"folder": str(folder), "status": found.status, "notes": notes}
+        typer.echo(json.dumps(heading | found.model_dump(mode="json")))
     else:
         rows = [(b.known_as or b.name, b.level, b.evidence, b.overhead_class or "") for b in found.buildings]
         print_table(("Building", "Indicative level", "Evidence", "From above"), rows)
@@ -48,4 +49,4 @@ def survey(
     for failure in found.failures:
         typer.echo(f"Failed {failure.source}: {failure.cause}. {failure.fix}.", err=True)
     if found.failures:
-        raise typer.Exit(3)
+        raise typer.Exit(PARTIAL)

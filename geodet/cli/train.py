@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from geodet.cli.model_options import Bands, Crs, Device, Resolution, Severity, names_in
+from geodet.cli.options import Bands, Crs, Device, Resolution, Severity, given, names_in
+from geodet.cli.progress import training_progress
 from geodet.cli.tables import print_table
-from geodet.cli.training_progress import training_progress
 from geodet.errors import InputError, OutputError
 from geodet.extras import require_extra
 
@@ -38,14 +38,13 @@ def train(
 ) -> None:
     """Fine-tune a model on your labels, or train one from a recipe. Repeating a command resumes it."""
     require_extra("train", "geodet train")
-    options = context.params | {"severity": names_in(severity)}
-    given = {key: value for key, value in options.items() if value is not None}
+    options = given(context.params | {"severity": names_in(severity)})
     if Path(inputs[0]).suffix.lower() in (".yaml", ".yml"):
-        _follow_recipe(Path(inputs[0]), out, device, given)
+        _follow_recipe(Path(inputs[0]), out, device, options)
         return
     from geodet.training.settings import TuningSettings
 
-    settings = _with_reviews(TuningSettings.parse(given, "options"))
+    settings = _with_reviews(TuningSettings.parse(options, "options"))
     source_name = settings.labels.name.partition("::")[0] if settings.labels else Path(inputs[0]).resolve().name
     settings = settings.model_copy(update={"out": _unused(out, Path(source_name).stem)})
     from geodet.inference.card import ModelCard
@@ -76,18 +75,18 @@ def _with_reviews(settings: "TuningSettings") -> "TuningSettings":
     return settings.model_copy(update={"labels": reviewed.labels, "aoi": reviewed.area, "model": model})
 
 
-def _follow_recipe(path: Path, out: Path | None, device: str, given: dict[str, Any]) -> None:
+def _follow_recipe(path: Path, out: Path | None, device: str, options: dict[str, Any]) -> None:
     """Imports no geospatial library, so that it runs on a bare GPU machine."""
     from geodet.inference.devices import choose_device
     from geodet.training.schedule import read_recipe
 
-    changes = {key: value for key, value in given.items() if key not in ("inputs", "out", "device", "severity")}
-    if len(given["inputs"]) > 1 or set(changes) - {"minutes", "steps", "seed"}:
+    changes = {key: value for key, value in options.items() if key not in ("inputs", "out", "device", "severity")}
+    if len(options["inputs"]) > 1 or set(changes) - {"minutes", "steps", "seed"}:
         fix = "Give it alone, with any of --out, --device, --severity, --minutes, --steps and --seed"
         raise InputError(path, "a recipe names its own data and model", fix)
     is_grader = read_recipe(path).get("kind") == "grader"
     follow = _follow_grader_recipe if is_grader else _follow_detector_recipe
-    folder = follow(path, changes, out, choose_device(device), given.get("severity"))
+    folder = follow(path, changes, out, choose_device(device), options.get("severity"))
     typer.echo(f"Wrote {folder}. {_how_to_use(is_grader)}")
 
 
