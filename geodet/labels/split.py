@@ -7,18 +7,18 @@ import shapely
 from numpy.typing import NDArray
 
 from geodet.boxes import Floats, Integers
+from geodet.lonlat import WORLD
 
 # A quarter is held out. More places would balance the classes better, but their borders would cut more buildings.
 HELD_OUT_SHARE = 0.25
 HALVINGS = 3
 PHOTO_RUNS = 16
-_WORLD = (-180.0, -90.0, 180.0, 90.0)
 
 
 def held_out_ground(centres: Floats, label: Integers) -> shapely.Geometry:
     """The ground to hold out, given the labels' centres. Both are in longitude and latitude."""
     centres = (centres + 180) % 360 - 180
-    places = _halved(centres, np.array(_WORLD), HALVINGS)
+    places = _halved(centres, np.array(WORLD, float), HALVINGS)
     counts = [np.bincount(label[_within(centres, place)], minlength=label.max() + 1) for place in places]
     return shapely.union_all([shapely.box(*places[n]) for n in _fairest(np.array(counts))])
 

@@ -10,6 +10,7 @@ import numpy as np
 from geodet.errors import InputError
 from geodet.hrefs import redact, suffix
 from geodet.lonlat import Shapes
+from geodet.vectors.files import OSM
 from geodet.vectors.finder import Finder, prepare_all
 from geodet.vectors.layer import Layer
 from geodet.vectors.osm import BOUNDARY_PREFIX
@@ -95,7 +96,7 @@ def _titled(title: str, tables: Tables) -> list[str]:
 
 
 def _fitting(source: VectorSource, purpose: Purpose, tables: Tables) -> list[str]:
-    is_osm = suffix(source.href) in {".pbf", ".osm"}
+    is_osm = suffix(source.href) in OSM
     if len(tables) == 1 and not is_osm:
         return list(tables)
     for title in purpose.names:

@@ -37,7 +37,7 @@ class DelimitedLayer(Layer):
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as text:
             header = text.readline(_BLOCK_BYTES)
             first_row = text.readline(csv.field_size_limit() - 1)
-        self._delimiter = max(_DELIMITERS, key=header.count)
+        self._delimiter = delimiter_of(header)
         self._names = [name.strip() for name in self._split(header[: csv.field_size_limit() - 1])]
         self._has_header = not self._is_googles_row(self._names)
         if not self._has_header:
@@ -93,6 +93,10 @@ class DelimitedLayer(Layer):
                 has_fractions = values.str.contains(".", regex=False).any()
                 table[name] = table[name].astype(float if has_fractions else pd.Int64Dtype())
         return table
+
+
+def delimiter_of(header: str) -> str:
+    return max(_DELIMITERS, key=header.count)
 
 
 def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:

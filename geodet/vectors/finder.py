@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path, PurePath
-from urllib.parse import unquote
 
 from geodet.errors import InputError
-from geodet.fetch import files, folders, network
-from geodet.hrefs import file_name, in_bucket, is_remote, redact, suffix
+from geodet.fetch import folders, network
+from geodet.hrefs import file_name, is_remote, redact, suffix
+from geodet.vectors import files
 from geodet.vectors.delimited import DelimitedLayer
 from geodet.vectors.layer import DAMAGED_FIX, Layer, explained
 from geodet.vectors.memory import MemoryLayer
@@ -21,18 +20,7 @@ from geodet.vectors.parquet import ParquetLayer
 from geodet.vectors.scratch import Scratch
 from geodet.vectors.source import VectorSource
 
-_PARQUET = {".parquet", ".geoparquet", ".parq", ".pq"}
-_DELIMITED = {".csv", ".tsv"}
-_OSM = {".pbf", ".osm"}
-_ONE_LAYER = {".shp", ".fgb", ".geojson", ".geojsonl", ".geojsons", ".jsonl", ".ndjson"}
-_MANY_LAYERS = {".gpkg", ".json", ".topojson", ".kml", ".kmz", ".gml", ".gdb", ".tab", ".mif", ".sqlite"}
-_VECTOR_SUFFIXES = {*_PARQUET, *_DELIMITED, *_OSM, *_ONE_LAYER, *_MANY_LAYERS, ".zip", ".gz"}
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
-_SIDECAR_SUFFIXES = {*_SHAPEFILE_PARTS, ".xsd", ".dat", ".map", ".id", ".mid"}
 _ZIPS_THAT_GDAL_READS = {".kmz", ".xlsx", ".ods"}
-_UNFINISHED = re.compile(r"(.*)\.(?:part|partial|crdownload|download)", re.IGNORECASE)
-_PARTITION_TYPE = re.compile(r"(?:^|/)type=([^/]+)/")
-"""Overture keeps each kind of feature in such a folder."""
 _PART_NAME = re.compile(r"(?:^|/)(?:part[-_]|data_)\d|=[^/]*/")
 _GEOMETRY_WORD = re.compile(rb'"(?:coordinates|rings|arcs)"')
 _PEEK_BYTES = 1 << 16
@@ -55,52 +43,31 @@ class Finder:
         if source.table is not None:
             return [MemoryLayer(where, source.table)]
         with explained(where):
-            members = self._list(source.href)
+            members = files.list_members(source.href)
             if members is None:
                 return self._in_file(where, source.href, depth=0)
             if folders.is_pattern(source.href):
                 return self._in_pattern(members)
             return self._in_folder(where, source.href, members, depth=0)
 
-    def _list(self, href: str) -> list[str] | None:
-        if suffix(href) == ".gdb" or _is_one_object(href):
-            return None
-        if is_remote(href) and not in_bucket(href):
-            return self._list_web(href)
-        listing = folders.list_files(href)
-        if listing and listing.unreadable:
-            raise listing.unreadable[0]
-        return listing.files if listing else None
-
-    def _list_web(self, url: str) -> list[str] | None:
-        from geodet.fetch import indexes
-
-        is_folder = "?" not in url and (url.endswith("/") or _PARTITION_TYPE.search(f"/{file_name(url)}/"))
-        if not is_folder:
-            return None
-        bucket = indexes.as_bucket(url)
-        if bucket:
-            return self._list(bucket)
-        return indexes.list_below(url.rstrip("/") + "/") or None  # An API's address may end in a slash too.
-
     def _in_pattern(self, members: list[str]) -> list[Layer]:
         """Whoever writes a pattern means all its files."""
         layers = []
-        for found in self._in_each([(redact(member), member) for member in _vector_files(members)], depth=0):
+        for found in self._in_each([(redact(member), member) for member in files.vector_files(members)], depth=0):
             if len(found) == 1:
                 found[0].name = _PARTS
             layers += found
         return layers
 
     def _in_folder(self, where: str, folder: str, members: list[str], depth: int) -> list[Layer]:
-        members = _vector_files(members)
-        inner_paths = [_inner_path(folder, member) for member in members]
+        members = files.vector_files(members)
+        inner_paths = [files.path_within(folder, member) for member in members]
         places = [(f"{where.rstrip('/')}/{inner}", member) for inner, member in zip(inner_paths, members, strict=True)]
         layers = []
         for inner, found in zip(inner_paths, self._in_each(places, depth), strict=True):
             for layer in found:
                 layer.name = _member_name(inner, layer, is_alone=len(found) == 1)
-                if _PARTITION_TYPE.search(inner):
+                if files.PARTITION_TYPE.search(inner):
                     layer.title = layer.name
             layers += found
         _join_alike_parquet(layers)
@@ -120,107 +87,52 @@ class Finder:
         """A `listed` file was found in a folder, so it may be a table or document that has nothing to do with maps."""
         title = file_name(href).partition(".")[0]
         if is_remote(href):
-            if suffix(href) in _PARQUET and (size := _size_if_seekable(href)):
+            if suffix(href) in files.PARQUET and (size := files.size_if_seekable(href)):
                 return [ParquetLayer(where, title, href, size)]
-            href = str(self._download(href))
+            href = str(files.download(href, self._scratch.new_folder()))
         path = Path(href)
         kind = path.suffix.lower()
         start = _first_bytes(where, path)
-        if kind in _PARQUET or start.startswith(b"PAR1"):
+        if kind in files.PARQUET or start.startswith(b"PAR1"):
             return [ParquetLayer(where, title, href)]
         if (kind == ".zip" or start.startswith(b"PK\3\4")) and kind not in _ZIPS_THAT_GDAL_READS:
             return self._in_zip(where, path, depth + 1)
         if start.startswith(b"\x1f\x8b"):
             return self._in_gzip(where, path, depth + 1, listed)
-        if kind in _DELIMITED and not _is_json(start):
+        if kind in files.DELIMITED and not _is_json(start):
             return _if_it_has_shapes(DelimitedLayer(where, title, path, is_gzipped=False), listed)
         if listed and kind == ".json" and not _GEOMETRY_WORD.search(start):
             return []
-        return self._through_gdal(where, title, path, is_json_lines=kind in _DELIMITED)
+        return self._through_gdal(where, title, path, is_json_lines=kind in files.DELIMITED)
 
     def _in_zip(self, where: str, path: Path, depth: int) -> list[Layer]:
         _check_depth(where, depth)
-        folder = str(self._scratch.unzip(where, path, _belongs_to_vectors))
-        return self._in_folder(where, folder, self._list(folder) or [], depth)
+        folder = str(self._scratch.unzip(where, path, files.belongs_to_vectors))
+        return self._in_folder(where, folder, files.list_members(folder) or [], depth)
 
     def _in_gzip(self, where: str, path: Path, depth: int, listed: bool) -> list[Layer]:
         _check_depth(where, depth)
         name = re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)
         with gzip.open(path) as packed:
             is_json = _is_json(packed.read(_PEEK_BYTES))
-        if suffix(name) in _DELIMITED and not is_json:
+        if suffix(name) in files.DELIMITED and not is_json:
             return _if_it_has_shapes(DelimitedLayer(where, name.partition(".")[0], path, is_gzipped=True), listed)
         return self._in_file(where, str(self._scratch.gunzip(where, path, name)), depth, listed)
 
     def _through_gdal(self, where: str, title: str, path: Path, is_json_lines: bool) -> list[Layer]:
         path = self._scratch.plainly_named(path)
-        prefix = "GeoJSONSeq:" if is_json_lines else ""  # Microsoft's footprints are that, although named .csv.
-        if path.suffix.lower() in _OSM:
+        if path.suffix.lower() in files.OSM:
             return osm_layers(where, path, self._with_boundaries)
-        if prefix.startswith("GeoJSON") or path.suffix.lower() in _ONE_LAYER:  # Listing layers would read it all.
-            return [OgrLayer(where, title, path, None, prefix)]
-        return [OgrLayer(where, name, path, name, prefix) for name in layer_names(path, prefix)]
-
-    def _download(self, href: str) -> Path:
-        from geodet.fetch.client import MissingError
-
-        if suffix(href) == ".gdb":
-            raise InputError(redact(href), "is a geodatabase, which cannot be read on a server", "Give it as a zip")
-        path = self._scratch.new_folder() / (file_name(href).strip(".") or "download")
-        files.download(href, path)
-        if path.suffix.lower() == ".shp":
-            for part in _SHAPEFILE_PARTS:
-                part = part.upper() if path.suffix.isupper() else part
-                try:
-                    files.download(re.sub(r"(?i)\.shp(?=\?|$)", part, href, count=1), path.with_suffix(part))
-                except InputError as error:
-                    path.with_suffix(part).unlink()
-                    is_optional = part.lower() == ".cpg" or (part.lower() == ".prj" and isinstance(error, MissingError))
-                    if not is_optional:
-                        raise
-        return path
-
-
-def _is_one_object(href: str) -> bool:
-    """Spark gives a folder the suffix of its files, so the name does not tell."""
-    if not in_bucket(href) or href.endswith("/") or folders.is_pattern(href) or suffix(href) not in _VECTOR_SUFFIXES:
-        return False
-    from geodet.fetch.client import MissingError
-
-    with suppress(MissingError):
-        files.version(href)
-        return True
-    return False
-
-
-def _vector_files(members: list[str]) -> list[str]:
-    """A file geodatabase is a folder, and stands for all that is in it."""
-    present = set(members)
-    found = []
-    for member in members:
-        unfinished = _UNFINISHED.fullmatch(member)
-        if unfinished and suffix(unfinished[1]) in _VECTOR_SUFFIXES and unfinished[1] not in present:
-            raise InputError(redact(member), "is an unfinished download", "Let it finish, or delete it")
-        if suffix(os.path.dirname(member)) == ".gdb":  # noqa: PTH120 (it may be a URL)
-            member = os.path.dirname(member)  # noqa: PTH120
-        if suffix(member) in _VECTOR_SUFFIXES:
-            found.append(member)
-    return list(dict.fromkeys(found))
-
-
-def _belongs_to_vectors(inner_path: str) -> bool:
-    return suffix(inner_path) in _VECTOR_SUFFIXES | _SIDECAR_SUFFIXES or ".gdb/" in inner_path.lower()
-
-
-def _inner_path(folder: str, member: str) -> str:
-    if is_remote(member) and not in_bucket(member):
-        return unquote(redact(member)).removeprefix(unquote(redact(folder))).lstrip("/")
-    return member.removeprefix(folder).lstrip("/")
+        if is_json_lines:  # As Microsoft's footprints are, although named .csv.
+            return [OgrLayer(where, title, path, None, driver_prefix="GeoJSONSeq:")]
+        if path.suffix.lower() in files.ONE_LAYER:  # Listing layers would read it all.
+            return [OgrLayer(where, title, path, None)]
+        return [OgrLayer(where, name, path, name) for name in layer_names(path)]
 
 
 def _member_name(inner_path: str, layer: Layer, is_alone: bool) -> str:
     is_table = isinstance(layer, ParquetLayer) or inner_path.lower().endswith(".csv.gz")
-    if is_table and (kind := _PARTITION_TYPE.search(inner_path)):
+    if is_table and (kind := files.PARTITION_TYPE.search(inner_path)):
         return kind[1]
     if (is_table and _PART_NAME.search(inner_path)) or inner_path.lower().endswith(".csv.gz"):
         return _PARTS
@@ -239,12 +151,6 @@ def _join_alike_parquet(layers: list[Layer]) -> None:
 def prepare_all(layers: Sequence[Layer]) -> None:
     with ThreadPoolExecutor(network.THREADS) as pool:
         list(pool.map(lambda layer: layer.prepare(), layers))
-
-
-def _size_if_seekable(href: str) -> int | None:
-    with suppress(files.NoRangesError):
-        return files.version(href)[0]
-    return None
 
 
 def _first_bytes(where: str, path: Path) -> bytes:

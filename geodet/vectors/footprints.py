@@ -10,7 +10,7 @@ from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 
 from geodet.errors import InputError
-from geodet.lonlat import Shapes, conform, extent, metres_per_degree
+from geodet.lonlat import Shapes, conform, extent, metres_per_degree, middles
 from geodet.vectors import osm
 from geodet.vectors.choice import FOOTPRINTS, Choice, choose, first_sample
 from geodet.vectors.columns import apart_from, flattened
@@ -122,11 +122,9 @@ def _is_near(lonlat: Shapes, window: Window) -> NDArray[np.bool_]:
 
 def _centres(lonlat: Shapes) -> pd.DataFrame:
     """The middle of each shape's bounds."""
-    west, south, east, north = shapely.bounds(lonlat).T
-    across_180 = east - west > 180
-    longitude = np.where(across_180, east, (west + east) / 2)
+    longitude, latitude = middles(shapely.bounds(lonlat)).T
     longitude = np.where(longitude > 180, longitude - 360, longitude)
-    return pd.DataFrame({"lon": longitude, "lat": (south + north) / 2})
+    return pd.DataFrame({"lon": longitude, "lat": latitude})
 
 
 def _check_holds_buildings(source: VectorSource, choice: Choice) -> None:

@@ -11,6 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from geodet.boxes import Floats
 from geodet.errors import InputError
 from geodet.lonlat import Shapes
 from geodet.vectors.columns import WHOLE_TYPES
@@ -103,7 +104,12 @@ def distinct_names(names: list[str]) -> list[str]:
 
 
 def fits_degrees(batch: GeoDataFrame) -> bool:
-    return not (abs(shapely.bounds(batch.geometry.to_numpy())) > (360, 90, 360, 90)).any()
+    return bounds_fit_degrees(shapely.bounds(batch.geometry.to_numpy()))
+
+
+def bounds_fit_degrees(bounds: Floats) -> bool:
+    """Longitudes may run on past 180."""
+    return not (abs(bounds) > (360, 90, 360, 90)).any()
 
 
 def check_crs(where: str, batch: GeoDataFrame) -> None:

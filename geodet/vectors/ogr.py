@@ -26,7 +26,7 @@ _ROW_NUMBER = "OGC_FID"
 
 class OgrLayer(Layer):
     def __init__(self, where: str, name: str, path: Path, layer: str | None, driver_prefix: str = "") -> None:
-        """A `driver_prefix` such as `GeoJSON:` keeps GDAL from choosing a driver by the file's content."""
+        """A `driver_prefix` such as `GeoJSONSeq:` keeps GDAL from choosing a driver by the file's content."""
         super().__init__(where, name)
         self._path = path
         self._layer = layer
@@ -103,9 +103,9 @@ class OgrLayer(Layer):
             return shapely.from_wkb(straightened, on_invalid="fix")
 
 
-def layer_names(path: Path, driver_prefix: str = "") -> list[str]:
+def layer_names(path: Path) -> list[str]:
     """Of the layers that have shapes."""
-    return [name for name, geometry_type in pyogrio.list_layers(f"{driver_prefix}{path}") if geometry_type]
+    return [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
 
 
 def _holds_shapes(field: pyarrow.Field) -> bool:

@@ -20,7 +20,7 @@ from geodet.errors import InputError
 from geodet.fetch.files import RemoteFile
 from geodet.lonlat import Shapes
 from geodet.vectors import encoded
-from geodet.vectors.layer import BATCH_ROWS, Layer, as_batch, explained
+from geodet.vectors.layer import BATCH_ROWS, Layer, as_batch, bounds_fit_degrees, explained
 from geodet.vectors.window import LONLAT, Window
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
@@ -99,7 +99,7 @@ class ParquetLayer(Layer):
 
     def _may_meet(self, window: Window | None, boxes: Floats) -> NDArray[np.bool_]:
         crs = self._footer.crs
-        if crs is None and not (abs(boxes) > (360, 90, 360, 90)).any():
+        if crs is None and bounds_fit_degrees(boxes):
             crs = pyproj.CRS(LONLAT)
         if window is None or crs is None:
             return np.ones(len(boxes), bool)

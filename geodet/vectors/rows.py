@@ -14,15 +14,15 @@ import pyogrio
 from geodet.errors import InputError
 from geodet.hrefs import is_remote
 from geodet.lonlat import Shapes
+from geodet.vectors.delimited import delimiter_of
+from geodet.vectors.files import PARQUET
 from geodet.vectors.layer import explained
 from geodet.vectors.scratch import Scratch
 from geodet.vectors.shapes import in_lonlat
 from geodet.vectors.source import VectorSource
 
 _TEXT = {".csv", ".tsv", ".txt"}
-_PARQUET = {".parquet", ".geoparquet"}
 _WORKBOOKS = {".xlsx", ".ods"}
-_DELIMITERS = ",;\t|"
 _LONGEST_CELL = 1 << 24
 """A cell may hold an outline."""
 
@@ -51,7 +51,7 @@ def read_rows(source: VectorSource, column: str, preferred: Sequence[str]) -> Ro
     with explained(str(source)):
         if kind in _TEXT:
             return Rows(_headed(_read_text(source, path)), "row")
-        if kind in _PARQUET:
+        if kind in PARQUET:
             return _read_parquet(path)
         scratch = Scratch()
         return _read_layer(source, scratch.plainly_named(path), column, preferred)
@@ -63,7 +63,7 @@ def _read_text(source: VectorSource, path: Path) -> pd.DataFrame:
         raise InputError(source, "is not UTF-8 text", "Save it as CSV UTF-8")
     if text.lower().startswith("sep="):  # A hint to Excel, which does not show it as a row.
         text = text.partition("\n")[2]
-    delimiter = max(_DELIMITERS, key=text.lstrip().partition("\n")[0].count)
+    delimiter = delimiter_of(text.lstrip().partition("\n")[0])
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -92,11 +92,11 @@ def _read_layer(source: VectorSource, path: Path, column: str, preferred: Sequen
         fitting = [name for name in layers if name.lower() == source.layer.lower()]
     elif len(layers) == 1:
         fitting = layers
+    elif present := [name for name in preferred if name in layers]:
+        fitting = present[:1]
     else:
         fields = {name: map(_heading, pyogrio.read_info(path, name, **options)["fields"]) for name in layers}
-        fitting = [name for name in preferred if name in layers][:1] or [
-            name for name in layers if column in fields[name]
-        ]
+        fitting = [name for name in layers if column in fields[name]]
     if len(fitting) != 1:
         cause = "has no such layer" if source.layer else "does not show which layer to read"
         raise InputError(source, cause, f"Name one of {', '.join(layers) or 'its layers'}, as FILE::LAYER")

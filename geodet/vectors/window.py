@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from shapely.affinity import translate
 
 from geodet.boxes import Floats
-from geodet.lonlat import Bounds
+from geodet.lonlat import WORLD, Bounds
 
 LONLAT = "EPSG:4326"
-_WORLD = shapely.box(-180, -90, 180, 90)
+_WORLD = shapely.box(*WORLD)
 _SLACK = 0.01
 """The share by which bounds grow in another CRS, where their edges bend."""
 
