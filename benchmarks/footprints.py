@@ -21,7 +21,8 @@ from tests.imagery.servers import local_cloud, put_object, s3_server
 SCENE_M = 1000
 FILES = 10
 GROUPS_PER_FILE = 10
-GROUP_COLUMNS, GROUP_ROWS = 250, 200
+GROUP_COLUMNS = 250
+GROUP_ROWS = 200
 """Houses in a row group, which covers one block of ground."""
 SPACING_DEGREES = 0.0003
 HOUSE_DEGREES = 0.00012

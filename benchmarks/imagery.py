@@ -10,12 +10,13 @@ from rasterio.transform import from_origin
 from rasterio.windows import Window
 
 from benchmarks.timing import GEODET, process, seconds
+from geodet.detect.tiles import OVERLAP_M
 from geodet.imagery.delivery import open_delivery
 from geodet.imagery.grid import Tiling, plan_tasks
 from geodet.imagery.read import read_task
 from geodet.imagery.scene import SceneOptions
 
-TILING = Tiling(resolution_m=0.5, size=1024, overlap_m=32)
+TILING = Tiling(resolution_m=0.5, size=1024, overlap_m=OVERLAP_M)
 JPEG = {
     "compress": "jpeg",
     "photometric": "ycbcr",
@@ -36,7 +37,8 @@ def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     cv2.setNumThreads(1)
     with rasterio.open(data / "scenes/joplin_after.tif") as raster:
         pixels = raster.read(window=Window(0, 0, 2048, 2048))
-    repeats, files = (1, 20) if quick else (4, 2000)
+    repeats = 1 if quick else 4
+    files = 20 if quick else 2000
     figures = {}
     for number, (name, (metres, layout)) in enumerate(LAYOUTS.items()):
         path = work / f"imagery-{repeats}-{number}.tif"

@@ -6,6 +6,7 @@ lsnms pins an older numpy, so it runs in an environment of its own: name its int
 import os
 import subprocess
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,9 @@ def scatter(count, side):
     corner = random.uniform(0, side, (count, 2))
     seen = np.empty(count, SIGHTING)
     seen["xyxy"] = np.hstack([corner, corner + random.uniform(10, 70, (count, 2))])
-    seen["score"], seen["label"], seen["seen_by"] = random.uniform(0.01, 1, count), 0, np.arange(count)
+    seen["score"] = random.uniform(0.01, 1, count)
+    seen["label"] = 0
+    seen["seen_by"] = np.arange(count)
     seen["cut"] = random.random((count, 4)) < 0.025
     return seen
 
@@ -71,23 +74,22 @@ def two_scenes(count, shared):
 
 def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     count = 50_000 if quick else 1_000_000
-    scattered, piled = scatter(count, 60 * count**0.5), scatter(30_000, 10)
+    scattered = scatter(count, 60 * count**0.5)
+    piled = scatter(30_000, 10)
     figures = {}
     for name, merge in {
         "NMS": lambda seen: suppress(seen["xyxy"], seen["score"], 0.5),
         "seam merge": lambda seen: merge_seams(seen, EDGE_PX),
     }.items():
-        figures[f"{name}, {count:,} scattered boxes (s)"] = seconds(lambda merge=merge: merge(scattered))
-        figures[f"{name}, 30,000 piled boxes (s)"] = seconds(lambda merge=merge: merge(piled))
+        figures[f"{name}, {count:,} scattered boxes (s)"] = seconds(partial(merge, scattered))
+        figures[f"{name}, 30,000 piled boxes (s)"] = seconds(partial(merge, piled))
         tracemalloc.start()
         merge(piled)
         figures[f"{name}, 30,000 piled boxes (MB)"] = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
     for shared in (0.02, 1):
-        given = two_scenes(count, shared)
-        figures[f"standing rule, {count:,} buildings, {shared:.0%} seen twice (s)"] = seconds(
-            lambda g=given: settle(*g)
-        )
+        settling = partial(settle, *two_scenes(count, shared))
+        figures[f"standing rule, {count:,} buildings, {shared:.0%} seen twice (s)"] = seconds(settling)
     if python := os.environ.get("GEODET_LSNMS_PYTHON"):
         np.save(work / "boxes.npy", scattered)
         timed = subprocess.check_output([python, "-c", LSNMS, work / "boxes.npy"])

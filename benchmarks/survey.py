@@ -18,7 +18,8 @@ from geodet.survey.looks import detect_photo
 
 
 def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
-    count, large = (10, 1) if quick else (300, 10)
+    count = 10 if quick else 300
+    large = 1 if quick else 10
     paths = sorted(data.glob("ground/test/*.jpg"))[:count]
     pictures = [cv2.resize(read_photo(path).pixels, (800, 600)) for path in paths]
     frames = list(islice(cycle(pictures), count))
@@ -29,7 +30,8 @@ def measure(work: Path, data: Path, quick: bool) -> dict[str, float]:
     for number, frame in enumerate(frames):
         Image.fromarray(frame).save(work / f"small/{number}.jpg", quality=90)
     for number in range(large):
-        wall = np.vstack([np.hstack(list(islice(cycle(pictures), at, at + 5))) for at in range(number, number + 25, 5)])
+        chosen = list(islice(cycle(pictures), number, number + 25))
+        wall = np.vstack([np.hstack(chosen[start : start + 5]) for start in range(0, 25, 5)])
         Image.fromarray(wall).save(work / f"large/{number}.jpg", quality=90)
     strip = np.hstack(frames[: count // 10 + 1])
     with video_writer(work / "pan.mp4") as show:

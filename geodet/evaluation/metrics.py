@@ -31,7 +31,9 @@ def pair(found: Boxes, truth: LabelledImage, by_class: bool = True) -> Integers:
     """Per detection, the index of the label that it takes, or -1. Best score first, each takes its best free label."""
     rows, columns = _neighbours(found.xyxy, truth.xyxy)
     overlap = iou(found.xyxy[rows], truth.xyxy[columns])
-    close = (overlap >= MIN_IOU) & ((found.label[rows] == truth.label[columns]) | (not by_class))
+    close = overlap >= MIN_IOU
+    if by_class:
+        close &= found.label[rows] == truth.label[columns]
     order = np.lexsort((-overlap, rows, -found.score[rows]))
     order = order[close[order]]
     paired = np.full(len(found), -1)

@@ -7,6 +7,8 @@ import shapely
 
 from geodet.boxes import Floats, Integers, area, intersection, iou
 from geodet.evaluation.grades import Looked, Trial
+from geodet.evaluation.metrics import MIN_IOU
+from geodet.evaluation.thresholds import THRESHOLD_RANGE
 from geodet.grade.buildings import AFTER, BEFORE, Mask
 from geodet.grade.evidence import (
     SURE_BOX_SCORE,
@@ -25,9 +27,6 @@ PULL = 10.0
 FINE_PULL = 30.0
 """Labelled fine imagery is scarce."""
 FAVOURS = np.linspace(1, 2, 11)
-HIT_IOU = 0.5
-LEAST_THRESHOLD = 0.2
-MOST_THRESHOLD = 0.5
 UNGRADED_SHARE = 0.025
 """The share of real buildings that may be called `not_detected`, so that empty footprints are."""
 MOST_PRESENCE = 0.5
@@ -77,10 +76,15 @@ def _stacked(terms: Mapping[str, Floats]) -> Floats:
     return np.stack(list(terms.values()), axis=-1)
 
 
+def _with_buildings(trials: Sequence[Trial]) -> list[tuple[Trial, Looked]]:
+    """Each look at known buildings that had any, with its trial."""
+    return [(trial, known) for trial in trials for known in trial.known if len(known.buildings)]
+
+
 def _fit_classes(
     card: GraderCard, trials: Sequence[Trial], start: ClassWeights, pull: float, fit_bias: bool = True
 ) -> ClassWeights:
-    seen = [(trial, known) for trial in trials for known in trial.known if len(known.buildings)]
+    seen = _with_buildings(trials)
     if not seen:
         return start
     terms = [class_terms(card, known.buildings, known.looks) for _, known in seen]
@@ -98,7 +102,7 @@ def _fit_classes(
 
 def _favour(card: GraderCard, trials: Sequence[Trial]) -> dict[str, float]:
     """The likeliest class undercounts the rare ones. Each class of damage is favoured until its count is right."""
-    seen = [(trial, known) for trial in trials for known in trial.known if len(known.buildings)]
+    seen = _with_buildings(trials)
     favour = np.ones(len(card.classes))
     if not seen:
         return _named(card, favour)
@@ -136,7 +140,7 @@ def _fit_existence(card: GraderCard, trials: Sequence[Trial], found_in: str) -> 
         start = np.array([getattr(ExistenceWeights(), name) for name in terms[0]])
         weights = regress(np.stack([np.zeros_like(table), table], axis=1), hits.astype(int), start, PULL)
         ranked = np.append(np.sort(sigmoid(table @ weights))[::-1], 0)
-        threshold = round(float(np.clip(ranked[min(labels, len(ranked) - 1)], LEAST_THRESHOLD, MOST_THRESHOLD)), 2)
+        threshold = round(float(np.clip(ranked[min(labels, len(ranked) - 1)], *THRESHOLD_RANGE)), 2)
         fitted = ExistenceWeights(**dict(zip(terms[0], weights.tolist(), strict=True)), threshold=threshold)
         card = _with(card, **{found_in: fitted})
     return card
@@ -149,6 +153,6 @@ def _judge(card: GraderCard, trial: Trial, found: Looked) -> tuple[Mask, Mask]:
     counted = is_best_of_its_place(shapes, existence)
     # In degrees, areas would be lost beside the least that `iou` divides by.
     boxes, truth, ignored = (shapely.bounds(own) * 1e5 for own in (shapes, trial.outlines, trial.ignored))
-    hit = iou(boxes[:, None], truth).max(axis=1, initial=0) >= HIT_IOU
-    on_ignored = intersection(boxes[:, None], ignored).max(axis=1, initial=0) >= HIT_IOU * area(boxes)
+    hit = iou(boxes[:, None], truth).max(axis=1, initial=0) >= MIN_IOU
+    on_ignored = intersection(boxes[:, None], ignored).max(axis=1, initial=0) >= MIN_IOU * area(boxes)
     return counted & (hit | ~on_ignored), hit

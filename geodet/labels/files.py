@@ -74,7 +74,8 @@ def upright_size(path: Path, stated: Size | None, labels: Path) -> Size:
                 size = raster.width, raster.height
         else:
             with open_photo(path) as image:
-                size = image.size[::-1] if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS else image.size
+                is_sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+                size = image.size[::-1] if is_sideways else image.size
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(path, f"cannot be read as an image ({error})", "Copy it again, or remove its labels") from None
     if stated and stated != size:

@@ -72,7 +72,7 @@ def set_child(target: Target, source: Path, is_linked: bool) -> None:
     present = read_document(target, CATALOG)
     if present is None and not is_linked:
         return
-    catalog = present or new_catalog() | _words(source.parent / CATALOG)
+    catalog = present or (new_catalog() | _words(source.parent / CATALOG))
     ours = re.compile(rf"(\./)?{re.escape(source.name)}/{COLLECTION}")
     links = [each for each in catalog["links"] if not ours.fullmatch(each["href"])]
     was_linked = len(links) < len(catalog["links"])

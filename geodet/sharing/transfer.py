@@ -136,9 +136,8 @@ class Transfer:
             if name in self._arrived:
                 files[name] = Entry(checksums=[content.checksum], stamp=self._arrived[name])
             elif name in held.ledger.files:
-                files[name] = Entry(
-                    checksums=[content.checksum], stamp=held.stamps[name] if held.is_ours(name) else None
-                )
+                stamp = held.stamps[name] if held.is_ours(name) else None
+                files[name] = Entry(checksums=[content.checksum], stamp=stamp)
         ledger = Ledger(origin=self._origin, files=files)
         if not files:
             if LEDGER in held.stamps:

@@ -39,12 +39,13 @@ def assess(results: Sequence[Result], footprints: GeoDataFrame | None, name: str
         if shown.is_doubtful:
             doubtful.add(shown.row)
     unmatched = None if footprints is None or name else UNMATCHED
-    return [
-        _on_footprint(footprints.iloc[[key]], files, NEIGHBOURS if key in doubtful else None)
-        if footprints is not None and isinstance(key, int)
-        else _building(str(key), files, unmatched)
-        for key, files in groups.items()
-    ]
+    buildings = []
+    for key, files in groups.items():
+        if footprints is not None and isinstance(key, int):
+            buildings.append(_on_footprint(footprints.iloc[[key]], files, NEIGHBOURS if key in doubtful else None))
+        else:
+            buildings.append(_building(str(key), files, unmatched))
+    return buildings
 
 
 def on_outline(building: Building, outline: shapely.Geometry, files: Sequence[Result]) -> Building:

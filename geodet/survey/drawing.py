@@ -30,7 +30,9 @@ def draw(pixels: Pixels, boxes: Boxes, classes: Classes, scale: float = 1) -> Im
         colour = classes.colours[name]
         pen.rectangle(box, outline="black", width=line + line // 2)  # No colour alone stands out on rubble.
         pen.rectangle(box, outline=colour, width=line)
-        corner = max(min(box[0], image.width - pen.textlength(text, font)), 0), max(box[1] - 8 * line, 0)
+        left = min(box[0], image.width - pen.textlength(text, font))
+        top = box[1] - 8 * line
+        corner = max(left, 0), max(top, 0)
         pen.rectangle(pen.textbbox(corner, text, font, stroke_width=line), fill=colour)
         pen.text(corner, text, "black", font)
     return image

@@ -21,13 +21,13 @@ _BOX = ("left", "top", "right", "bottom")
 def detections(survey: Survey, place: Position | None) -> GeoDataFrame:
     """Each finding, at the position of its file. `place` is that of the one building that the user pointed out."""
     building = _building_of(survey)
-    rows = [
-        _file(file, building, place)
-        | {"id": f"{file.source}#{number}", "class": found.name, "score": found.score, "model": survey.model}
-        | dict(zip((*_BOX, "seconds"), (*found.box, found.seconds), strict=True))
-        for file in survey.observations
-        for number, found in enumerate(file.findings, 1)
-    ]
+    rows = []
+    for file in survey.observations:
+        for number, found in enumerate(file.findings, 1):
+            row = _file(file, building, place)
+            row |= {"id": f"{file.source}#{number}", "class": found.name, "score": found.score, "model": survey.model}
+            row |= dict(zip(_BOX, found.box, strict=True))
+            rows.append(row | {"seconds": found.seconds})
     columns = {"id": "str", "class": "str", "score": "float64", **_FILE, "model": "str"}
     return _points(rows, columns | dict.fromkeys((*_BOX, "seconds"), "float64"))
 
@@ -56,13 +56,12 @@ def coverage(survey: Survey, place: Position | None) -> GeoDataFrame:
 
 def levels(survey: Survey, classes: Sequence[str], footprints: GeoDataFrame | None) -> GeoDataFrame:
     """Each building, with its evidence and its footprint's own attributes. The GIS style reads `class`."""
-    rows = [
-        building.model_dump()
-        | {"building": building.name, "class": building.level, "evidence": building.evidence}
-        | {"files": "; ".join(building.sources), "unread": "; ".join(building.unread)}
-        | {f"{name}_count": building.counts.get(name, 0) for name in classes}
-        for building in survey.buildings
-    ]
+    rows = []
+    for building in survey.buildings:
+        row = building.model_dump()
+        row |= {"building": building.name, "class": building.level, "evidence": building.evidence}
+        row |= {"files": "; ".join(building.sources), "unread": "; ".join(building.unread)}
+        rows.append(row | {f"{name}_count": building.counts.get(name, 0) for name in classes})
     words = ("building", "level", "class", "rule", "evidence", "overhead_class", "files", "unread", "note")
     counts = {f"{name}_count": "int64" for name in classes}
     table = _points(rows, dict.fromkeys(words, "str") | {"indicative": "bool"} | counts)

@@ -53,14 +53,14 @@ def _detect_close(detector: Detector, pixels: Pixels, min_score: float | None) -
     rows, columns = (_spans(side, size) for side in picture.shape[:2])
     windows = [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
     found = detector.detect([picture[top:bottom, left:right] for left, top, right, bottom in windows], min_score)
-    boxes = Boxes.join(
-        [
-            merge_tiles((part[part.label == label], window) for part, window in zip(found, windows, strict=True))
-            for label, name in enumerate(card.classes)
-            if name not in WHOLE_ONLY
-        ]
-    )
-    score = boxes.score / (boxes.score + (1 - boxes.score) * max(len(windows) / TILES_PER_LOOK, 1))
+    by_class = []
+    for label, name in enumerate(card.classes):
+        if name not in WHOLE_ONLY:
+            of_class = [part[part.label == label] for part in found]
+            by_class.append(merge_tiles(zip(of_class, windows, strict=True)))
+    boxes = Boxes.join(by_class)
+    looks = max(len(windows) / TILES_PER_LOOK, 1)
+    score = boxes.score / (boxes.score + (1 - boxes.score) * looks)
     return _rescaled(Boxes(boxes.xyxy, score, boxes.label), picture, pixels)
 
 

@@ -74,10 +74,14 @@ class Building(BaseModel):
     @property
     def evidence(self) -> str:
         """Such as `crack 2, spalling 1 in 3 files; 1 unread`."""
-        found = ", ".join(f"{name} {count}" for name, count in self.counts.items()) or "nothing detected"
-        files = f"{len(self.sources)} file{'s' * (len(self.sources) != 1)}"
-        parts = (self.sources and f"{found} in {files}", self.unread and f"{len(self.unread)} unread")
-        return "; ".join(str(part) for part in parts if part)
+        parts = []
+        if self.sources:
+            found = ", ".join(f"{name} {count}" for name, count in self.counts.items()) or "nothing detected"
+            files = "1 file" if len(self.sources) == 1 else f"{len(self.sources)} files"
+            parts.append(f"{found} in {files}")
+        if self.unread:
+            parts.append(f"{len(self.unread)} unread")
+        return "; ".join(parts)
 
 
 class Survey(BaseModel):

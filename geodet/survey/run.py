@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import Literal
 
 import shapely
 from geopandas import GeoDataFrame
@@ -126,9 +127,16 @@ def _run_id(
 ) -> str:
     """Changes with every file, setting and model that could change the result."""
     paths = [*files.values(), *flight_logs(files.values())]
-    stamps = [(path, path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)) for path in paths]
+    stamps = [(path, _stamp(path)) for path in paths]
     building = (settings.building, outline.wkb) if outline else settings.building
     return run_id("survey", model.fingerprint, settings.min_score, building, stamps, contents(footprints))
+
+
+def _stamp(path: Path) -> tuple[int, int] | Literal[False]:
+    if not path.exists():
+        return False
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _slug(source: str) -> str:

@@ -53,7 +53,7 @@ class Tracker:
                 self._tracks.append(sighting)
                 self._carried = np.vstack([self._carried, box])
             else:
-                index = int(np.argmax(same * iou(box, before)))
+                index = int(np.argmax(np.where(same, iou(box, before), 0)))
                 if score > self._tracks[index].score:
                     sighting.frames = self._tracks[index].frames
                     self._tracks[index] = sighting

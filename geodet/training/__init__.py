@@ -1,1 +1,1 @@
-"""Labelled data, augmentation, the training loop and metrics."""
+"""Makes models from recipes and from users' labels."""

@@ -20,6 +20,7 @@ from geodet.training.water import flood
 
 ANYWHERE_SHARE = 0.2
 """The share of crops taken anywhere, so that fields, water and intact walls are seen too."""
+FREELY_TURNED_SHARE = 0.6
 OUTLINE_STRIDE = 8
 
 
@@ -75,8 +76,9 @@ class Crops(Batches):
     def _view(self, random: np.random.Generator, size: tuple[int, int]) -> Example:
         augment = self.recipe.augment
         example, centre = self._places[self._cumulative.searchsorted(random.uniform(0, self._cumulative[-1]))]
-        free = augment.rotate == "freely" and random.random() < 0.6
-        angle = np.pi / 2 * (augment.rotate != "no") * (random.uniform(0, 4) if free else random.integers(4))
+        is_free = augment.rotate == "freely" and random.random() < FREELY_TURNED_SHARE
+        quarters = random.uniform(0, 4) if is_free else random.integers(4)
+        angle = 0.0 if augment.rotate == "no" else np.pi / 2 * quarters
         zoom = np.exp(random.uniform(*np.log(augment.zoom)) + random.uniform(-1, 1, 2) * augment.stretch)
         mirror = [random.choice([-1, 1]) if augment.mirror else 1, 1]
         linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom * mirror
@@ -87,15 +89,22 @@ class Crops(Batches):
         margin = np.minimum(0.9 * reach, extent / 2)  # A little black beyond the edge, as a scene's collar has.
         return view(example, linear, centre.clip(margin, extent - margin), size)
 
+    def _mosaic(self, random: np.random.Generator) -> Example:
+        """Four views that meet near the middle."""
+        side = self.recipe.crop
+        x, y = random.integers(side // 3, 2 * side // 3, 2).tolist()
+        parts = [self._view(random, (width, height)) for height in (y, side - y) for width in (x, side - x)]
+        upper = np.hstack([part.pixels for part in parts[:2]])
+        lower = np.hstack([part.pixels for part in parts[2:]])
+        origins = (0, 0), (x, 0), (0, y), (x, y)
+        hulls = np.concatenate([part.hulls + origin for part, origin in zip(parts, origins, strict=True)])
+        return Example(np.vstack([upper, lower]), hulls, np.concatenate([part.labels for part in parts]))
+
     def _crop(self, random: np.random.Generator) -> Example:
         side = self.recipe.crop
         augment = self.recipe.augment
         if random.random() < augment.mosaic:
-            x, y = random.integers(side // 3, 2 * side // 3, 2).tolist()
-            parts = [self._view(random, (width, height)) for height in (y, side - y) for width in (x, side - x)]
-            pixels = np.vstack([np.hstack([part.pixels for part in row]) for row in (parts[:2], parts[2:])])
-            hulls = [part.hulls + at for part, at in zip(parts, ((0, 0), (x, 0), (0, y), (x, y)), strict=True)]
-            return Example(pixels, np.concatenate(hulls), np.concatenate([part.labels for part in parts]))
+            return self._mosaic(random)
         crop = self._view(random, (side, side))
         if augment.wither and random.random() < augment.wither:
             crop = wither(crop, random)

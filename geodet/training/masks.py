@@ -17,6 +17,12 @@ def cover(hulls: Floats, shape: tuple[int, ...], margin: int) -> Floats:
     return mask.astype(np.float32)
 
 
+def greenness(pixels: Floats, grey: Floats) -> Floats:
+    """Above 0 on vegetation, whatever the light."""
+    excess = 2 * pixels[..., 1] - pixels[..., 0] - pixels[..., 2]
+    return np.asarray(cv2.blur(excess / (grey + 10), (5, 5)))
+
+
 def smooth_noise(random: np.random.Generator, shape: tuple[int, ...], grain: float, channels: int = 1) -> Any:
     """About normal, and changing over `grain` pixels."""
     coarse = random.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain) + 2, channels), np.float32)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from geodet.training.schedule import Schedule
 
 WARM_UP = 0.04
+SGD_DROPS = (2 / 3, 5 / 6)
 MUON_MOMENTUM = 0.95
 MUON_MIN_SIDE = 16
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -57,10 +58,12 @@ def optimisers(module: nn.Module, recipe: Schedule) -> list[torch.optim.Optimize
     by_shape = defaultdict(list)
     for name, weight in module.named_parameters():
         share = recipe.backbone_rate if "backbone." in name else 1
-        if recipe.optimiser == "muon" and share == 1 and weight.ndim > 1 and min(weight.shape[:2]) >= MUON_MIN_SIDE:
+        is_matrix = weight.ndim > 1
+        if recipe.optimiser == "muon" and share == 1 and is_matrix and min(weight.shape[:2]) >= MUON_MIN_SIDE:
             by_shape[weight.shape].append(weight)
         else:
-            plain[share, recipe.weight_decay * (weight.ndim > 1)].append(weight)
+            decay = recipe.weight_decay if is_matrix else 0.0
+            plain[share, decay].append(weight)
     groups = [{"params": group, "share": share, "weight_decay": decay} for (share, decay), group in plain.items()]
     if recipe.optimiser == "sgd":
         return [torch.optim.SGD(groups, momentum=0.9)]
@@ -73,5 +76,6 @@ def learning_rate(recipe: Schedule, done: float) -> float:
     """The rate when `done` of the training has passed."""
     rate = recipe.learning_rate * min(1.0, 0.02 + done / WARM_UP)
     if recipe.optimiser == "sgd":
-        return rate * 0.1 ** ((done >= 2 / 3) + (done >= 5 / 6))
+        drops = [point for point in SGD_DROPS if done >= point]
+        return rate * 0.1 ** len(drops)
     return rate * (0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2)

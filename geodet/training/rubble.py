@@ -8,7 +8,7 @@ import numpy as np
 from geodet.boxes import area, intersection
 from geodet.nets.network import IGNORED
 from geodet.training.examples import Example
-from geodet.training.masks import cover, smooth_noise
+from geodet.training.masks import cover, greenness, smooth_noise
 
 PASTE_MARGIN = 5
 MAX_PASTED = 12
@@ -53,7 +53,7 @@ def wither(crop: Example, random: np.random.Generator) -> Example:
     x = crop.pixels.astype(np.float32)
     noise = partial(smooth_noise, random, crop.pixels.shape)
     grey = x.mean(2)
-    green = cv2.blur((2 * x[..., 1] - x[..., 0] - x[..., 2]) / (grey + 10), (5, 5))
+    green = greenness(x, grey)
     patches = (2 * (noise(random.uniform(10, 40)) + random.uniform(-0.8, 0.8))).clip(0, 1)
     weight = (10 * green).clip(0, 1) * patches * (1 - cover(crop.hulls, x.shape, 3))
     twigs = np.exp(random.uniform(0.03, 0.12) * (noise(1.5) + noise(4)))

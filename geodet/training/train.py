@@ -46,7 +46,8 @@ class Draft:
 
 def _source(images: Sequence[LabelledImage], share: float, recipe: Recipe) -> Source:
     with ThreadPoolExecutor() as pool:
-        return Source(list(pool.map(lambda image: load(image, recipe), images)), [i.event for i in images], share)
+        examples = list(pool.map(lambda image: load(image, recipe), images))
+    return Source(examples, [image.event for image in images], share)
 
 
 def _teacher(recipe: Recipe, student: Card, device: str) -> Network | None:
@@ -140,9 +141,8 @@ def train_draft(
     val = read_folder(recipe.val, classes) if recipe.val else None
     for image in val.images if val else ():  # A bad one must not wait to be found until training is over.
         load(image, recipe)
-    crops = Crops(
-        [_source(read_folder(path, classes).images, share, recipe) for path, share in recipe.data.items()], recipe
-    )
+    sources = [_source(read_folder(path, classes).images, share, recipe) for path, share in recipe.data.items()]
+    crops = Crops(sources, recipe)
     if recipe.inner_share:
         card, network = _narrowed(card, network, crops)
     objective = Objective(network, teacher, len(classes), recipe)

@@ -7,7 +7,7 @@ import numpy as np
 
 from geodet.boxes import Floats
 from geodet.training.examples import Example
-from geodet.training.masks import cover, smooth_noise
+from geodet.training.masks import cover, greenness, smooth_noise
 
 WATERS = np.array([(168, 146, 112), (140, 134, 104), (100, 110, 80), (48, 62, 56)], np.float32)
 """Mud, silt, green and peat. A flood is a blend of them, and never as grey as a car park."""
@@ -40,7 +40,7 @@ def flood(crop: Example, intact: int, flooded: int, random: np.random.Generator)
 
 def _trees(pixels: Floats, grey: Floats, usual: float, random: np.random.Generator) -> Floats:
     """Crowns are green, and darker and rougher than grass."""
-    green = cv2.blur((2 * pixels[..., 1] - pixels[..., 0] - pixels[..., 2]) / (grey + 10), (5, 5))
+    green = greenness(pixels, grey)
     level = cv2.blur(grey, (7, 7))
     roughness = cv2.blur(np.abs(grey - level), (7, 7)) / (level + 10)
     is_crown = (green > 0.06) & (level < usual * random.uniform(0.8, 1.3)) & (roughness > random.uniform(0.03, 0.07))
