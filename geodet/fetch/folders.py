@@ -26,6 +26,8 @@ SYSTEM_FOLDERS = {
     "__macosx",
 }
 """In lower case. What operating systems, network disks and archivers keep for themselves."""
+UNFINISHED_SUFFIXES = {".part", ".partial", ".crdownload", ".download"}
+"""What browsers and download tools add to a name until the file is whole."""
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -49,6 +51,10 @@ def list_files(href: str) -> Listing | None:
     if listing:
         listing.files.sort()
     return listing
+
+
+def unfinished_download(href: str) -> InputError:
+    return InputError(redact(href), "is an unfinished download", "Let it finish, or delete it")
 
 
 def is_pattern(href: str) -> bool:

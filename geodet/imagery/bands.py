@@ -124,7 +124,8 @@ def _not_colour(dataset: DatasetReader, where: str) -> InputError:
     if dataset.count == 0:
         return InputError(where, "holds several rasters and no bands of its own", "Save the RGB one as a GeoTIFF")
     palette = ColorInterp.palette in dataset.colorinterp
-    kind = "a palette image" if palette else "one band" if dataset.count == 1 else "two bands"
+    bands = "one band" if dataset.count == 1 else "two bands"
+    kind = "a palette image" if palette else bands
     measured = not dataset.dtypes[0].startswith("uint")
     if measured or _NOT_IMAGERY.search(where.rpartition("/")[2]) or _has_few_levels(dataset):
         return NotImageryError(where, f"is not colour imagery but an elevation model, mask or map ({kind})", fix)

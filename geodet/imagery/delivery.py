@@ -150,7 +150,10 @@ def _sort(opened: list[_Opened], options: SceneOptions, aoi: shapely.Geometry | 
             byproducts[found.folder or os.curdir][kind] += 1
         elif isinstance(result, InputError):
             shows_no_ground = kind == THUMBNAIL or (isinstance(result, NotImageryError) and len(opened) > 1)
-            (delivery.skipped if shows_no_ground else delivery.failed).append(result)
+            if shows_no_ground:
+                delivery.skipped.append(result)
+            else:
+                delivery.failed.append(result)
         elif outside := _outside(result.location, result.footprint, aoi):
             delivery.skipped.append(outside)
         elif may_be_overview and fine_scenes.have_for_overview(result):

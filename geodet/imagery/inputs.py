@@ -33,7 +33,8 @@ _RASTER_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\0\0\0\x0cjP", b"NIT
 def find_sources(inputs: Sequence[str], untrusted: bool = False) -> list[Found | InputError]:
     """Each raster once, and an error for each input or file that leads to none. Untrusted STAC is not followed."""
     found: dict[object, Found | InputError] = {}
-    for text in [text for text in inputs if not _is_stray(text)] or inputs:
+    without_strays = [text for text in inputs if not _is_stray(text)]
+    for text in without_strays or inputs:
         try:
             entries = _expand(text, untrusted)
         except InputError as error:

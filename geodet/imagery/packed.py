@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from geodet.errors import InputError
-from geodet.fetch import files
+from geodet.fetch import files, folders
 from geodet.hrefs import file_name, redact, suffix
 from geodet.imagery.filenames import (
     ARCHIVE_SUFFIXES,
@@ -19,7 +19,6 @@ from geodet.imagery.filenames import (
     has_placing_sidecar,
 )
 
-_UNFINISHED_SUFFIXES = {".part", ".partial", ".crdownload", ".download"}
 _COMPRESSIONS = {".gz", ".bz2", ".xz"}
 _FIX = "Unpack it, or move it out of the folder"
 _COMPARED_BYTES = 1 << 16
@@ -35,10 +34,10 @@ def find_packed(listed: Sequence[str]) -> Iterator[InputError]:
         by_name[file_name(file)].append(file)
     for file in listed:
         inner_name = file_name(file).rpartition(".")[0]
-        if suffix(file) in _UNFINISHED_SUFFIXES:
+        if suffix(file) in folders.UNFINISHED_SUFFIXES:
             may_be_imagery = suffix(inner_name) in {"", *RASTER_SUFFIXES, *ARCHIVE_SUFFIXES}
             if may_be_imagery and not _is_beside(file, inner_name, by_name):
-                yield InputError(redact(file), "is an unfinished download", "Let it finish, or delete it")
+                yield folders.unfinished_download(file)
         elif suffix(file) in ARCHIVE_SUFFIXES and (cause := _why_unread(file, inner_name, by_name, listed)):
             yield InputError(redact(file), cause, _FIX)
 

@@ -69,8 +69,10 @@ def to_lonlat(crs: str) -> pyproj.Transformer:
 
 def _read_prj(href: str, options: SceneOptions) -> str | None:
     """GDAL reads a world file but not the .prj that comes with it."""
+    if is_remote(href) or options.untrusted:
+        return None
     prj = Path(files_of(href)[0]).with_suffix(".prj")
-    return prj.read_text(errors="replace") if not (is_remote(href) or options.untrusted) and prj.is_file() else None
+    return prj.read_text(errors="replace") if prj.is_file() else None
 
 
 def _measure(crs: str, transform: Affine, width: int, height: int) -> Placement:

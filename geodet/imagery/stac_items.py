@@ -10,7 +10,7 @@ import shapely
 
 from geodet.errors import InputError
 from geodet.hrefs import is_remote, redact, resolve, suffix
-from geodet.imagery.bands import NotImageryError, named_bands
+from geodet.imagery.bands import RGB, NotImageryError, named_bands
 from geodet.imagery.byproducts import THUMBNAIL, is_thumbnail
 from geodet.imagery.filenames import ARCHIVE_SUFFIXES, PICTURE_SUFFIXES, RASTER_SUFFIXES
 from geodet.imagery.found import Found
@@ -19,7 +19,6 @@ from geodet.imagery.parts import from_bands
 Json = dict[str, Any]
 
 FIX = "Give a STAC Item, catalog or search; an area of interest goes after --aoi"
-_COLOURS = ("red", "green", "blue")
 _OTHER_ROLES = {"thumbnail", "overview", "metadata", "data-mask", "mask", "cloud", "cloud-shadow", "elevation"}
 _RAW_PRODUCT = re.compile(r"(?:^|[-_])(?:pan|ms|analytic|udm2?|nir\d*|dsm|dtm|dem|mask|qa)(?:$|[-_])", re.IGNORECASE)
 """The key of an asset that a picture was made from, or that describes it."""
@@ -53,7 +52,7 @@ class _Asset:
     def colour(self) -> str | None:
         """Of an asset that is one band of a picture."""
         names = [*self.bands, self.key.lower()] if len(self.bands) <= 1 else []
-        return next((name for name in names if name in _COLOURS), None)
+        return next((name for name in names if name in RGB), None)
 
     @property
     def is_raw(self) -> bool:
@@ -156,12 +155,12 @@ def _pictures(images: list[_Asset]) -> list[_Asset]:
 
 
 def _joined_bands(images: list[_Asset]) -> list[_Asset]:
-    reds, greens, blues = ([asset for asset in images if asset.colour == colour] for colour in _COLOURS)
+    reds, greens, blues = ([asset for asset in images if asset.colour == colour] for colour in RGB)
     joined: list[_Asset] = []
     for red, green, blue in zip(reds, greens, blues, strict=False):
         hrefs = tuple(map(from_bands, red.hrefs, green.hrefs, blue.hrefs))
         roles = frozenset([] if joined else ["visual"])  # A further set is usually the same bands in another format.
-        joined.append(replace(red, key="", hrefs=hrefs, roles=roles, bands=_COLOURS))
+        joined.append(replace(red, key="", hrefs=hrefs, roles=roles, bands=RGB))
     return joined
 
 

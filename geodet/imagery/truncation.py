@@ -32,7 +32,8 @@ def is_truncated(dataset: DatasetReader, href: str, size: int) -> bool:
 def _ends_of_last_blocks(dataset: DatasetReader) -> Iterator[int]:
     block_height, block_width = dataset.block_shapes[0]
     has_sidecars = len(dataset.files) > 1  # The overviews may then be in another file.
-    for overview, factor in [(None, 1), *enumerate([] if has_sidecars else dataset.overviews(1))]:
+    factors = [] if has_sidecars else dataset.overviews(1)
+    for overview, factor in [(None, 1), *enumerate(factors)]:
         last_column = (dataset.width - 1) // factor // block_width
         last_row = (dataset.height - 1) // factor // block_height
         yield block_extent(dataset, last_column, last_row, overview)[1]

@@ -20,7 +20,6 @@ _MANY_LAYERS = {".gpkg", ".json", ".topojson", ".kml", ".kmz", ".gml", ".gdb", "
 _VECTOR_SUFFIXES = {*PARQUET, *DELIMITED, *OSM, *ONE_LAYER, *_MANY_LAYERS, ".zip", ".gz"}
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _SIDECAR_SUFFIXES = {*_SHAPEFILE_PARTS, ".xsd", ".dat", ".map", ".id", ".mid"}
-_UNFINISHED = re.compile(r"(.*)\.(?:part|partial|crdownload|download)", re.IGNORECASE)
 
 
 def list_members(href: str) -> list[str] | None:
@@ -63,9 +62,10 @@ def vector_files(members: list[str]) -> list[str]:
     present = set(members)
     found = []
     for member in members:
-        unfinished = _UNFINISHED.fullmatch(member)
-        if unfinished and suffix(unfinished[1]) in _VECTOR_SUFFIXES and unfinished[1] not in present:
-            raise InputError(redact(member), "is an unfinished download", "Let it finish, or delete it")
+        finished_name = member.rpartition(".")[0]
+        is_unfinished = suffix(member) in folders.UNFINISHED_SUFFIXES and suffix(finished_name) in _VECTOR_SUFFIXES
+        if is_unfinished and finished_name not in present:
+            raise folders.unfinished_download(member)
         if suffix(os.path.dirname(member)) == ".gdb":  # noqa: PTH120 (it may be a URL)
             member = os.path.dirname(member)  # noqa: PTH120
         if suffix(member) in _VECTOR_SUFFIXES:
