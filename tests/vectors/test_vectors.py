@@ -125,3 +125,7 @@ def test_an_area_from_google_earth(tmp_path, name):
 def test_a_path_that_the_system_refuses_is_explained(tmp_path):
     with pytest.raises(InputError, match="Check the path"):
         read_area(tmp_path / ("x" * 300))
+
+
+def test_a_blank_name_of_a_file_to_search_by_gets_a_message(cli, tmp_path):
+    assert "--intersects: is blank" in cli("search", tmp_path, "--intersects", " ", status=2).stderr
