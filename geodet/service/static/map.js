@@ -7,6 +7,8 @@ import { addImage } from "./layers/images.js";
 import { styleInputs, styleOf } from "./layers/style.js";
 import { known, watch } from "./state.js";
 
+const LONGEST_HIDDEN_MS = 1500; // Slow imagery must not keep the buildings from view.
+
 // A browser opens six connections, and slow imagery must leave some for the buildings.
 maplibre.setMaxParallelImageRequests(3);
 maplibre.prewarm(); // Its worker starts while this thread waits for WebGL.
@@ -48,8 +50,18 @@ function reportErrors(made) {
   });
 }
 
+/** Show the first view whole. With no GPU, putting each half-drawn frame on the screen takes a quarter of the load. */
+function hideUntilDrawn(made) {
+  const { style } = made.getCanvas();
+  const show = () => (style.visibility = "");
+  style.visibility = "hidden";
+  made.on("idle", () => known.ground && known.zones && show());
+  setTimeout(show, LONGEST_HIDDEN_MS);
+}
+
 // From here on, the map keeps its view in the address. One that has shown nothing yet is at 0/0.
 export const linkHasView = Boolean(location.hash) && !location.hash.endsWith("/0/0");
 export const map = newMap("map", "after", { hash: true });
+hideUntilDrawn(map);
 map.addControl(new maplibre.NavigationControl({ visualizePitch: true }), "top-left");
 map.addControl(new maplibre.ScaleControl());
