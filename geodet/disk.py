@@ -20,6 +20,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed writer left. Only for a folder in which nobody else is writing."""
+    for draft in folder.glob(".*.part"):
+        draft.unlink()
+
+
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)

@@ -102,7 +102,8 @@ def supersede_only_namesakes(reviews: Sequence[Review], standing: Standing) -> b
     if not not_added:
         return True
     keys, is_unmatched = _namesakes(not_added, outlines_of(not_added), standing)
-    return bool((keys != LOST).all() and not is_unmatched.any())
+    may_move = is_unmatched & [_is_of_known_building(review) for review in not_added]
+    return bool((keys != LOST).all() and not may_move.any())
 
 
 def grouped(reviews: Sequence[Review]) -> Integers:
@@ -185,7 +186,7 @@ def _is_of_known_building(review: Review) -> bool:
     """Whether it grades a building that a run gave. One that only a person vouched for was told apart from those."""
     if review.is_of_added_building or review.answer == NOT_A_BUILDING:
         return False
-    return review.found_in not in (UNMATCHED, VOUCHED)
+    return review.found_in not in (None, UNMATCHED, VOUCHED)
 
 
 def _namesakes(reviews: Sequence[Review], outlines: Shapes, standing: Standing) -> tuple[Integers, NDArray[np.bool_]]:

@@ -55,8 +55,7 @@ def read_photo(path: Path) -> Photo:
             position = _position(exif)
             heading = _heading(exif)
             taken = _taken(exif)
-            _keep_only_orientation(exif)
-            ImageOps.exif_transpose(image, in_place=True)
+            turn_upright(image)
             return Photo(_rgb(image), position, heading, taken)
     except Image.DecompressionBombError:
         raise too_large from None
@@ -86,18 +85,21 @@ def _prepare_pillow() -> None:
     warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 
-def _keep_only_orientation(exif: Image.Exif) -> None:
-    """Pillow rewrites the tags when it turns a photo, and trips on bad ones."""
-    for tag in set(exif):
-        if tag != ExifTags.Base.Orientation or not _is_readable(exif, tag):
-            del exif[tag]
-
-
-def _is_readable(exif: Image.Exif, tag: int) -> bool:
+def orientation(image: Image.Image) -> object:
+    """The value of the EXIF tag, or none if it cannot be read."""
     try:
-        return exif[tag] is not None
+        return image.getexif().get(ExifTags.Base.Orientation)
     except _BAD_TAGS:
-        return False
+        return None
+
+
+def turn_upright(image: Image.Image) -> None:
+    """Its other tags are dropped, since Pillow rewrites them when it turns a photo, and trips on bad ones."""
+    exif = image.getexif()
+    for tag in set(exif):
+        if tag != ExifTags.Base.Orientation or orientation(image) is None:
+            del exif[tag]
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def _rgb(image: Image.Image) -> Pixels:

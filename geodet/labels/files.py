@@ -7,10 +7,10 @@ from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
 import rasterio
-from PIL import ExifTags, Image
+from PIL import Image
 
 from geodet.errors import InputError
-from geodet.imagery.photos import RASTER_SUFFIXES, SUFFIXES, open_photo
+from geodet.imagery.photos import RASTER_SUFFIXES, SUFFIXES, open_photo, orientation
 from geodet.labels.labelled import Size
 
 _SIDEWAYS = (5, 6, 7, 8)  # The EXIF orientations that swap width and height.
@@ -74,7 +74,7 @@ def upright_size(path: Path, stated: Size | None, labels: Path) -> Size:
                 size = raster.width, raster.height
         else:
             with open_photo(path) as image:
-                is_sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+                is_sideways = orientation(image) in _SIDEWAYS
                 size = image.size[::-1] if is_sideways else image.size
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(path, f"cannot be read as an image ({error})", "Copy it again, or remove its labels") from None

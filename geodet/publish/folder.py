@@ -21,8 +21,8 @@ FORMAT_VERSION = 2
 ITEM = "item.json"
 GEOPACKAGE = "detections.gpkg"
 FOOTPRINT_COUNT = "geodet:footprints_"
-CREATED_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 """Begins the Item's property for the footprints of each class."""
+CREATED_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 
 
 def collection_name(name: str) -> str:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from geodet.boxes import Floats, Integers, Pixels, area, corners
 from geodet.errors import InputError
+from geodet.imagery.photos import turn_upright
 from geodet.labels.labelled import LabelledImage
 from geodet.nets.network import IGNORED
 from geodet.training.recipe import Recipe
@@ -52,7 +53,8 @@ def hulls_of(image: LabelledImage) -> Floats:
 def read_pixels(image: LabelledImage) -> Pixels:
     try:
         with Image.open(image.path) as file:
-            stored = np.asarray(ImageOps.exif_transpose(file).convert("RGB"))
+            turn_upright(file)
+            stored = np.asarray(file.convert("RGB"))
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(image.path, f"cannot be read ({error})", "Restore it, or leave it out") from None
     if image.size and image.size != stored.shape[1::-1]:

@@ -13,7 +13,7 @@ import cv2
 import torch
 from torch import Tensor, nn
 
-from geodet.disk import write_whole
+from geodet.disk import remove_drafts, write_whole
 from geodet.errors import InputError, writing
 from geodet.training.optimisers import has_bfloat16, learning_rate, optimisers
 from geodet.training.schedule import Schedule
@@ -84,6 +84,7 @@ def fit(module: nn.Module, batches: Batches, out: Path, device: str, progress: P
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
+        remove_drafts(out)
     recipe = batches.recipe
     gpu = device == "cuda"
     cv2.setNumThreads(0)  # Its threads would not survive the loaders' fork.

@@ -176,6 +176,7 @@ def test_a_job_that_keeps_crashing_fails(server, host):
 
 
 def test_a_killed_servers_job_is_finished_by_another_and_never_runs_twice(server, host, options, database):
+    warm = job_processes(server)
     with serving(server.folder, *options, database=database) as doomed:
         psutil.Process(server.process.pid).suspend()  # So that the doomed server takes the job.
         try:
@@ -186,7 +187,7 @@ def test_a_killed_servers_job_is_finished_by_another_and_never_runs_twice(server
         assert (len(processes), status(server, job)["status"]) == (1, "running")
         doomed.process.kill()
         wait_for(lambda: all_gone(processes), "the orphan to stop by itself")
-    assert (len(host.asked), job_processes(server)) == (1, [])
+    assert (len(host.asked), job_processes(server)) == (1, warm)
 
     host.gate.set()
     with connect(server.folder, database, "jobs").begin() as connection:  # Rather than wait for the lease to run out.
