@@ -25,7 +25,6 @@ class Objective(nn.Module):
     def __init__(self, network: Network, teacher: Network | None, classes: int, recipe: Recipe):
         super().__init__()
         self.network = network
-        self.label_weight = recipe.label_weight
         self.outline_weight = recipe.outline_weight
         features, pyramid = _channels(network, recipe.crop)
         self.outlines = nn.Conv2d(pyramid[0], 1 + classes, 1)
@@ -54,9 +53,7 @@ class Objective(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         maps, outlines, taught_maps, loss = self._layers(batch.pixels)
         head = self.network.head
-        if self.label_weight:
-            targets = Targets(batch.boxes, batch.labels, batch.image, len(batch.pixels))
-            loss = loss + self.label_weight * head.loss(maps, targets)
+        loss = loss + head.loss(maps, Targets(batch.boxes, batch.labels, batch.image, len(batch.pixels)))
         if taught_maps and isinstance(head, PointHead):
             loss = loss + head.imitation_loss(maps, taught_maps)
         if self.outline_weight:

@@ -72,8 +72,6 @@ class Recipe(Schedule):
     crop: int = Field(384, ge=32)
     favour: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """After training, the odds of these classes are multiplied by this much, so that doubtful cases fall to them."""
-    label_weight: float = Field(1.0, ge=0)
-    """The weight of the loss on the labelled boxes, beside that on the teacher's."""
     outline_weight: float = Field(0.0, ge=0)
     """The weight of an auxiliary loss on where each class's outlines lie."""
 
@@ -87,8 +85,6 @@ class Recipe(Schedule):
             raise ValueError(f"this network needs an `input_size` of {self.network.padded(self.input_size)}")
         if self.network and (self.view == "ground") != (self.resolution_m is None):
             raise ValueError("`resolution_m` must be null if `view` is ground, and only then")
-        if not (self.label_weight or self.teacher):
-            raise ValueError("a `label_weight` of 0 needs a `teacher`")
         if self.int8 and self.network and getattr(self.network, "backbone", "") != "residual":
             raise ValueError("`int8` needs the `residual` backbone")
         if min(self.data.values()) <= 0 or min(self.augment.zoom) <= 0:
