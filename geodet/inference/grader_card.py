@@ -75,7 +75,7 @@ class GraderCard(ModelCard):
     """The network that sees every building."""
     close: ChipSpec
     """The one that sees only the doubtful ones, and all in fine imagery."""
-    doubt: Share = 0.4
+    doubt: Share = 0.5
     """A building is doubtful if the glance gives more than this to classes other than its first."""
     fine_m: PositiveFloat = 0.25
     """Imagery with smaller pixels is fine."""
