@@ -7,7 +7,7 @@ import shapely
 
 from geodet.boxes import Floats, Integers, area, intersection, iou
 from geodet.boxes.nms import winners
-from geodet.grade.buildings import AFTER, BEFORE, FOOTPRINTS, NONE, Buildings, Grades, Mask, on_after
+from geodet.grade.buildings import BEFORE, FOOTPRINTS, NONE, Buildings, Grades, Mask, on_after
 from geodet.grade.looks import Looks
 from geodet.grade.neighbours import leaning
 from geodet.inference.calibration import log_softmax, logit, sigmoid
@@ -18,9 +18,6 @@ NEIGHBOURS_M = 100
 """The spread of the neighbourhood. On validation imagery, narrower ones told less."""
 SAME_SHARE = 0.45
 """Two outlines are one building if this much of the smaller lies in the other. Real buildings share nothing."""
-HEAP_GAP_M = 2.0
-HEAP_ODDS = 7
-"""One house can leave several heaps. A heap this near to a surer one is that many times less likely to be a house."""
 SURE_BOX_SCORE = 0.3
 """A footprint under a box with this score holds a building, whatever the grader thinks."""
 USUAL_SIDE_M = 12
@@ -48,9 +45,6 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
         probability[found] = _with_vote(probability[found], existence[found], vote * _box_says(card, buildings[found]))
     favour = weighing.fine_favour if is_fine and weighing.fine_favour else weighing.favour
     label = (probability * by_class(card, favour, 1)).argmax(axis=1)
-
-    is_heap = (buildings["found_in"] == AFTER) & np.isin(label, _ruins(card))
-    existence[is_heap] = _among_heaps(shapely.transform(outline[is_heap], _plane(buildings).metres), existence[is_heap])
     score = existence * probability[np.arange(len(label)), label]
     threshold = np.where(buildings["found_in"] == BEFORE, weighing.before.threshold, weighing.after.threshold)
     reported = existence >= threshold if min_score is None else score >= min_score
@@ -130,29 +124,14 @@ def outlines(buildings: Buildings, looks: Looks) -> Shapes:
 
 def is_best_of_its_place(shapes: Shapes, merit: Floats) -> Mask:
     """Several boxes are often drawn onto the same house."""
-    # The index needs boxes of about a unit, not of a ten-thousandth of a degree.
-    return _prevails(shapely.transform(shapes, lambda lonlat: lonlat * 1e5), merit, SAME_SHARE)
-
-
-def _ruins(card: GraderCard) -> list[int]:
-    return [label for label, name in enumerate(card.classes) if card.legend.meaning(name).severity == 1]
-
-
-def _among_heaps(shapes_m: Shapes, existence: Floats) -> Floats:
-    widened = shapely.buffer(shapes_m, HEAP_GAP_M / 2, join_style="mitre")
-    doubted = sigmoid(logit(existence) - np.log(HEAP_ODDS))
-    return np.where(_prevails(widened, existence, share=0), existence, doubted)
-
-
-def _prevails(shapes: Shapes, merit: Floats, share: float) -> Mask:
-    """Which are left once each shape has ousted the lesser ones with which it has over `share` of the smaller."""
     order = np.argsort(-merit, kind="stable")
-    ranked = shapes[order]
+    # The index needs boxes of about a unit, not of a ten-thousandth of a degree.
+    ranked = shapely.transform(shapes[order], lambda lonlat: lonlat * 1e5)
     bounds = shapely.bounds(ranked)
     areas = shapely.area(ranked)
 
     def same(a: Integers, b: Integers) -> Mask:
-        needed = share * np.minimum(areas[a], areas[b])
+        needed = SAME_SHARE * np.minimum(areas[a], areas[b])
         match = intersection(bounds[a], bounds[b]) > needed
         match[match] = shapely.area(shapely.intersection(ranked[a[match]], ranked[b[match]])) > needed[match]
         return match

@@ -86,23 +86,6 @@ def test_two_boxes_drawn_onto_one_house_are_one_building_and_a_touching_house_is
     assert grades.outline[1].equals_exact(house(2), 1e-12)  # Halfway between its box and what was drawn.
 
 
-@pytest.mark.parametrize(
-    ("found_in", "probability", "east_m", "score", "is_kept"),
-    [
-        (AFTER, RUINED, 11, 0.6, False),
-        (AFTER, RUINED, 13, 0.6, True),
-        (AFTER, RUINED, 11, 0.9, True),
-        (AFTER, INTACT, 11, 0.6, True),
-        (BEFORE, RUINED, 11, 0.6, True),
-    ],
-)
-def test_only_a_doubtful_heap_beside_a_surer_heap_is_taken_for_part_of_it(
-    found_in, probability, east_m, score, is_kept
-):
-    pair = seen(found_in, [house(0), house(east_m)], [probability] * 2, score=[0.95, score])
-    assert weigh(card(), *pair, None).keep.tolist() == [True, is_kept]
-
-
 @pytest.mark.parametrize(("is_fine", "fine_favour", "label"), [(False, 1, 2), (True, 1, 0), (True, None, 2)])
 def test_fine_imagery_may_favour_damage_less(is_fine, fine_favour, label):
     buildings, looks = seen(FOOTPRINTS, [house(0)], [DOUBTFUL])
