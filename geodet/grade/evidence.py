@@ -32,7 +32,6 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
         no_rows = np.empty((0, len(card.classes)))
         return Grades(np.empty(0, int), np.empty(0), no_rows, np.empty(0, bool), np.empty(0, object))
     weighing = card.weighing
-    is_fine = looks["fine"][0]
     is_footprint = buildings["found_in"] == FOOTPRINTS
     found = ~is_footprint
     probability = class_probability(card, buildings, looks)
@@ -41,9 +40,9 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
     if found.any():
         outline[found] = outlines(buildings[found], looks[found])
         existence[found] = existence_of(card, buildings[found], looks[found])
-        vote = 0 if is_fine else BOX_VOTE * weighing.coarse.box
+        vote = BOX_VOTE * _class_weights(card, looks).box
         probability[found] = _with_vote(probability[found], existence[found], vote * _box_says(card, buildings[found]))
-    favour = weighing.fine_favour if is_fine and weighing.fine_favour else weighing.favour
+    favour = weighing.fine_favour if looks["fine"][0] and weighing.fine_favour else weighing.favour
     label = (probability * by_class(card, favour, 1)).argmax(axis=1)
     score = existence * probability[np.arange(len(label)), label]
     threshold = np.where(buildings["found_in"] == BEFORE, weighing.before.threshold, weighing.after.threshold)
@@ -160,8 +159,12 @@ def _weighted(terms: Mapping[str, Floats], weights: ClassWeights | ExistenceWeig
     return np.sum([getattr(weights, name) * term for name, term in terms.items()], axis=0)
 
 
+def _class_weights(card: GraderCard, looks: Looks) -> ClassWeights:
+    return card.weighing.fine if looks["fine"][0] else card.weighing.coarse
+
+
 def class_probability(card: GraderCard, buildings: Buildings, looks: Looks) -> Floats:
-    weights = card.weighing.fine if looks["fine"][0] else card.weighing.coarse
+    weights = _class_weights(card, looks)
     logits = _weighted(class_terms(card, buildings, looks), weights) + by_class(card, weights.bias, 0)
     return np.exp(log_softmax(logits))
 

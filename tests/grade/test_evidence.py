@@ -129,10 +129,10 @@ def test_regression_finds_the_weights_that_made_the_labels():
 @pytest.mark.parametrize(
     ("found_in", "is_fine", "label"), [(AFTER, False, 1), (AFTER, True, 0), (FOOTPRINTS, False, 0)]
 )
-def test_the_detector_has_a_vote_only_on_what_it_found_in_ordinary_imagery(found_in, is_fine, label):
+def test_the_detector_votes_on_what_it_found_as_far_as_its_boxes_are_trusted(found_in, is_fine, label):
     buildings, looks = seen(found_in, [house(0)], [(0.68, 0.3, 0.02)])
     buildings["box_label"] = 1
     looks["fine"] = is_fine
-    grades = weigh(card(coarse={"box": 1}, fine={"box": 1}), buildings, looks, None)
+    grades = weigh(card(coarse={"box": 1}, fine={"box": 0.3}), buildings, looks, None)
     assert grades.label.tolist() == [label]
     assert grades.probability.sum() == pytest.approx(1)
