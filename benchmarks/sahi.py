@@ -10,7 +10,7 @@ def measure(work, data, quick):
     peer = Peer(work, data)
     scene = big_scene(work, data, size)
     ours = run(scene)
-    stock = peer.stock(scene)
+    stock = min(peer.stock(scene), peer.stock(scene))  # It is sometimes half as slow again.
     figures = {"geodet (s)": ours.seconds, "geodet (GB)": ours.gigabytes}
     figures |= against("stock SAHI", stock, ours)
     figures |= against("tuned SAHI", peer.tuned(scene), ours)

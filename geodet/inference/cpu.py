@@ -41,27 +41,25 @@ def compile_graph(graph: Path | bytes, threads: int) -> Any:
     return core.compile_model(source, "CPU", _options(threads))
 
 
-def _compiled(model: Model[ModelCard], name: str) -> bytes:
-    """Only the shipped models are cached, so that the cache does not grow with every model that is trained."""
+def _load(model: Model[ModelCard], name: str, threads: int) -> tuple[bytes, Any]:
+    """A compiled network, and a request for it. Only the shipped models are cached, so the cache stays small."""
     graph = prepare(model)[name]
-    if not model.shipped:
-        return _exported(graph)
-    openvino = import_openvino()
-    core = openvino.Core()
-    cpu = [core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    origin = graph.read_bytes(), openvino.__version__, cpu, _options(1)
     path = cache_folder(model.card) / f"{name}.compiled"
-    compiled = read_cached(path, origin)
-    if compiled is None:
-        compiled = _exported(graph)
+    origin = graph.read_bytes(), import_openvino().__version__, _options(1)
+    if cached := read_cached(path, origin):
+        with suppress(RuntimeError):  # It was compiled for another kind of CPU, as in a shared home folder.
+            return cached, _request(cached, threads)
+    compiled = compile_graph(graph, threads=1).export_model().getvalue()
+    if model.shipped:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
         write_cached(path, compiled, origin)
-    return compiled
+    return compiled, _request(compiled, threads)
 
 
-def _exported(graph: Path) -> bytes:
-    return bytes(compile_graph(graph, threads=1).export_model().getvalue())
+def _request(compiled: bytes, threads: int) -> Any:
+    """This takes a tenth of the time of compiling again."""
+    return import_openvino().Core().import_model(compiled, "CPU", _options(threads)).create_infer_request()
 
 
 def _options(threads: int) -> dict[str, object]:
@@ -79,24 +77,19 @@ class CpuNetwork:
         self._outputs = model.card.signatures()[name].outputs
         self._threads = threads
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._compiled = _compiled(model, name)
-        self._idle.put(self._copy())
+        self._compiled, request = _load(model, name, threads)
+        self._idle.put(request)
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """Threads that call at once each get a compiled copy, since one copy would make them take turns."""
         try:
             request = self._idle.get_nowait()
         except queue.Empty:
-            request = self._copy()
+            request = _request(self._compiled, self._threads)
         results = request.infer(dict(inputs), share_inputs=True)
         outputs = {name: results[name] for name in self._outputs}
         self._idle.put(request)
         return outputs
-
-    def _copy(self) -> Any:
-        """This takes a tenth of the time of compiling again."""
-        core = import_openvino().Core()
-        return core.import_model(self._compiled, "CPU", _options(self._threads)).create_infer_request()
 
 
 class CpuRuntime:

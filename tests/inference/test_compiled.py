@@ -1,6 +1,9 @@
 """The cache of compiled networks."""
 
+import os
 import shutil
+import subprocess
+import sys
 from unittest import mock
 
 import numpy as np
@@ -34,6 +37,14 @@ def test_a_shipped_network_is_compiled_once_and_again_if_its_copy_is_damaged(cac
     copy.write_bytes(content)
     assert boxes_and_compilations() == (boxes, 1)
     assert boxes_and_compilations() == (boxes, 0)
+
+
+def test_a_copy_that_was_compiled_for_another_cpu_is_replaced(cache):
+    code = "from tests.inference.test_compiled import boxes_and_compilations as run; run()"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "SSE41"}, check=True)
+    assert list(cache.rglob("*.compiled"))
+    assert boxes_and_compilations()[1] == 1
+    assert boxes_and_compilations()[1] == 0
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(cache):
