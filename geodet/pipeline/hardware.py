@@ -17,7 +17,7 @@ GPU_START_S = 20
 CORE_SECONDS_PER_MEGAPIXEL = 0.1
 """For the default detector and the grader, on built-up ground."""
 SLOWER_MODELS = 4
-"""Other detectors take up to eight times as long as the default one, and grading no longer."""
+"""Other detectors take up to ten times as long as the default one, and grading no longer."""
 
 
 def device_for(plan: "Plan") -> str:
