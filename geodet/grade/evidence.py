@@ -38,10 +38,12 @@ def weigh(card: GraderCard, buildings: Buildings, looks: Looks, min_score: float
     outline = np.full(len(buildings), None)
     existence = np.ones(len(buildings))
     if found.any():
-        outline[found] = outlines(buildings[found], looks[found])
-        existence[found] = existence_of(card, buildings[found], looks[found])
-        vote = BOX_VOTE * _class_weights(card, looks).box
-        probability[found] = _with_vote(probability[found], existence[found], vote * _box_says(card, buildings[found]))
+        boxed = buildings[found]
+        seen = looks[found]
+        outline[found] = outlines(boxed, seen)
+        existence[found] = existence_of(card, boxed, seen)
+        vote = BOX_VOTE * _class_weights(card, looks).box * _box_says(card, boxed)
+        probability[found] = _with_vote(probability[found], existence[found], vote)
     favour = weighing.fine_favour if looks["fine"][0] and weighing.fine_favour else weighing.favour
     label = (probability * by_class(card, favour, 1)).argmax(axis=1)
     score = existence * probability[np.arange(len(label)), label]

@@ -104,9 +104,12 @@ def may_be_uneven(pixels: Pixels, valid: Mask | None, metres: float) -> bool:
 def find_correction(pixels: Pixels, valid: Mask | None, transform: Affine, metres: float) -> Correction | None:
     """`metres` is the ground size of a pixel."""
     samples, shown = _sample(pixels, valid, metres)
+    suspect = _suspect(samples, shown, cv2.BORDER_CONSTANT)
+    if not suspect.any():
+        return None
     gain = np.ones(shown.shape, np.float32)
     offset = np.zeros(samples.shape, np.float32)
-    for window, patch in _patches(_suspect(samples, shown, cv2.BORDER_CONSTANT)):
+    for window, patch in _patches(suspect):
         if found := _gain_and_offset(samples[window], shown[window]):
             cv2.copyTo(found[0], patch, gain[window])
             cv2.copyTo(found[1], patch, offset[window])
@@ -118,8 +121,6 @@ def find_correction(pixels: Pixels, valid: Mask | None, transform: Affine, metre
 
 def _patches(suspect: Mask) -> Iterator[tuple[tuple[slice, slice], NDArray[np.uint8]]]:
     """The window around each stretch of suspect ground, with that stretch's mask in it."""
-    if not suspect.any():
-        return
     stretches = cv2.dilate(suspect.view(np.uint8), square(CONTEXT))
     for contour in cv2.findContours(stretches, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(contour)
